@@ -1,4 +1,4 @@
-"""Forward and closed-form inverse kinematics of one UR5e, on NumPy or JAX arrays with any leading axes."""
+"""Forward and closed-form inverse kinematics of one UR5e, on arrays with any leading axes."""
 
 import numpy as np
 
@@ -6,19 +6,19 @@ from prism_core.pose import Array, Floats, Pose
 from prism_core.ur5e import A2, A3, D1, D4, D5, D6, LINKS
 
 
-def link_poses(base: Pose, angles: Array) -> list[Pose]:
+def link_poses(base: Pose, angles: Floats) -> list[Pose]:
     """The base's frame and the six links' for joint angles (..., 6). The last is the flange, tool0."""
-    xp = angles.__array_namespace__()
-    cos, sin = xp.cos(angles)[..., None], xp.sin(angles)[..., None]
+    turns = np.zeros((*angles.shape, 3, 3))
+    turns[..., 0, 0] = turns[..., 1, 1] = np.cos(angles)
+    turns[..., 1, 0], turns[..., 2, 2] = np.sin(angles), 1
+    turns[..., 0, 1] = -turns[..., 1, 0]
     poses = [base]
     for joint, link in enumerate(LINKS):
-        position, axes = poses[-1] @ link.origin
-        x, y, c, s = axes[..., 0], axes[..., 1], cos[..., joint, :], sin[..., joint, :]
-        poses.append(Pose(position, xp.stack(xp.broadcast_arrays(c * x + s * y, c * y - s * x, axes[..., 2]), axis=-1)))
+        poses.append(poses[-1] @ Pose(link.origin.position, link.origin.rotation @ turns[..., joint, :, :]))
     return poses
 
 
-def flange_pose(base: Pose, angles: Array) -> Pose:
+def flange_pose(base: Pose, angles: Floats) -> Pose:
     return link_poses(base, angles)[-1]
 
 
@@ -38,13 +38,12 @@ def branch_of(angles: Floats) -> Floats:
 def inverse(base: Pose, flange: Pose, branch: Array) -> tuple[Array, Array]:
     """Joint angles (..., 6), each known up to whole turns, that put the flange at a pose; and whether it is reached."""
     position, axes = base.inverse() @ flange
-    xp = position.__array_namespace__()
     shoulder, elbow, wrist = branch[..., 0], branch[..., 1], branch[..., 2]
     centre = position - D6 * axes[..., 2]
 
-    offset = D4 / xp.maximum(xp.hypot(centre[..., 0], centre[..., 1]), 1e-9)
-    pan = xp.atan2(centre[..., 1], centre[..., 0]) - np.pi / 2 + shoulder * xp.acos(xp.minimum(offset, 1))
-    cos, sin = xp.cos(pan), xp.sin(pan)
+    offset = D4 / np.maximum(np.hypot(centre[..., 0], centre[..., 1]), 1e-9)
+    pan = np.atan2(centre[..., 1], centre[..., 0]) - np.pi / 2 + shoulder * np.acos(np.minimum(offset, 1))
+    cos, sin = np.cos(pan), np.sin(pan)
 
     def along(vector: Array) -> Array:  # the arm's plane
         return -cos * vector[..., 0] - sin * vector[..., 1]
@@ -52,15 +51,15 @@ def inverse(base: Pose, flange: Pose, branch: Array) -> tuple[Array, Array]:
     def across(vector: Array) -> Array:  # the axis that joints 2 to 4 share
         return cos * vector[..., 1] - sin * vector[..., 0]
 
-    wrist_2 = wrist * xp.acos(xp.clip(across(axes[..., 2]), -1, 1))
-    wrist_3 = xp.atan2(-wrist * across(axes[..., 1]), wrist * across(axes[..., 0]))
-    pitch = xp.atan2(-wrist * axes[..., 2, 2], -wrist * along(axes[..., 2]))
+    wrist_2 = wrist * np.acos(np.clip(across(axes[..., 2]), -1, 1))
+    wrist_3 = np.atan2(-wrist * across(axes[..., 1]), wrist * across(axes[..., 0]))
+    pitch = np.atan2(-wrist * axes[..., 2, 2], -wrist * along(axes[..., 2]))
 
-    out, up = along(centre) - D5 * xp.sin(pitch), centre[..., 2] - D1 + D5 * xp.cos(pitch)
+    out, up = along(centre) - D5 * np.sin(pitch), centre[..., 2] - D1 + D5 * np.cos(pitch)
     fold = (out**2 + up**2 - A2**2 - A3**2) / (2 * A2 * A3)
-    bend = elbow * xp.acos(xp.clip(fold, -1, 1))
-    lift = xp.atan2(-up, -out) - xp.atan2(-A3 * xp.sin(bend), -A2 - A3 * xp.cos(bend))
-    angles = xp.stack([pan, lift, bend, pitch - lift - bend, wrist_2, wrist_3], axis=-1)
+    bend = elbow * np.acos(np.clip(fold, -1, 1))
+    lift = np.atan2(-up, -out) - np.atan2(-A3 * np.sin(bend), -A2 - A3 * np.cos(bend))
+    angles = np.stack([pan, lift, bend, pitch - lift - bend, wrist_2, wrist_3], axis=-1)
     return angles, (offset <= 1) & (abs(fold) <= 1)
 
 

@@ -14,7 +14,10 @@ Array: TypeAlias = Any
 
 
 def rotate(rotation: Array, vector: Array) -> Array:
-    """Apply (..., 3, 3) to (..., 3). Spelt out because XLA fuses products, but not tiny matmuls."""
+    """Apply (..., 3, 3) to (..., 3)."""
+    if isinstance(rotation, np.ndarray) and isinstance(vector, np.ndarray):
+        return (rotation @ vector[..., None])[..., 0]
+    # Spelt out because XLA fuses products, but not tiny matmuls.
     return (
         rotation[..., 0] * vector[..., 0:1] + rotation[..., 1] * vector[..., 1:2] + rotation[..., 2] * vector[..., 2:3]
     )
@@ -22,6 +25,8 @@ def rotate(rotation: Array, vector: Array) -> Array:
 
 def compose(first: Array, second: Array) -> Array:
     """The product of two stacks of rotations, (..., 3, 3)."""
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return first @ second
     return sum(first[..., :, k, None] * second[..., None, k, :] for k in range(3))
 
 

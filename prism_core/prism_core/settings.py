@@ -114,8 +114,8 @@ class MppiSettings(Section):
 
 
 class GaussNewtonSettings(Section):
-    noise: Positive = 0.01
-    wide_noise: Positive = 0.2
+    noise: Positive = 0.002
+    wide_noise: Positive = 0.15
 
 
 class PlannerSettings(Section):
@@ -147,7 +147,9 @@ class Obstacle(Placement):
         needed = {"box": ["size"], "sphere": ["radius"], "capsule": ["radius", "length"]}[self.shape]
         given = [key for key in ("size", "radius", "length") if getattr(self, key) is not None]
         if given != needed:
-            raise ValueError(f"a {self.shape} takes {' and '.join(needed)}, received {' and '.join(given) or 'neither'}")
+            raise ValueError(
+                f"a {self.shape} takes {' and '.join(needed)}, received {' and '.join(given) or 'neither'}"
+            )
         return self
 
 

@@ -37,6 +37,7 @@ class Supervisor:
         self._bases, self._tool, self._force_limit = settings.cell.bases, tool, settings.limits.force_n
         self._recent = deque([np.zeros(12)] * 2, maxlen=2)
         self._braking: deque[Floats] = deque()
+        self._grippers_due: deque[Plan] = deque()
         self.tick = 0
         self.plan = Plan.rest(np.zeros(12), 0)
         self.fault: str | None = "not armed"
@@ -63,6 +64,8 @@ class Supervisor:
         if self.fault is None:
             self.fault = reason
             self._braking = deque(self._brake())
+            self._grippers_due.clear()
+            self.grippers = (GripperCommand.KEEP, GripperCommand.KEEP)
             self.plan = Plan.rest(self.plan.position(self.tick * TICK), self.tick, self.plan.token)
 
     def submit(self, plan: Plan) -> str | None:
@@ -70,6 +73,7 @@ class Supervisor:
         refusal = self._malformed(plan) or self._unspliceable(plan) or self._limits.plan_breach(plan)
         if refusal is None:
             self.plan = plan
+            self._grippers_due.append(plan)
         return refusal
 
     def watch(self, arms: ArmState) -> None:
@@ -86,8 +90,8 @@ class Supervisor:
         """The 12 joint velocities for this tick, rad/s. Advances the clock."""
         # Sampled at the middle of the tick, the commands add up to the plan's positions.
         velocity = self._braking.popleft() if self._braking else self.plan.velocity((self.tick + 0.5) * TICK)
-        if self.tick >= self.plan.deadline_tick:
-            self.grippers = self.plan.grippers
+        if self._grippers_due and self.tick >= self._grippers_due[0].deadline_tick:
+            self.grippers = self._grippers_due.popleft().grippers
         self._recent.append(velocity)
         self.tick += 1
         return velocity

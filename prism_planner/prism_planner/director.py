@@ -1,0 +1,83 @@
+"""The deciding half of a planning cycle: from an observation to what the search should strive for."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from prism_core.errors import InputError
+from prism_core.observation import Observation
+from prism_core.pose import Floats, Pose
+from prism_core.tools import GripperCommand
+from prism_planner.estimate.estimator import Estimator
+from prism_planner.estimate.situation import Situation
+from prism_planner.estimate.squeeze import GripperSqueeze, PalmSqueeze
+from prism_planner.guide.guide import Guide
+from prism_planner.guide.home import home_angles
+from prism_planner.guide.survey import Survey
+from prism_planner.optimize.objective import Targets
+from prism_planner.sequencer import Sequencer
+from prism_planner.tasks.jobs import Job
+from prism_planner.tasks.phase import Phase
+from prism_planner.tasks.task import Layout, Task
+
+
+class Direction(NamedTuple):
+    now: Situation
+    phase: Phase
+    targets: Targets
+    grippers: tuple[GripperCommand, ...]
+    done: bool
+    failure: str | None
+
+
+class Director:
+    """Lasts for one layout, so that what it has learnt of the sensors and the grip carries over from job to job."""
+
+    def __init__(self, task: Task, layout: Layout, survey: Survey, job: Job) -> None:
+        self._task, self._layout, self._survey = task, layout, survey
+        self.home = home_angles(task, layout, survey)
+        self._estimator = Estimator(task.scene, layout.obstacles, task.settings)
+        thickness = task.scene.payload.thickness
+        self._squeeze = GripperSqueeze(thickness) if task.tool.grips else PalmSqueeze(task.parameters.squeeze_n)
+        self.begin(job)
+
+    def begin(self, job: Job) -> None:
+        self.job = job
+        self._sequencer: Sequencer | None = None
+        self._own_goal: Pose | None = None
+        self._checked_goal: Pose | None = None
+        self._guide: tuple[Situation, Guide] | None = None
+
+    def observe(self, observation: Observation) -> Situation:
+        goal = self._own_goal or self._task.upright(observation.goal or self._layout.goal)
+        return self._estimator.update(observation, goal, self.home)
+
+    def direct(self, now: Situation, predicted_angles: Floats) -> Direction:
+        """Raises InputError if the job cannot begin, or its goal cannot be reached."""
+        task, settings, stale = self._task, self._task.settings, self._estimator.stale(now.time)
+        if self.job.name == task.name and not (self._checked_goal and _same(now.goal, self._checked_goal)):
+            task.check_goal(now.goal, self._layout.start)
+            self._checked_goal = now.goal
+        if self._sequencer is None:
+            if stale:
+                raise InputError(stale)
+            self._own_goal = self.job.prepare(now, self._survey)
+            now = replace(now, goal=self._own_goal or now.goal)
+            self._sequencer = Sequencer(self.job.phases, now)
+
+        now, aim = self._sequencer.advance(now)
+        phase = self._sequencer.phase
+        if self._guide is None or self._guide[0] is not now.entry:
+            survey, tracking = self._survey if settings.planner.guidance else None, self._estimator.tracks_obstacles
+            self._guide = now.entry, Guide(task.scene, phase, survey, tracking)
+        guide = self._guide[1]
+        hold = self._squeeze.hold(now, task.grasps_for(now.payload, now.tools))
+        targets = guide.targets(now, aim, hold, predicted_angles)
+
+        failure = f"stale pose: {stale}" if stale else self._sequencer.failure
+        if not failure and guide.gave_up(now.time):
+            failure = f"no way through: obstacles or the arms' reach block the phase `{phase.name}`"
+        return Direction(now, phase, targets, aim.grippers, self._sequencer.done, failure)
+
+
+def _same(first: Pose, second: Pose) -> bool:
+    return first.distance(second) < 1e-6 and first.angle(second) < 1e-6

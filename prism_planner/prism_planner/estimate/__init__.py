@@ -1,0 +1,1 @@
+"""Turns late and noisy observations into the state that planning starts from."""

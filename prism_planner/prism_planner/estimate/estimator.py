@@ -1,0 +1,90 @@
+"""From observations to a situation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prism_core.errors import InputError
+from prism_core.observation import Observation, StampedPose
+from prism_core.pose import Array, Floats, Pose
+from prism_core.settings import Obstacle, Settings
+from prism_core.tools import GripperStatus
+from prism_planner.estimate.obstacles import ObstacleTracker
+from prism_planner.estimate.payload import PayloadFilter
+from prism_planner.estimate.situation import Situation
+from prism_planner.estimate.wrench import Wrists
+from prism_planner.world.scene import Scene
+
+PRESSING, RELEASED = 7.0, 2.5  # N on both palms, at which they begin and cease to hold
+NEAR = 0.04  # m from the payload, within which a tool may be touching it
+HIDDEN_SECONDS = 2.0  # how much longer a pose may be missing while the payload is held
+
+
+class Estimator:
+    def __init__(self, scene: Scene, obstacles: Sequence[Obstacle], settings: Settings) -> None:
+        self._scene, self._settings = scene, settings
+        self._obstacles = ObstacleTracker(obstacles, [each.name for each in obstacles if settings.tracks(each)])
+        self._wrists = Wrists(scene.tool)
+        self._payload: PayloadFilter | None = None
+        self._holding = np.zeros(2, bool)
+
+    def update(self, observation: Observation, goal: Pose, home: Floats) -> Situation:
+        scene, time, arms = self._scene, observation.time, observation.arms
+        seen = observation.objects.get("payload")
+        if seen and scene.payload.is_round:
+            seen = StampedPose(seen.time, Pose.at(seen.pose.position))
+        if self._payload is None:
+            if seen is None:
+                raise InputError("no pose of `payload` has been observed")
+            self._payload = PayloadFilter(seen)
+
+        flanges = scene.flanges(arms.position)
+        tools = flanges @ scene.tool.tip
+        payload = self._payload.update(time, tools, self._holding, seen)
+        if scene.payload.is_round:
+            payload = Pose.at(payload.position)
+        near = scene.payload.distance(payload, tools.position) < NEAR
+        forces = self._wrists.forces(flanges, arms.wrenches, free=~near & ~self._holding)
+        self._holding = self._holders(observation, tools, forces) & near
+
+        tool_velocity = (scene.tips(arms.position + 1e-3 * arms.velocity).position - tools.position) / 1e-3
+        obstacles, obstacle_velocity = self._obstacles.update(time, observation.objects)
+        return Situation(
+            time=time,
+            angles=arms.position,
+            velocity=arms.velocity,
+            tools=tools,
+            tool_velocity=tool_velocity,
+            forces=forces,
+            grippers=arms.grippers,
+            holding=self._holding,
+            payload=payload,
+            payload_velocity=self._holding @ tool_velocity / max(1, self._holding.sum()),
+            in_hand=tools.inverse() @ payload,
+            height=scene.payload.height(payload),
+            obstacles=obstacles,
+            obstacle_velocity=obstacle_velocity,
+            goal=goal,
+            home=home,
+        )
+
+    @property
+    def tracks_obstacles(self) -> bool:
+        return bool(self._obstacles.seen)
+
+    def stale(self, time: float) -> str | None:
+        """Names an object whose pose is too old to plan on."""
+        stamps = {name: seen[-1].time if seen else None for name, seen in self._obstacles.seen.items()}
+        for name, stamp in (stamps | {"payload": self._payload and self._payload.stamp}).items():
+            if stamp is None:
+                return f"no pose of `{name}` has been observed"
+            allowed = self._settings.pose_source(name).max_age_s
+            if time - stamp > allowed + HIDDEN_SECONDS * (name == "payload" and self._holding.any()):
+                return f"the pose of `{name}` is {time - stamp:.2f} s old"
+        return None
+
+    def _holders(self, observation: Observation, tools: Pose, forces: Floats) -> Array:
+        if self._scene.tool.grips:
+            return np.array([gripper.status == GripperStatus.HOLDING for gripper in observation.arms.grippers])
+        pressure = -(forces * tools.rotation[..., 2]).sum(axis=1)
+        return np.full(2, pressure.min() > (RELEASED if self._holding.any() else PRESSING))

@@ -1,0 +1,39 @@
+"""Where the obstacles are, and how they move."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from prism_core.observation import StampedPose
+from prism_core.pose import Floats, Pose
+from prism_core.settings import Obstacle
+from prism_planner.world.solids import Solids
+
+WINDOW = 12  # poses, through which a straight line is fitted
+STILL = 0.015  # m/s; slower than this is noise
+
+
+class ObstacleTracker:
+    """An obstacle stands where the settings put it, unless it is among the `tracked` and its poses have come."""
+
+    def __init__(self, obstacles: Sequence[Obstacle], tracked: Sequence[str]) -> None:
+        self._solids, self._names = Solids.of(obstacles), [obstacle.name for obstacle in obstacles]
+        self.seen: dict[str, deque[StampedPose]] = {name: deque(maxlen=WINDOW) for name in tracked}
+
+    def update(self, time: float, objects: Mapping[str, StampedPose]) -> tuple[Solids, Floats]:
+        """The solids at `time`, and their velocities (n, 3) in m/s."""
+        position, rotation = (array.copy() for array in self._solids.pose)
+        velocity = np.zeros_like(position)
+        for name, seen in self.seen.items():
+            if name in objects and not (seen and objects[name].time <= seen[-1].time):
+                seen.append(objects[name])
+            if not seen:
+                continue
+            index = self._names.index(name)
+            position[index], rotation[index] = seen[-1].pose
+            if len(seen) >= WINDOW // 3:
+                slope, now = np.polyfit([each.time - time for each in seen], [each.pose.position for each in seen], 1)
+                if np.linalg.norm(slope) > STILL:
+                    position[index], velocity[index] = now, slope
+        return self._solids._replace(pose=Pose(position, rotation)), velocity

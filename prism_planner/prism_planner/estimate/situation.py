@@ -1,0 +1,65 @@
+"""The planner's belief about the world, on which phases decide."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prism_core.pose import Array, Floats, Pose
+from prism_core.tools import GripperState
+from prism_planner.world.solids import Solids
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Everything is in the cell's frame, in SI units, left arm first.
+
+    Attributes:
+        angles, velocity: (12,) of the joints.
+        tools: (2,) the tips.
+        tool_velocity: (2, 3).
+        forces: (2, 3) of contact on each tool, with the sensor's bias and the tool's weight taken out.
+        holding: (2,) whether each tool holds the payload, by its gripper's word or by the force on both palms.
+        in_hand: (2,) the payload's pose in each tool's frame.
+        height: Of the payload's underside above the table.
+        obstacle_velocity: (n, 3).
+        home: (12,) the joint angles of the home pose.
+    """
+
+    time: float
+    angles: Floats
+    velocity: Floats
+    tools: Pose
+    tool_velocity: Floats
+    forces: Floats
+    grippers: tuple[GripperState, ...]
+    holding: Array
+    payload: Pose
+    payload_velocity: Floats
+    in_hand: Pose
+    height: float
+    obstacles: Solids
+    obstacle_velocity: Floats
+    goal: Pose
+    home: Floats
+    _entry: Situation | None = None
+
+    @property
+    def entry(self) -> Situation:
+        """The situation in which the running phase began."""
+        return self._entry or self
+
+    def since(self, entry: Situation) -> Situation:
+        return replace(self, _entry=entry)
+
+    @property
+    def internal_force(self) -> Floats:
+        """(3,) what the right tool puts on the left one through the payload: a squeeze points to the left."""
+        return (self.forces[0] - self.forces[1]) / 2
+
+    def obstacles_after(self, seconds: Floats) -> Solids:
+        """The obstacles, posed (len(seconds), n), if they keep their velocities."""
+        position, rotation = self.obstacles.pose
+        moved = position + seconds[:, None, None] * self.obstacle_velocity
+        return self.obstacles._replace(pose=Pose(moved, np.broadcast_to(rotation, (*moved.shape, 3))))

@@ -1,0 +1,62 @@
+"""Regulates the force between the two tools, by moving the frames in which they should hold the payload.
+
+Geometry alone cannot set that force: 2 mm of error in a base is 6 N on a foam pad, and over 50 N between two grippers.
+"""
+
+import numpy as np
+
+from prism_core.pose import Pose, rotate
+from prism_core.tools import FINGER_FORCE, PAD_STIFFNESS
+from prism_planner.estimate.situation import Situation
+
+GAIN = 0.3  # a cycle
+TOUCH = 3.0  # N
+CREEP, MAX_DEPTH = 0.0005, 0.02  # m a cycle, and m: palms that find nothing press on, this far at most
+GRIPPER_STIFFNESS = 150e3  # N/m between two grippers on one payload; lower would make the regulator overshoot
+ONE_SIDED = 1.4 * FINGER_FORCE  # N across a gripper, above which only one of its fingers may be touching
+
+
+class PalmSqueeze:
+    """Palms sink as far into the payload's outline as it takes to press with `force` newtons."""
+
+    def __init__(self, force: float) -> None:
+        self._force, self._stiffness = force, float(np.mean(PAD_STIFFNESS))
+        self._depth = force / self._stiffness
+
+    def hold(self, now: Situation, grasps: Pose) -> Pose:
+        """The payload's frame in each tool's, (2,), for `grasps` (2,) that just touch, in the payload's frame."""
+        sunk = (grasps.pick(0).distance(grasps.pick(1)) - now.tools.pick(0).distance(now.tools.pick(1))) / 2
+        pressure = -(now.forces * now.tools.rotation[..., 2]).sum(axis=1)
+        if pressure.min() > TOUCH:
+            self._depth += GAIN * (sunk + (self._force - pressure.mean()) / self._stiffness - self._depth)
+        elif sunk > self._depth - 0.002:
+            self._depth += CREEP
+        elif sunk < -0.015:
+            self._depth = self._force / self._stiffness
+        self._depth = min(self._depth, MAX_DEPTH)
+        return (grasps @ Pose.at((0, 0, self._depth))).inverse()
+
+
+class GripperSqueeze:
+    """Two grippers keep the relative pose in which they took hold, and give way to any force between them."""
+
+    def __init__(self, thickness: float) -> None:
+        """`thickness` is the payload's between the fingers, m."""
+        self._thickness = thickness
+        self._hold: Pose | None = None
+
+    def hold(self, now: Situation, grasps: Pose) -> Pose:
+        if not now.holding.all():
+            self._hold = None
+            return now.in_hand
+        if self._hold is None:
+            self._hold = now.in_hand
+        seen = (now.tools @ self._hold).position
+        error = seen[0] - seen[1] + now.internal_force / GRIPPER_STIFFNESS
+        # With one finger touching, the force says only which way to give. The spare opening says how far.
+        for across, gripper in zip(now.tools.rotation[..., 1], now.grippers, strict=True):
+            if abs(push := now.internal_force @ across) > ONE_SIDED:
+                error += np.sign(push) * across * max(0, gripper.opening - self._thickness) / 2
+        shift = GAIN * np.stack([-error, error]) / 2
+        self._hold = self._hold.shifted(rotate(now.tools.rotation.mT, shift))
+        return self._hold

@@ -1,0 +1,1 @@
+"""Ways round obstacles, from the geometry of the scene."""

@@ -1,0 +1,36 @@
+"""The home pose: the user's, or the task's, moved if need be to stay clear of the obstacles."""
+
+from itertools import product
+
+import numpy as np
+
+from prism_core.errors import InputError
+from prism_core.pose import Floats, Pose
+from prism_core.ur5e import SIDES
+from prism_planner.guide.survey import TOUCHING, Survey
+from prism_planner.tasks.task import Layout, Task
+from prism_planner.world.solids import Solids
+
+ROOM = 0.1  # m from obstacles, where that can be had
+FROM_PAYLOAD = 0.15  # m
+SHIFTS = np.array(sorted(product((0, -0.1, 0.1), (0, -0.1, 0.1, -0.2, 0.2), (0, 0.1, 0.2)), key=np.linalg.norm))
+
+
+def home_angles(task: Task, layout: Layout, survey: Survey) -> Floats:
+    """(12,) rad."""
+    nominal = task.home_tools
+    tools = Pose(nominal.position + SHIFTS[:, None], np.broadcast_to(nominal.rotation, (len(SHIFTS), 2, 3, 3)))
+    angles, reached = survey.angles(tools, task.reference_angles)
+    gaps = survey.gaps(angles.reshape(-1, 12), layout.start, Solids.of(layout.obstacles))
+    apart = task.scene.payload.distance(layout.start, tools.position.reshape(-1, 3)).reshape(-1, 2)
+    usable = reached & (apart >= FROM_PAYLOAD) & (np.minimum(gaps.own_arm, gaps.table.min(axis=-1)) > TOUCHING)
+    room = np.where(usable, np.minimum(gaps.obstacles.min(axis=-1), ROOM), -np.inf)
+
+    home = []
+    for index, (side, arm) in enumerate(zip(SIDES, task.scene.cell.arms, strict=True)):
+        if not arm.home and room[:, index].max() < TOUCHING:
+            raise InputError(
+                f"the {side} arm has no home pose within reach and limits that is clear: set cell.{side}.home"
+            )
+        home.append(arm.home or angles[room[:, index].argmax(), index])
+    return np.concatenate(home)

@@ -1,0 +1,1 @@
+"""Keeps sampled trajectories within the joint limits."""

@@ -1,0 +1,1 @@
+"""Sampling, the update rules, and the search that runs them."""

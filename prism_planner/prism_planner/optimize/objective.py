@@ -1,0 +1,109 @@
+"""Cost terms, and how a batch of rollouts is scored by them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from prism_core.pose import Array, Floats, Pose
+from prism_planner.world.simulator import COSTED, Rollouts
+
+
+class Targets(NamedTuple):
+    """What the running phase wants, as runtime arrays: a new phase or goal recompiles nothing.
+
+    Attributes:
+        tools: (steps, 2) where each tip should be at each step.
+        payload: (steps,) the same for the payload.
+        hold: (2,) the payload's frame as each tool should see it. Where the two agree, the squeeze is right.
+        in_hand: (2,) the payload's frame as each tool sees it now.
+        posture: (12,) the joint angles to prefer, rad.
+        room: The gap to keep from obstacles, m. It narrows where the only way through is narrow.
+    """
+
+    tools: Pose
+    payload: Pose
+    hold: Pose
+    in_hand: Pose
+    posture: Array
+    room: Array
+
+
+Residual = Callable[[Rollouts, Targets], Array]
+"""Gives (samples, steps, ..., n): vectors of length n that should be zero."""
+
+
+class Norm(NamedTuple):
+    """|r|² / 2·scale while |r| is small against `scale`. Beyond that it turns into |r|, unless it stays `square`."""
+
+    scale: float
+    square: bool = False
+
+    def __call__(self, squared_length: Array) -> Array:
+        if self.square:
+            return squared_length / (2 * self.scale)
+        return squared_length / (jnp.sqrt(squared_length + self.scale**2) + self.scale)
+
+    def stiffness(self, squared_length: Array) -> Array:
+        """The k for which k |r|² / 2 has this norm's slope."""
+        return 1 / jnp.sqrt((0 if self.square else 1) * squared_length + self.scale**2)
+
+
+def smooth(scale: float) -> Norm:
+    """A steady pull from afar, which fades within `scale`."""
+    return Norm(scale)
+
+
+def square(scale: float) -> Norm:
+    """A pull that grows with the residual, and is as strong as `smooth`'s at `scale`."""
+    return Norm(scale, square=True)
+
+
+@dataclass(frozen=True)
+class Term:
+    """weight × norm(residual), averaged over the horizon. Settings, logs and tuning bounds derive from this."""
+
+    name: str
+    residual: Residual
+    norm: Norm
+    weight: float
+    spread: float = 10.0
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The weights worth trying when tuning."""
+        return self.weight / self.spread, self.weight * self.spread
+
+
+class Objective:
+    """Every distinct term of every phase. A phase is a vector of weights over them, zero for those that it lacks."""
+
+    def __init__(self, terms: Iterable[Term]) -> None:
+        self._slots = list(dict.fromkeys((term.residual, term.norm) for term in terms))
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def slot(self, term: Term) -> int:
+        return self._slots.index((term.residual, term.norm))
+
+    def weights(self, terms: Iterable[Term], overrides: Mapping[str, float]) -> Floats:
+        weights = np.zeros(len(self))
+        for term in terms:
+            weights[self.slot(term)] += overrides.get(term.name, term.weight)
+        return weights
+
+    def __call__(self, rollouts: Rollouts, targets: Targets, weights: Array) -> tuple[Array, Array]:
+        """Each term's unweighted cost (samples, terms), and least-squares rows (samples, rows) around sample 0."""
+        rollouts = jax.tree.map(lambda values: values[:, COSTED], rollouts)
+        costs, rows = [], []
+        for weight, (residual, norm) in zip(weights, self._slots, strict=True):
+            vectors = residual(rollouts, targets)
+            samples, steps = vectors.shape[:2]
+            squared = (vectors**2).sum(axis=-1, keepdims=True)
+            costs.append(norm(squared).reshape(samples, -1).sum(axis=1) / steps)
+            rows.append((vectors * jnp.sqrt(weight * norm.stiffness(squared[0]) / steps)).reshape(samples, -1))
+        return jnp.stack(costs, axis=1), jnp.concatenate(rows, axis=1)

@@ -1,0 +1,43 @@
+"""What an update rule sees and must provide."""
+
+from typing import Any, NamedTuple, Protocol
+
+from prism_core.pose import Array
+
+
+class Scored(NamedTuple):
+    """A batch of plans that were projected and rolled out. The first axis is the sample.
+
+    Attributes:
+        points: (samples, 12, POINTS) control points, rad/s.
+        cost: (samples,) infinite for an invalid rollout.
+        rows: (samples, rows) all residuals, weighted so that near the best plan so far the cost is half their square.
+        sound: (samples,) whether the physics held. A rollout that collides is invalid but sound: its rows still inform.
+    """
+
+    points: Array
+    cost: Array
+    rows: Array
+    sound: Array
+
+
+class Rule(Protocol):
+    """One iteration is a few stages, each of which proposes a batch and learns from it. All methods are pure JAX.
+
+    Attributes:
+        batches: How many samples each stage proposes.
+    """
+
+    batches: tuple[int, ...]
+
+    def initial(self) -> Any:
+        """The state before the first cycle: any tree of arrays."""
+
+    def shift(self, state: Any, periods: Array) -> Any:
+        """The warm start, for a plan that begins this many periods later."""
+
+    def propose(self, stage: int, state: Any, best: Array, free: Array, key: Array) -> Array:
+        """Raw plans (batch, 12, POINTS), given the best so far (12, POINTS) and which points are `free` (POINTS,)."""
+
+    def update(self, stage: int, state: Any, scored: Scored) -> Any:
+        """The state after learning how the stage's proposals did, in their order."""

@@ -1,0 +1,224 @@
+"""Observations in, plans out."""
+
+import time
+from dataclasses import dataclass, field, replace
+
+import jax
+import numpy as np
+
+from prism_core import spline
+from prism_core.errors import InputError
+from prism_core.limits import Limits
+from prism_core.observation import ArmState, Observation, StampedPose
+from prism_core.plan import Plan
+from prism_core.pose import Floats
+from prism_core.schema import unknown
+from prism_core.settings import Settings
+from prism_core.spline import TICK, TICKS_PER_PERIOD
+from prism_core.supervisor import MAX_TRACKING_ERROR, REST_SPEED
+from prism_core.tools import GripperCommand
+from prism_planner.director import Direction, Director
+from prism_planner.guide.survey import Survey
+from prism_planner.motion.braking import braking_points
+from prism_planner.motion.projection import Projection
+from prism_planner.optimize.objective import Objective
+from prism_planner.optimize.search import Problem, Search
+from prism_planner.tasks.jobs import ERRANDS, jobs_of
+from prism_planner.tasks.registry import load_task
+from prism_planner.tasks.task import Task
+from prism_planner.world.simulator import COST_TIMES, Simulator
+
+KEEP = (GripperCommand.KEEP, GripperCommand.KEEP)
+_project = jax.jit(Projection.__call__)
+
+
+@dataclass(frozen=True)
+class Status:
+    """What the last step did.
+
+    Attributes:
+        done: The job's end condition holds. The planner keeps it so until `stop`.
+        failure: Why the job has been given up. The plans brake from then on.
+        costs: The weighted cost of each of the phase's terms, for the plan sent.
+        invalid: Rollouts that diverged, overflowed or made a forbidden contact.
+        braking: No rollout was valid, so this plan is a stop.
+    """
+
+    phase: str = ""
+    done: bool = False
+    failure: str | None = None
+    distance_to_go: float = 0.0
+    costs: dict[str, float] = field(default_factory=dict)
+    invalid: int = 0
+    braking: bool = False
+    plan_s: float = 0.0
+    rollout_s: float = 0.0
+
+
+class Planner:
+    """Plans a task, and `put_down` and `home` in its scene. It compiles when it is made, and never again.
+
+    Attributes:
+        layout: The start, goal and obstacles of the settings, or of the seed where the settings leave them out.
+    """
+
+    def __init__(self, task: Task | str, settings: Settings | None = None) -> None:
+        self.task = load_task(task, settings or Settings()) if isinstance(task, str) else task
+        self.settings, self.jobs = self.task.settings, jobs_of(self.task)
+        self._first_job = task if task in ERRANDS else self.task.name
+        self._limits = Limits.of(self.settings)
+        self.set_weights(self.settings.weights)
+        self.task.layout(self.settings.seed)  # refuses a bad start or goal before the wait for the compiler
+        self._objective = Objective(term for job in self.jobs.values() for phase in job.phases for term in phase.terms)
+        self._simulator, self.survey = Simulator(self.task.scene), Survey(self.task.scene, self._limits)
+        self._search = Search(self._simulator, self._objective, self.settings.planner)
+        self._projections: dict[int, Projection] = {}
+        self._compile()
+        self.reset(self.settings.seed)
+
+    @property
+    def backend(self) -> str:
+        return self._search.backend.name
+
+    @property
+    def home(self) -> Floats:
+        """(12,) the joint angles of the home pose."""
+        return self._director.home
+
+    def reset(self, seed: int) -> None:
+        """Forget everything, and take this seed's layout and random numbers."""
+        self.layout = self.task.layout(seed)
+        self._director = Director(self.task, self.layout, self.survey, self.jobs[self._first_job])
+        self._progress = self._search.initial(seed)
+        self._last: Plan | None = None
+        self.begin(self._first_job)
+
+    def begin(self, job: str) -> None:
+        """Plan this job from the next step on: the task's name, `put_down` or `home`."""
+        if job not in self.jobs:
+            raise InputError(f"this planner was made for `{self.task.name}`: {unknown('task', job, self.jobs)}")
+        self._director.begin(self.jobs[job])
+        self._stop_ids: set[int] | None = None
+        self.status = Status()
+
+    def stop(self) -> None:
+        """From the next step on, brake along the path already chosen, within the ordinary limits."""
+        self._stop_ids = self._stop_ids or set()
+
+    def set_weights(self, weights: dict[str, dict[str, float] | None]) -> None:
+        """Replace the weights that differ from the task's own: by phase, then by term."""
+        known: dict[str, list[str]] = {}
+        for phase in (phase for job in self.jobs.values() for phase in job.phases):
+            known.setdefault(phase.name, []).extend(term.name for term in phase.terms)
+        for name, given in weights.items():
+            if name not in known:
+                raise InputError(f"weights: {unknown('phase', name, known)}")
+            for term in set(given or ()) - set(known[name]):
+                raise InputError(f"weights.{name}: {unknown('term', term, dict.fromkeys(known[name]))}")
+        self._weights = weights
+
+    def step(self, observation: Observation, running: Plan | None = None, latency_periods: int | None = None) -> Plan:
+        """The next plan. Its first `latency_periods` repeat the running plan, and cover the time to make it.
+
+        Args:
+            running: The plan that the arms really run. By default, the one that this planner made last.
+            latency_periods: By default, that of the settings.
+
+        Raises:
+            InputError: If the job cannot begin from here, or its goal is out of reach. No new motion is planned.
+        """
+        began, latency = time.perf_counter(), latency_periods or self.settings.planner.latency_periods
+        running = running or self._assumed_running(observation)
+        anchor = running.from_tick(round(observation.time / TICK))
+        now = self._director.observe(_at_start_of(anchor, observation))
+        plan_id = max(running.id, self._last.id if self._last else 0) + 1
+        plan = replace(anchor, latency_periods=latency, id=plan_id, parent=running.id, grippers=KEEP)
+
+        if self._stop_ids is None:
+            direction = self._director.direct(now, now.angles + spline.travel(anchor.points, COST_TIMES))
+            distance = self._director.job.distance_to_go(direction.now)
+            self.status = Status(direction.phase.name, direction.done, direction.failure, distance)
+            if direction.failure:
+                self.stop()
+            else:
+                plan = self._continued(replace(plan, grippers=direction.grippers), self._optimise(plan, direction))
+        if self._stop_ids is not None:
+            if running.id not in self._stop_ids:
+                plan = self._continued(plan, self._brake(plan))
+            self._stop_ids.add(plan.id)
+
+        self._last, self.status = plan, replace(self.status, plan_s=time.perf_counter() - began)
+        return plan
+
+    def _assumed_running(self, observation: Observation) -> Plan:
+        arms, tick, last = observation.arms, round(observation.time / TICK), self._last
+        if last and last.first_tick <= tick < last.last_tick:
+            off = arms.position - last.position(observation.time)
+            return last if abs(off).max() <= MAX_TRACKING_ERROR else replace(last, origin=last.origin + off)
+        if breach := self._limits.position_breach(arms.position):
+            raise InputError(f"cannot start: {breach}")
+        if abs(arms.velocity).max() > REST_SPEED:
+            raise InputError(f"cannot start: a joint moves at {abs(arms.velocity).max():.2f} rad/s under no known plan")
+        if last and tick >= last.last_tick and abs(arms.position - last.position(observation.time)).max() < 1e-3:
+            return last
+        return Plan.rest(arms.position, tick)
+
+    def _optimise(self, anchor: Plan, direction: Direction) -> Floats:
+        phase = direction.phase
+        weights = self._objective.weights(phase.terms, self._weights.get(phase.name) or {})
+        periods = (anchor.first_tick - self._last.first_tick) // TICKS_PER_PERIOD if self._last else 0
+        problem = Problem(
+            anchor=anchor.points,
+            brake=braking_points(anchor.points, anchor.latency_periods, self._limits),
+            origin=anchor.origin,
+            periods=np.int32(np.clip(periods, 0, spline.POINTS)),
+            start=self._simulator.start(direction.now),
+            targets=direction.targets,
+            weights=weights,
+        )
+        self._progress = self._search(self._projection(anchor), problem, self._progress)
+        best = jax.device_get(self._progress._replace(state=None, key=None))
+        costs = best.term_costs * weights
+        self.status = replace(
+            self.status,
+            costs={term.name: float(costs[self._objective.slot(term)]) for term in phase.terms},
+            invalid=int(best.invalid),
+            braking=not np.isfinite(best.cost),
+            rollout_s=self._search.rollout_seconds,
+        )
+        return best.points
+
+    def _brake(self, anchor: Plan) -> Floats:
+        raw = braking_points(anchor.points, anchor.latency_periods, self._limits)
+        return np.asarray(_project(self._projection(anchor), raw[None], anchor.points, anchor.origin))[0]
+
+    def _continued(self, anchor: Plan, points: Floats) -> Plan:
+        """The search works in single precision. What is sent is exact where it must be, and checked in double."""
+        committed = anchor.latency_periods + 2
+        plan = replace(anchor, points=np.hstack([anchor.points[:, :committed], points[:, committed:]]))
+        return anchor if self._limits.plan_breach(plan) else plan
+
+    def _projection(self, plan: Plan) -> Projection:
+        if plan.latency_periods not in self._projections:
+            self._projections[plan.latency_periods] = Projection.factorise(self._limits, plan.latency_periods)
+        return self._projections[plan.latency_periods]
+
+    def _compile(self) -> None:
+        """Plan once from an imagined home, so that no real cycle waits for the compiler."""
+        self.reset(self.settings.seed)
+        if breach := self._limits.position_breach(self.home):
+            raise InputError(f"in the home pose, {breach}")
+        poses = {"payload": self.layout.start} | {each.name: each.pose for each in self.layout.obstacles}
+        arms = ArmState(self.home, np.zeros(12), np.zeros((2, 6)))
+        self.begin(self.task.name)
+        self._brake(self.step(Observation(0.0, arms, {name: StampedPose(0.0, pose) for name, pose in poses.items()})))
+
+
+def _at_start_of(plan: Plan, observation: Observation) -> Observation:
+    """Rollouts begin on the plan's grid. An observation from between two of its ticks is taken back along the plan."""
+    if abs(observation.time - plan.start_time) < TICK / 2:
+        return observation
+    arms = observation.arms
+    position = arms.position - plan.position(observation.time) + plan.origin
+    velocity = arms.velocity - plan.velocity(observation.time) + plan.velocity(plan.start_time)
+    return replace(observation, time=plan.start_time, arms=replace(arms, position=position, velocity=velocity))

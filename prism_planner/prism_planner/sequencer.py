@@ -1,0 +1,59 @@
+"""Walks through a job's phases."""
+
+from collections.abc import Sequence
+
+from prism_planner.estimate.situation import Situation
+from prism_planner.tasks.phase import Aim, Phase
+
+MAX_ATTEMPTS = 5
+FINAL_HOLD = 0.5  # s for which the last phase's end condition must hold
+
+
+class Sequencer:
+    """Attributes:
+    entry: The situation in which the running phase began. It is a new object at every change of phase.
+    done: Whether the last phase's end condition holds.
+    failure: Why the job cannot go on, or None.
+    """
+
+    def __init__(self, phases: Sequence[Phase], now: Situation) -> None:
+        self._phases, self._attempts = phases, 1
+        resumable = [index for index, phase in enumerate(phases) if phase.resumes(now, Aim())]
+        self._enter(max(resumable, default=0), now)
+        self.done = False
+        self.failure: str | None = None
+
+    @property
+    def phase(self) -> Phase:
+        return self._phases[self._index]
+
+    def advance(self, now: Situation) -> tuple[Situation, Aim]:
+        """Change phase if it is time to. Returns the situation with its phase's entry, and what to aim at."""
+        phase, view = self.phase, now.since(self.entry)
+        aim = phase.aim(view)
+        if not phase.until(view, aim):
+            self._unmet = now.time
+        last = phase is self._phases[-1]
+        over = self._unmet < now.time - max(phase.steady_s, FINAL_HOLD * last) - 1e-6
+        if phase.dropped(view, aim):
+            self.failure = "dropped: the payload has left the tools"
+        elif phase.missed(view, aim):
+            self._retry(now)
+        elif over and not last:
+            self._enter(self._index + 1, now)
+        else:
+            self.done = over
+            return view, aim
+        self.done, view = False, now.since(self.entry)
+        return view, self.phase.aim(view)
+
+    def _retry(self, now: Situation) -> None:
+        self._attempts += 1
+        if self._attempts > MAX_ATTEMPTS:
+            self.failure = f"no grasp: {MAX_ATTEMPTS} attempts missed"
+        else:
+            names = [phase.name for phase in self._phases]
+            self._enter(names.index(self.phase.retry_from or names[0]), now)
+
+    def _enter(self, index: int, now: Situation) -> None:
+        self._index, self.entry, self._unmet = index, now, now.time

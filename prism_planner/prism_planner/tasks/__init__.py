@@ -1,0 +1,1 @@
+"""The task API, the shared cost terms, and one file a task."""

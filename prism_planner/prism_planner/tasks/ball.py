@@ -1,0 +1,66 @@
+"""Carry a ball over a wall between two palms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prism_core.pose import Pose
+from prism_core.schema import Section
+from prism_core.settings import Obstacle
+from prism_core.tools import PALM
+from prism_planner.tasks import conditions as when
+from prism_planner.tasks import moves, paper, terms
+from prism_planner.tasks.parameters import Extent, Friction, Mass, PalmParameters
+from prism_planner.tasks.phase import Phase
+from prism_planner.world.poses import facing
+from prism_planner.tasks.task import Region, Task, Truth
+from prism_planner.world.scene import Payload, box, sphere
+
+
+class BallPayload(Section):
+    radius: Extent = 0.11
+    mass: Mass = (0.05, 0.4)
+    friction: Friction = (0.8, 1.2)
+
+
+class BallParameters(PalmParameters):
+    payload: BallPayload = BallPayload()
+
+
+class Ball(Task):
+    name, tool, parameter_type = "ball", PALM, BallParameters
+    carry_terms = (terms.GOAL, terms.POINTING, terms.SLIP, *terms.TOGETHER, *terms.ALWAYS)
+
+    def payload(self) -> Payload:
+        given = self.parameters.payload
+        return Payload((sphere("ball", given.radius),), given.mass, given.friction)
+
+    def start_region(self, rng: np.random.Generator) -> Region:
+        return Region((0, -0.27, self.parameters.payload.radius), (0.05, 0.05, 0))
+
+    def goal_region(self, start: Pose) -> Region:
+        return Region((0, 0.27, 0.30), (0.10, 0.05, 0.08))
+
+    def obstacles(self, rng: np.random.Generator) -> Sequence[Obstacle]:
+        height = rng.uniform(0.15, 0.30)
+        return [box("wall", (0.40, 0.02, height), (0, 0, height / 2))]
+
+    @property
+    def home_tools(self) -> Pose:
+        return self.scene.centre @ facing(0.25, y=-0.27, z=0.36)
+
+    @property
+    def grasps(self) -> Pose:
+        return Pose(np.zeros(3), self.scene.centre.rotation) @ facing(self.parameters.payload.radius)
+
+    def phases(self) -> Sequence[Phase]:
+        return [
+            *moves.squeeze_with_palms(self.grasp_poses),
+            moves.carry("carry", lambda now: now.goal, self.carry_terms, when.payload_within(0.015)),
+        ]
+
+    def paper_phases(self) -> Sequence[Phase]:
+        return paper.ball(self.grasp_poses)
+
+    def succeeded(self, truth: Truth) -> bool:
+        return truth.payload.distance(truth.goal) <= 0.03

@@ -1,0 +1,65 @@
+"""Lift a box, whose centre of mass is off its middle, between two palms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prism_core.pose import Pose
+from prism_core.schema import Section
+from prism_core.tools import PALM
+from prism_planner.tasks import conditions as when
+from prism_planner.tasks import moves, paper, terms
+from prism_planner.tasks.parameters import Extent, Friction, Mass, PalmParameters
+from prism_planner.tasks.phase import Phase
+from prism_planner.world.poses import facing
+from prism_planner.tasks.task import Region, Task, Truth
+from prism_planner.world.scene import Payload, box
+
+LOWEST_GRASP = 0.07  # m above the table, at which the wrists still clear it
+
+
+class BoxPayload(Section):
+    size: tuple[Extent, Extent, Extent] = (0.16, 0.20, 0.12)
+    mass: Mass = (0.1, 0.4)
+    friction: Friction = (0.5, 0.9)
+
+
+class BoxParameters(PalmParameters):
+    payload: BoxPayload = BoxPayload()
+
+
+class Box(Task):
+    name, tool, parameter_type = "box", PALM, BoxParameters
+    carry_terms = (terms.GOAL, terms.ATTITUDE, terms.SLIP, *terms.TOGETHER, *terms.ALWAYS)
+
+    def payload(self) -> Payload:
+        given = self.parameters.payload
+        spread = min(0.02, min(given.size) / 4)
+        return Payload((box("box", given.size),), given.mass, given.friction, centre_of_mass_spread=spread)
+
+    def start_region(self, rng: np.random.Generator) -> Region:
+        return Region((0, 0, self.parameters.payload.size[2] / 2), (0.05, 0.05, 0), yaw=(-0.2, 0.2))
+
+    def goal_region(self, start: Pose) -> Region:
+        return Region((0, -0.1, 0.35), (0.05, 0.05, 0.05), yaw=(-0.35, 0.35))
+
+    @property
+    def home_tools(self) -> Pose:
+        return self.scene.centre @ facing(0.22, z=0.32)
+
+    @property
+    def grasps(self) -> Pose:
+        width, _, height = self.parameters.payload.size
+        return facing(width / 2, z=max(0, LOWEST_GRASP - height / 2))
+
+    def phases(self) -> Sequence[Phase]:
+        return [
+            *moves.squeeze_with_palms(self.grasp_poses),
+            moves.carry("carry", lambda now: now.goal, self.carry_terms, when.payload_within(0.015, 0.05)),
+        ]
+
+    def paper_phases(self) -> Sequence[Phase]:
+        return paper.box(self.grasp_poses)
+
+    def succeeded(self, truth: Truth) -> bool:
+        return truth.payload.distance(truth.goal) <= 0.03 and truth.payload.angle(truth.goal) <= 0.1

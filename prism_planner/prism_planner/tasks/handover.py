@@ -1,0 +1,141 @@
+"""One gripper picks a cube up and passes it in the air to the other, which sets it down."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from prism_core.pose import Array, Pose
+from prism_core.schema import Section
+from prism_core.settings import Obstacle
+from prism_core.tools import HAND_E
+from prism_planner.estimate.situation import Situation
+from prism_planner.tasks import conditions as when
+from prism_planner.tasks import moves, paper, terms
+from prism_planner.tasks.parameters import Friction, Mass, Parameters, Seconds
+from prism_planner.tasks.phase import Aim, Phase
+from prism_planner.world.poses import backed_off, downward, face_toward, facing, flat, pointing, rolls, swing
+from prism_planner.tasks.task import Region, Task, Truth
+from prism_planner.world.scene import Payload, box, sphere
+
+CUBE = 0.03
+SHORT_OF_CENTRE = 0.002  # m; each gripper takes its own half of the cube
+MEETING_HEIGHT, WAITING = 0.28, 0.1  # m
+
+
+class CubePayload(Section):
+    mass: Mass = (0.02, 0.1)
+    friction: Friction = (0.8, 1.2)
+
+
+class HandoverParameters(Parameters):
+    payload: CubePayload = CubePayload()
+    time_limit_s: Seconds = 60.0
+
+
+class Handover(Task):
+    name, tool, parameter_type = "handover", HAND_E, HandoverParameters
+    carry_terms = terms.MOVE_TOOLS
+
+    def payload(self) -> Payload:
+        given = self.parameters.payload
+        return Payload((box("cube", (CUBE, CUBE, CUBE)),), given.mass, given.friction, thickness=CUBE)
+
+    def start_region(self, rng: np.random.Generator) -> Region:
+        side, goal = rng.choice([-1, 1]), self.parameters.goal
+        side = (1 if goal.xyz[0] < 0 else -1) if goal else side
+        return Region((side * 0.3, 0.2, CUBE / 2), (0.1, 0.1, 0), yaw=(-np.pi, np.pi))
+
+    def goal_region(self, start: Pose) -> Region:
+        return Region((0.3 if start.position[0] < 0 else -0.3, -0.3, CUBE / 2), (0.1, 0.1, 0))
+
+    def obstacles(self, rng: np.random.Generator) -> Sequence[Obstacle]:
+        spheres = (0.05, (0, 0.25, 0.45)), (0.05, (0, -0.2, 0.55)), (0.08, (0.05, 0, 0.68))
+        return [sphere(f"sphere_{number}", *each) for number, each in enumerate(spheres, 1)]
+
+    @property
+    def home_tools(self) -> Pose:
+        return self.scene.centre @ downward(0.27, z=0.23)
+
+    @property
+    def grasps(self) -> Pose:
+        return downward(0, z=SHORT_OF_CENTRE)
+
+    def can_hold(self, payload: Pose, start: Pose) -> bool:
+        return bool(self.reaches(Pose.at(payload.position) @ self.grasps)[self._nearer_arm(payload)].all())
+
+    def check_goal(self, goal: Pose, start: Pose) -> None:
+        super().check_goal(goal, start)
+        self.check_on_table("goal", Pose.at(goal.position))
+
+    def phases(self) -> Sequence[Phase]:
+        giver, taker, costs = self._giver, self._taker, self.carry_terms
+        lift = moves.carry("lift", lambda now: now.entry.payload.shifted((0, 0, 0.08)), costs, when.above(0.02))
+        present = moves.carry("present", self._presented, costs, when.payload_within(0.015, 0.06))
+        return [
+            *moves.take_with_grippers(self._picking, giver),
+            replace(lift, aim=lambda now: lift.aim(now)._replace(tools=self._waiting(now)), guided=False),
+            replace(present, aim=lambda now: present.aim(now)._replace(tools=self._waiting(now)), resumes=when.never),
+            *moves.take_with_grippers(self._taking, taker, names=("meet", "insert", "take")),
+            moves.settle((*terms.MOVE_TOOLS, *terms.RIGIDLY_TOGETHER)),
+            moves.release("give", giver),
+            Phase("part", costs, self._parting, when.tools_within(0.05, 0.2), dropped=when.not_held),
+            *moves.set_down(self._placed, costs, self.tool, resumes=self._only_taker_holds, idle=self._home),
+        ]
+
+    def paper_phases(self) -> Sequence[Phase]:
+        return paper.handover(self.phases())
+
+    def succeeded(self, truth: Truth) -> bool:
+        at_rest = truth.on_table and truth.speed < 0.01
+        return truth.passed and at_rest and truth.payload.distance(truth.goal) <= 0.02 and truth.tools_clear >= 0.1
+
+    def _nearer_arm(self, pose: Pose) -> Array:
+        return np.arange(2) == np.linalg.norm(self.scene.bases.position - pose.position, axis=1).argmin()
+
+    def _taker(self, now: Situation) -> Array:
+        return self._nearer_arm(now.goal)
+
+    def _giver(self, now: Situation) -> Array:
+        return ~self._taker(now)
+
+    def _only_taker_holds(self, now: Situation, aim: Aim) -> bool:
+        return bool((now.holding == self._taker(now)).all())
+
+    def _home(self, now: Situation) -> Pose:
+        return self.scene.tips(now.home)
+
+    def _meeting(self, now: Situation) -> Pose:
+        """(2,) tip to tip, the taker rolled a quarter turn from the giver."""
+        level = self.scene.centre @ facing(SHORT_OF_CENTRE, z=MEETING_HEIGHT)
+        return Pose.stack([rolls(level.pick(arm))[int(self._taker(now)[arm])] for arm in range(2)])
+
+    def _waiting(self, now: Situation) -> Pose:
+        return backed_off(self._meeting(now), WAITING)
+
+    def _grasp(self, now: Situation, tool: Pose) -> Pose:
+        """On the cube's face that `tool` points at, with the roll nearest to the tool's."""
+        axis = face_toward(now.payload.rotation, tool.rotation[:, 2])
+        across = face_toward(now.payload.rotation, tool.rotation[:, 1] - axis * (axis @ tool.rotation[:, 1]))
+        return backed_off(pointing(now.payload.position, axis, across), SHORT_OF_CENTRE)
+
+    def _picking(self, now: Situation) -> Pose:
+        home, waiting = self._home(now), self._waiting(now)
+        return Pose.stack(
+            [self._grasp(now, home.pick(a)) if self._giver(now)[a] else waiting.pick(a) for a in range(2)]
+        )
+
+    def _presented(self, now: Situation) -> Pose:
+        return (self._meeting(now) @ now.in_hand).pick(self._giver(now).argmax())
+
+    def _taking(self, now: Situation) -> Pose:
+        return Pose.stack([self._grasp(now, self._meeting(now).pick(arm)) for arm in range(2)])
+
+    def _parting(self, now: Situation) -> Aim:
+        return Aim(backed_off(now.entry.tools, WAITING), now.entry.payload)
+
+    def _placed(self, now: Situation) -> Pose:
+        """At the goal, on the face that is down once the taker points down."""
+        arm = self._taker(now).argmax()
+        meeting = self._meeting(now).rotation[arm]
+        return Pose(now.goal.position, flat(swing(meeting[:, 2], (0, 0, -1)) @ meeting @ now.in_hand.rotation[arm]))

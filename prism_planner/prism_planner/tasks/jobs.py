@@ -1,0 +1,95 @@
+"""What a planner can be asked to do in its task's scene: the task itself, `put_down` and `home`."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from prism_core.errors import InputError
+from prism_core.pose import Floats, Pose
+from prism_planner.estimate.situation import Situation
+from prism_planner.guide.survey import Mover, Survey
+from prism_planner.optimize.objective import Term, smooth
+from prism_planner.tasks import conditions as when
+from prism_planner.tasks import moves, residuals, terms
+from prism_planner.tasks.phase import Aim, Phase
+from prism_planner.world.poses import flat, swing
+from prism_planner.tasks.task import Task, Truth
+
+ERRANDS = ("put_down", "home")
+AT_HOME = 0.02  # rad on every joint
+SPOT_ROOM = 0.04  # m from obstacles
+SPOTS = np.array(sorted((0.04 * (np.array([x, y, 12]) - 12) for x in range(25) for y in range(25)), key=np.linalg.norm))
+JOINTS = Term("joints", residuals.posture, smooth(0.03), weight=4)
+
+
+class Job(NamedTuple):
+    """Attributes:
+    prepare: Raises InputError if the job cannot begin. May return the goal, for a job that picks its own.
+    succeeded: Judges the plant's true state, given the home angles.
+    """
+
+    name: str
+    phases: Sequence[Phase]
+    prepare: Callable[[Situation, Survey], Pose | None]
+    succeeded: Callable[[Truth, Floats], bool]
+    distance_to_go: Callable[[Situation], float] = lambda now: now.payload.distance(now.goal)
+
+
+def jobs_of(task: Task) -> dict[str, Job]:
+    phases = task.paper_phases() if task.settings.preset == "paper" else task.phases()
+    main = Job(task.name, phases, lambda now, survey: None, lambda truth, home: task.succeeded(truth))
+    return {job.name: job for job in (main, _put_down(task), _home(task))}
+
+
+def _home(task: Task) -> Job:
+    def prepare(now: Situation, survey: Survey) -> None:
+        if now.holding.any():
+            raise InputError("`home` is refused while the arms hold the payload: run `put_down` first")
+
+    phases = [
+        # The way round obstacles is found for the tools. Joint space then settles the branch and the turn.
+        Phase(
+            "withdraw",
+            terms.REACH,
+            lambda now: Aim(task.scene.tips(now.home)),
+            when.tools_within(0.08, 0.4),
+            guided=True,
+        ),
+        Phase(
+            "arrive",
+            (JOINTS, terms.HANDS_OFF, terms.CLEARANCE, terms.SPEED, terms.SMOOTHNESS),
+            aim=lambda now: Aim(),
+            until=lambda now, aim: bool(abs(now.angles - now.home).max() < AT_HOME / 2),
+        ),
+    ]
+
+    def distance_to_go(now: Situation) -> float:
+        return float(np.linalg.norm(now.tools.position - task.scene.tips(now.home).position, axis=1).max())
+
+    return Job(
+        "home", phases, prepare, lambda truth, home: bool(abs(truth.angles - home).max() < AT_HOME), distance_to_go
+    )
+
+
+def _put_down(task: Task) -> Job:
+    def prepare(now: Situation, survey: Survey) -> Pose:
+        """The nearest clear spot on the table below."""
+        if not now.holding.any():
+            raise InputError("`put_down` is refused: the arms hold nothing")
+        rotation = now.payload.rotation
+        if now.holding.sum() == 1:
+            rotation = swing(now.tools.rotation[now.holding.argmax(), :, 2], (0, 0, -1)) @ rotation
+        below = Pose(now.payload.position, flat(rotation))
+        below = below.shifted((0, 0, -task.scene.payload.height(below)))
+        spots = Pose(below.position + SPOTS, np.broadcast_to(below.rotation, (len(SPOTS), 3, 3)))
+        carried = Mover(now.holding, now.in_hand.inverse(), is_payload=True)
+        room = np.minimum(survey.room(carried, spots, now, np.zeros(len(SPOTS))), SPOT_ROOM)
+        if room.max() < 0.01:
+            raise InputError("`put_down` is refused: there is no clear spot on the table within reach")
+        return spots.pick(room.argmax())
+
+    def succeeded(truth: Truth, home: Floats) -> bool:
+        return truth.on_table and truth.speed < 0.01 and truth.tools_clear >= 0.1
+
+    return Job("put_down", moves.set_down(lambda now: now.goal, task.carry_terms, task.tool), prepare, succeeded)

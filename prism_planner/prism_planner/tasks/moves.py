@@ -1,0 +1,185 @@
+"""Phases that tasks are put together from."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from prism_core.pose import Array, Pose
+from prism_core.tools import GripperCommand, GripperStatus, Tool
+from prism_planner.estimate.situation import Situation
+from prism_planner.optimize.objective import Term
+from prism_planner.tasks import conditions as when
+from prism_planner.tasks import terms
+from prism_planner.tasks.phase import Aim, Condition, Phase
+from prism_planner.world.poses import backed_off
+
+Poses = Callable[[Situation], Pose]
+Arms = Callable[[Situation], Array]
+
+STAND_OFF = 0.03  # m between a palm and the payload, before it closes in
+HOVER = 0.055  # m between open fingers and their grasp
+RETREAT = 0.135  # m
+CAREFUL = 0.05  # m of lookahead, on the last centimetres
+SETTLED = 30.0  # N between two grippers, below which each has both fingers on the payload
+SUPPORTED = 5.0  # N with which the table pushes back on a payload that has landed
+
+
+def both(now: Situation) -> Array:
+    return np.ones(2, bool)
+
+
+def squeeze_with_palms(grasps: Poses) -> list[Phase]:
+    """Stand off beside the payload, then close in until both palms feel it."""
+    return [
+        Phase(
+            "reach",
+            terms.REACH,
+            aim=lambda now: Aim(backed_off(grasps(now), STAND_OFF)),
+            until=when.tools_within(0.025, 0.1),
+            guided=True,
+        ),
+        Phase(
+            "squeeze",
+            (*terms.MOVE_TOOLS, terms.UNDISTURBED, terms.GRIP),
+            aim=lambda now: Aim(payload=now.payload),
+            until=when.held_by_both,
+            missed=lambda now, aim: now.payload.distance(now.entry.payload) > 0.06,
+        ),
+    ]
+
+
+def take_with_grippers(
+    grasps: Poses, arms: Arms = both, names: Sequence[str] = ("reach", "approach", "grasp")
+) -> list[Phase]:
+    """Hover with open fingers, move in, and close until the grippers confirm. A miss begins these phases again.
+
+    An arm that is not among `arms` stays still if it holds the payload, and otherwise goes to its pose in `grasps`.
+    """
+
+    def in_place(now: Situation) -> Pose | None:
+        return now.entry.payload if (now.holding & ~arms(now)).any() else None
+
+    def hover(now: Situation) -> Aim:
+        # After a miss, one gripper may still hold the payload on the table. It lets go before it moves.
+        tools = None if (now.holding & arms(now)).any() else backed_off(grasps(now), HOVER * arms(now))
+        return Aim(tools, in_place(now), _command(arms(now), GripperCommand.OPEN))
+
+    def dropped(now: Situation, aim: Aim) -> bool:
+        return bool((now.entry.holding & ~now.holding & ~arms(now)).any())
+
+    def knocked(now: Situation, aim: Aim) -> bool:
+        return now.payload.distance(now.entry.payload) > 0.03
+
+    reach, approach, grasp = names
+    over = when.all_of(when.tools_within(0.015, 0.06, arms=arms), _grippers_are(GripperStatus.OPEN, arms))
+    return [
+        Phase(reach, (*terms.MOVE_TOOLS, terms.HANDS_OFF), hover, over, dropped=dropped, guided=True),
+        Phase(
+            approach,
+            (*terms.MOVE_TOOLS, terms.UNDISTURBED),
+            aim=lambda now: Aim(grasps(now), in_place(now)),
+            until=when.tools_within(0.003, 0.03, speed=0.025, arms=arms),
+            dropped=dropped,
+            missed=knocked,
+            retry_from=reach,
+            lookahead=CAREFUL,
+        ),
+        Phase(
+            grasp,
+            terms.MOVE_TOOLS,
+            aim=lambda now: Aim(now.entry.tools, in_place(now), _command(arms(now), GripperCommand.CLOSE)),
+            until=_grippers_are(GripperStatus.HOLDING, arms),
+            dropped=dropped,
+            missed=_grippers_are(GripperStatus.EMPTY, arms, any),
+            retry_from=reach,
+        ),
+    ]
+
+
+def settle(costs: Sequence[Term]) -> Phase:
+    """Two grippers give way until they no longer strain against each other: only then have all four fingers hold."""
+
+    def relaxed(now: Situation, aim: Aim) -> bool:
+        return bool(now.holding.all() and np.linalg.norm(now.internal_force) < SETTLED)
+
+    return Phase(
+        "settle",
+        costs,
+        aim=lambda now: Aim(payload=now.entry.payload),
+        until=relaxed,
+        steady_s=0.05,
+        dropped=when.lost_in_the_air,
+        missed=when.lost_on_the_table,
+        resumes=when.held_by_both,
+    )
+
+
+def release(name: str, arms: Arms) -> Phase:
+    """Open these grippers, with both arms still."""
+
+    def aim(now: Situation) -> Aim:
+        return Aim(grippers=_command(arms(now), GripperCommand.OPEN))
+
+    def dropped(now: Situation, aim: Aim) -> bool:
+        return bool((now.entry.holding & ~now.holding & ~arms(now)).any())
+
+    return Phase(name, terms.MOVE_TOOLS, aim, _grippers_are(GripperStatus.OPEN, arms), dropped=dropped)
+
+
+def carry(name: str, to: Poses, costs: Sequence[Term], until: Condition) -> Phase:
+    """Take the payload somewhere, by a way round the obstacles."""
+    return Phase(
+        name,
+        costs,
+        aim=lambda now: Aim(payload=to(now)),
+        until=until,
+        dropped=when.lost_in_the_air,
+        missed=when.lost_on_the_table,
+        resumes=when.held,
+        guided=True,
+    )
+
+
+def set_down(
+    spot: Poses, costs: Sequence[Term], tool: Tool, resumes: Condition = when.held, idle: Poses | None = None
+) -> list[Phase]:
+    """Carry the payload to just above `spot`, lower it, let go, and back away. An arm that is free goes to `idle`."""
+
+    def over(height: float) -> Callable[[Situation], Aim]:
+        return lambda now: Aim(idle(now) if idle else None, spot(now).shifted((0, 0, height)))
+
+    def lowered(now: Situation, aim: Aim) -> bool:
+        near = when.payload_within(0.012)(now, aim)
+        return near and (now.forces[:, 2].sum() > SUPPORTED or when.payload_within(0.003, speed=0.025)(now, aim))
+
+    def retreat(now: Situation) -> Aim:
+        near = np.linalg.norm(now.entry.in_hand.position, axis=1) < 0.35
+        return Aim(backed_off(now.entry.tools, RETREAT * near))
+
+    approach = carry("carry", spot, costs, when.payload_within(0.015, 0.08))
+    lower = Phase(
+        "lower",
+        costs,
+        aim=over(0.001),
+        until=lowered,
+        dropped=when.lost_in_the_air,
+        missed=lambda now, aim: now.goal.distance(now.entry.goal) > 0.02,
+        retry_from="carry",
+        lookahead=CAREFUL,
+    )
+    clear = when.all_of(when.not_held, when.tools_within(0.015, 0.1))
+    return [
+        replace(approach, aim=over(0.05), resumes=resumes),
+        lower,
+        *([release("release", both)] if tool.grips else []),
+        Phase("retreat", terms.MOVE_TOOLS, retreat, clear),
+    ]
+
+
+def _command(arms: Array, what: GripperCommand) -> tuple[GripperCommand, ...]:
+    return tuple(what if chosen else GripperCommand.KEEP for chosen in arms)
+
+
+def _grippers_are(status: GripperStatus, arms: Arms, test: Callable[[Iterable[bool]], bool] = all) -> Condition:
+    return lambda now, aim: test(now.grippers[arm].status == status for arm in np.flatnonzero(arms(now)))

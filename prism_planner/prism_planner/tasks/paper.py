@@ -1,0 +1,65 @@
+"""The paper's cost terms and thresholds for each task, with weights that suit `mppi`: `--preset paper`.
+
+The paper has a pick and a move phase, and changes between them when the position and rotation costs fall below
+thresholds. Its trays and cubes are placed at the grippers. Here they must be grasped, so `tray` and `handover` keep
+their steps of grasping, under the paper's terms.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from prism_planner.estimate.situation import Situation
+from prism_planner.optimize.objective import Term, smooth, square
+from prism_planner.tasks import conditions as when
+from prism_planner.tasks import moves, residuals
+from prism_planner.tasks.phase import Aim, Phase
+from prism_planner.world.poses import backed_off
+
+COLLISION = Term("collision", residuals.barrier, smooth(0.005), weight=100)
+PAYLOAD_COLLISION = Term("payload_collision", residuals.payload_barrier, smooth(0.005), weight=30)
+POSTURE = Term("posture", residuals.posture, square(1), weight=0.05)
+RELATIVE_VELOCITY = Term("relative_velocity", residuals.relative_velocity, smooth(0.02), weight=3)
+ALIGNMENT = Term("alignment", residuals.alignment, smooth(0.01), weight=20)
+ORIENTATION = Term("orientation", residuals.tool_rotation, smooth(0.03), weight=4)
+DISTANCE = Term("distance", residuals.separation, smooth(0.005), weight=40)
+TO_OBJECT = Term("to_object", residuals.midpoint, smooth(0.01), weight=30)
+TO_TARGET = Term("to_target", residuals.payload_position, smooth(0.01), weight=30)
+CONTACTS = Term("contacts", residuals.tool_position, smooth(0.01), weight=20)
+OBJECT_ORIENTATION = Term("object_orientation", residuals.payload_rotation, smooth(0.03), weight=6)
+COUPLING = Term("coupling", residuals.grip_offset, smooth(0.005), weight=60)
+
+SHARED = (COLLISION, POSTURE)
+PICK_GAP = 0.012  # m between each palm and the payload, at which the move phase takes over
+
+
+def ball(grasps: moves.Poses) -> list[Phase]:
+    palms = (*SHARED, RELATIVE_VELOCITY, ALIGNMENT, ORIENTATION, DISTANCE)
+    return _pick_and_move(grasps, (*palms, PAYLOAD_COLLISION, TO_OBJECT), (*palms, TO_TARGET))
+
+
+def box(grasps: moves.Poses) -> list[Phase]:
+    palms = (*SHARED, RELATIVE_VELOCITY, ORIENTATION, DISTANCE)
+    return _pick_and_move(
+        grasps, (*palms, PAYLOAD_COLLISION, CONTACTS), (*palms, ALIGNMENT, TO_TARGET, OBJECT_ORIENTATION)
+    )
+
+
+def tray(phases: Sequence[Phase]) -> list[Phase]:
+    pick = (*SHARED, CONTACTS, ORIENTATION, ALIGNMENT, DISTANCE)
+    move = (*SHARED, RELATIVE_VELOCITY, ORIENTATION, DISTANCE, COUPLING, TO_TARGET, OBJECT_ORIENTATION)
+    return [replace(phase, terms=move if phase.name in ("settle", "carry") else pick) for phase in phases]
+
+
+def handover(phases: Sequence[Phase]) -> list[Phase]:
+    each = (*SHARED, CONTACTS, ORIENTATION)
+    return [replace(phase, terms=(*each, RELATIVE_VELOCITY) if phase.name == "settle" else each) for phase in phases]
+
+
+def _pick_and_move(grasps: moves.Poses, pick: Sequence[Term], move: Sequence[Term]) -> list[Phase]:
+    def beside(now: Situation) -> Aim:
+        return Aim(backed_off(grasps(now), PICK_GAP))
+
+    return [
+        Phase("pick", pick, beside, when.tools_within(0.015, 0.1), guided=True),
+        moves.carry("move", lambda now: now.goal, move, when.payload_within(0.025, 0.09)),
+    ]

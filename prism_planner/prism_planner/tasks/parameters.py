@@ -1,0 +1,38 @@
+"""What the `task` section of the settings may hold. Each task narrows these to its own."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from prism_core.schema import Number, Section
+from prism_core.settings import Placement
+
+
+def _as_pair(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError(f"expected one number or [least, most], received {list(pair)}")
+    return pair
+
+
+Kilograms = Annotated[Number, Field(ge=0.005, le=10)]
+Coefficient = Annotated[Number, Field(ge=0.01, le=3)]
+Mass = Annotated[tuple[Kilograms, Kilograms], BeforeValidator(_as_pair), AfterValidator(_ordered)]
+Friction = Annotated[tuple[Coefficient, Coefficient], BeforeValidator(_as_pair), AfterValidator(_ordered)]
+Extent = Annotated[Number, Field(ge=0.01, le=0.6)]
+Seconds = Annotated[Number, Field(gt=0, le=3600)]
+
+
+class Parameters(Section):
+    """A start or goal that is left out is drawn for each seed."""
+
+    start: Placement | None = None
+    goal: Placement | None = None
+    time_limit_s: Seconds = 30.0
+
+
+class PalmParameters(Parameters):
+    squeeze_n: Annotated[Number, Field(ge=10, le=28)] = 18.0  # above what counts as holding, within the pads' travel

@@ -1,0 +1,62 @@
+"""A job is a list of phases. Each says what to aim at, what it costs to miss, and when it is over."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from prism_core.pose import Array, Pose
+from prism_core.tools import GripperCommand, Tool
+from prism_planner.estimate.situation import Situation
+from prism_planner.optimize.objective import Term
+
+
+class Aim(NamedTuple):
+    """Where things should go.
+
+    Attributes:
+        tools: (2,) for the tools that do not carry the payload. None: where they were when the phase began.
+        payload: For the payload. None: it should stay where it is, and no tool counts as carrying it.
+    """
+
+    tools: Pose | None = None
+    payload: Pose | None = None
+    grippers: tuple[GripperCommand, ...] = (GripperCommand.KEEP, GripperCommand.KEEP)
+
+    def carriers(self, now: Situation, tool: Tool) -> Array:
+        """(2,) the tools that move with the payload. Palms do so before they feel it, and that closes them on it."""
+        return (now.holding if tool.grips else np.ones(2, bool)) & (self.payload is not None)
+
+
+Condition = Callable[[Situation, Aim], bool]
+
+
+def never(now: Situation, aim: Aim) -> bool:
+    return False
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Phases change on the situation, never on the clock.
+
+    Attributes:
+        until: Ends the phase once it has held for `steady_s` seconds. The last phase keeps running after that.
+        dropped: Ends the job as a failure.
+        missed: Goes back to the phase named `retry_from`, or to the first, to try the grasp again.
+        resumes: A job that begins with the payload in hand begins at the last phase for which this holds.
+        guided: Whether to search for a way round obstacles, or go straight.
+        lookahead: How far ahead on its route each step aims, m. Less is slower, and keeps closer to the route.
+    """
+
+    name: str
+    terms: Sequence[Term]
+    aim: Callable[[Situation], Aim]
+    until: Condition
+    steady_s: float = 0.0
+    dropped: Condition = never
+    missed: Condition = never
+    retry_from: str | None = None
+    resumes: Condition = never
+    guided: bool = False
+    lookahead: float = 0.12

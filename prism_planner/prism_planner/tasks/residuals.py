@@ -1,0 +1,147 @@
+"""The residuals that tasks share. Each maps rollouts to vectors (samples, steps, ..., n) that should be zero."""
+
+import jax.numpy as jnp
+import numpy as np
+
+from prism_core.kinematics import wrist_reach
+from prism_core.pose import Array, Pose, rotation_error
+from prism_core.tools import PAD_STIFFNESS
+from prism_planner.optimize.objective import Targets
+from prism_planner.world.hull import Part
+from prism_planner.world.simulator import COST_TIMES, Rollouts
+
+# The gaps to keep, in metres. Those in threes are for the links, the hand and the tips.
+FROM_TABLE = np.array([0.03, 0.02, 0.006])
+FROM_PAYLOAD = np.array([0.03, 0.012, 0.015])
+FROM_OWN_ARM = 0.015
+FROM_OTHER_ARM = np.array([0.04, 0.006])  # without the tips, and for the tips, which meet in a handover
+BARRIER_RATE = 0.2  # the share of a gap that the paper's collision cost lets one step close
+
+
+def tool_position(rollouts: Rollouts, targets: Targets) -> Array:
+    return rollouts.tools.position - targets.tools.position
+
+
+def tool_rotation(rollouts: Rollouts, targets: Targets) -> Array:
+    return rotation_error(rollouts.tools.rotation, targets.tools.rotation)
+
+
+def payload_position(rollouts: Rollouts, targets: Targets) -> Array:
+    return rollouts.payload.position - targets.payload.position
+
+
+def payload_rotation(rollouts: Rollouts, targets: Targets) -> Array:
+    return rotation_error(rollouts.payload.rotation, targets.payload.rotation)
+
+
+def _held_frames(rollouts: Rollouts, targets: Targets) -> tuple[Pose, Pose]:
+    frames = rollouts.tools @ targets.hold
+    return frames.pick(0), frames.pick(1)
+
+
+def grip_offset(rollouts: Rollouts, targets: Targets) -> Array:
+    """How far the two tools disagree on where the payload is, m."""
+    left, right = _held_frames(rollouts, targets)
+    return left.position - right.position
+
+
+def grip_twist(rollouts: Rollouts, targets: Targets) -> Array:
+    left, right = _held_frames(rollouts, targets)
+    return rotation_error(left.rotation, right.rotation)
+
+
+def internal_force(rollouts: Rollouts, targets: Targets) -> Array:
+    """The force beyond the wanted squeeze along the line between the tools, if two pads took up the offset, N."""
+    line = _line(rollouts)
+    along = (grip_offset(rollouts, targets) * line).sum(axis=-1, keepdims=True) / _length(line)
+    return np.mean(PAD_STIFFNESS) / 2 * along
+
+
+def slip(rollouts: Rollouts, targets: Targets) -> Array:
+    """How far the payload moves between the tools, m. Slip that has already happened cannot be undone, and is free."""
+    return rollouts.payload.position - rollouts.tools.apply(targets.in_hand.position).mean(axis=2)
+
+
+def relative_velocity(rollouts: Rollouts, targets: Targets) -> Array:
+    """How fast the tools part or close, m/s."""
+    return jnp.gradient(_length(_line(rollouts)), COST_TIMES[1] - COST_TIMES[0], axis=1)
+
+
+def posture(rollouts: Rollouts, targets: Targets) -> Array:
+    return rollouts.angles - targets.posture
+
+
+def joint_velocity(rollouts: Rollouts, targets: Targets) -> Array:
+    return rollouts.velocity
+
+
+def joint_acceleration(rollouts: Rollouts, targets: Targets) -> Array:
+    return rollouts.acceleration
+
+
+def singularity(rollouts: Rollouts, targets: Targets) -> Array:
+    """How far each arm is inside a margin around its shoulder, elbow and wrist singularities, from 0 to 1."""
+    angles = rollouts.angles.reshape(*rollouts.angles.shape[:2], 2, 6)
+    away = wrist_reach(angles) / 0.1, jnp.sin(angles[..., 2]) / 0.25, jnp.sin(angles[..., 4]) / 0.25
+    return jnp.maximum(0, 1 - abs(jnp.concatenate(away, axis=-1)))
+
+
+def clearance(rollouts: Rollouts, targets: Targets) -> Array:
+    """By how much each gap falls short, m: to obstacles, table, own arm, other arm, and the arms to the payload."""
+    gaps = rollouts.gaps
+    return _shortfalls(
+        targets.room - gaps.obstacles,
+        targets.room - gaps.payload_obstacles,
+        FROM_TABLE - gaps.table,
+        FROM_OWN_ARM - gaps.own_arm,
+        FROM_OTHER_ARM - gaps.other_arm,
+        (FROM_PAYLOAD - gaps.payload)[..., : Part.TIPS],
+    )
+
+
+def hands_off(rollouts: Rollouts, targets: Targets) -> Array:
+    """The same for the tips and the payload, while they should not yet touch."""
+    return _shortfalls((FROM_PAYLOAD - rollouts.gaps.payload)[..., Part.TIPS])
+
+
+def barrier(rollouts: Rollouts, targets: Targets) -> Array:
+    """The paper's collision cost: by how much each gap closes faster than a fixed share a step, or is closed, m."""
+    return _too_fast(rollouts.gaps.forbidden())
+
+
+def payload_barrier(rollouts: Rollouts, targets: Targets) -> Array:
+    """The same between the arms and the payload, which the paper counts only while picking."""
+    return _too_fast(rollouts.gaps.payload[..., : Part.TIPS].min(axis=-1))
+
+
+def alignment(rollouts: Rollouts, targets: Targets) -> Array:
+    """The paper's planar alignment: the offset between the tools, across the line on which they should lie, m."""
+    line, wanted = _line(rollouts), targets.tools.position[:, 0] - targets.tools.position[:, 1]
+    return line - wanted * (line * wanted).sum(axis=-1, keepdims=True) / _length(wanted) ** 2
+
+
+def separation(rollouts: Rollouts, targets: Targets) -> Array:
+    """The paper's distance between the tools, less the distance wanted, m."""
+    return _length(_line(rollouts)) - _length(targets.tools.position[:, 0] - targets.tools.position[:, 1])
+
+
+def midpoint(rollouts: Rollouts, targets: Targets) -> Array:
+    """The paper's guidance of the tools to the object: the offset of the point between them, m."""
+    return tool_position(rollouts, targets).mean(axis=2)
+
+
+def _line(rollouts: Rollouts) -> Array:
+    return rollouts.tools.position[:, :, 0] - rollouts.tools.position[:, :, 1]
+
+
+def _length(vectors: Array) -> Array:
+    return jnp.sqrt((vectors**2).sum(axis=-1, keepdims=True) + 1e-12)
+
+
+def _shortfalls(*amounts: Array) -> Array:
+    return jnp.maximum(0, jnp.concatenate([each.reshape(*each.shape[:2], -1) for each in amounts], axis=-1))
+
+
+def _too_fast(gaps: Array) -> Array:
+    before = jnp.concatenate([gaps[:, :1], gaps[:, :-1]], axis=1)
+    return _shortfalls((1 - BARRIER_RATE) * before - gaps, -gaps)[..., None]

@@ -1,0 +1,189 @@
+"""The base class of tasks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from prism_core import kinematics
+from prism_core.errors import InputError
+from prism_core.limits import Limits
+from prism_core.pose import Array, Floats, Pose
+from prism_core.schema import validate
+from prism_core.settings import Obstacle, Settings
+from prism_core.tools import Tool
+from prism_planner.estimate.situation import Situation
+from prism_planner.optimize.objective import Term
+from prism_planner.tasks.parameters import Parameters
+from prism_planner.tasks.phase import Phase
+from prism_planner.world.scene import Payload, Scene
+from prism_planner.world.solids import Solids
+
+# Any angles on the branches that tools work on: elbow up, and for palms wrist 1 above the tool.
+PALM_BRANCH, GRIPPER_BRANCH = (0, -1.5, 2.0, -0.5, 1.57, 0), (0, -1.5, 1.8, -1.9, -1.57, 0)
+HALF_TURN = Pose.at(yaw=np.pi)
+REDRAWS = 200
+
+
+class Region(NamedTuple):
+    """Poses drawn uniformly: `centre` ± `spread` in metres, and a range of yaw in radians."""
+
+    centre: tuple[float, float, float]
+    spread: tuple[float, float, float]
+    yaw: tuple[float, float] = (0, 0)
+
+    def draw(self, rng: np.random.Generator) -> Pose:
+        return Pose.at(self.centre + rng.uniform(-1, 1, 3) * self.spread, rng.uniform(*self.yaw))
+
+
+class Layout(NamedTuple):
+    """One episode's arrangement."""
+
+    start: Pose
+    goal: Pose
+    obstacles: Sequence[Obstacle]
+
+
+class Truth(NamedTuple):
+    """The plant's true state, on which success is judged. The planner never sees it.
+
+    Attributes:
+        speed: Of the payload, m/s.
+        tools_clear: The least distance from a tip to the payload, m.
+        passed: Whether the payload has gone from one tool alone to the other alone without touching the table.
+        rider_on: Whether the loose object, if there is one, is still on the payload.
+    """
+
+    angles: Floats
+    payload: Pose
+    goal: Pose
+    speed: float
+    on_table: bool
+    tools_clear: float
+    passed: bool
+    rider_on: bool
+
+
+class Task(ABC):
+    """A scene, the ranges of its episodes, the phases that solve it, and what counts as success."""
+
+    name: ClassVar[str]
+    tool: ClassVar[Tool]
+    carry_terms: ClassVar[Sequence[Term]]  # `put_down` uses them too
+    parameter_type: ClassVar[type[Parameters]] = Parameters
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.parameters: Any = validate(self.parameter_type, settings.task, "task")
+        self.scene = Scene(settings.cell, self.tool, self.payload())
+
+    @abstractmethod
+    def payload(self) -> Payload: ...
+
+    @abstractmethod
+    def start_region(self, rng: np.random.Generator) -> Region: ...
+
+    @abstractmethod
+    def goal_region(self, start: Pose) -> Region: ...
+
+    def obstacles(self, rng: np.random.Generator) -> Sequence[Obstacle]:
+        return ()
+
+    @property
+    @abstractmethod
+    def home_tools(self) -> Pose:
+        """(2,) the tips at home."""
+
+    @property
+    @abstractmethod
+    def grasps(self) -> Pose:
+        """(2,) the tips in the payload's frame, just touching it."""
+
+    @abstractmethod
+    def phases(self) -> Sequence[Phase]: ...
+
+    def paper_phases(self) -> Sequence[Phase]:
+        """For `--preset paper`."""
+        return self.phases()
+
+    @abstractmethod
+    def succeeded(self, truth: Truth) -> bool: ...
+
+    def violation(self, truth: Truth) -> str | None:
+        """Names a rule of this task that has been broken."""
+        return None
+
+    def grasps_for(self, payload: Pose, tools: Pose) -> Pose:
+        """`grasps`, or the same from the payload's other side if that is nearer to `tools`."""
+        sides = self.grasps, HALF_TURN @ self.grasps
+        return min(sides, key=lambda grasps: np.linalg.norm(payload.apply(grasps.position) - tools.position))
+
+    def grasp_poses(self, now: Situation) -> Pose:
+        """(2,) the tips' poses on the payload where it is now."""
+        return now.payload @ self.grasps_for(now.payload, now.tools)
+
+    @cached_property
+    def reference_angles(self) -> Floats:
+        """(12,) picks the branch of the inverse kinematics, and the turn of each joint."""
+        limits, default = Limits.of(self.settings), GRIPPER_BRANCH if self.tool.grips else PALM_BRANCH
+        angles = np.concatenate([arm.home or default for arm in self.scene.cell.arms])
+        outside = (angles < limits.lower) | (angles > limits.upper)
+        return np.where(outside, kinematics.nearest_turn(angles, (limits.lower + limits.upper) / 2), angles)
+
+    def reaches(self, tools: Pose) -> Array:
+        """(2,) whether each arm can put its tip there within its position limits."""
+        limits, branch = Limits.of(self.settings), kinematics.branch_of(self.reference_angles.reshape(2, 6))
+        angles, reached = kinematics.inverse(self.scene.bases, tools @ self.tool.tip.inverse(), branch)
+        above_lower = (angles.ravel() - limits.lower) % (2 * np.pi)
+        return reached & (above_lower <= limits.upper - limits.lower).reshape(2, 6).all(axis=1)
+
+    def can_hold(self, payload: Pose, start: Pose) -> bool:
+        """Whether the arms reach the payload at this pose, having picked it up at `start`."""
+        return bool(self.reaches(payload @ self.grasps_for(start, self.home_tools)).all())
+
+    def upright(self, pose: Pose) -> Pose:
+        """A ball's pose without its rotation, in which the palms face the bases."""
+        return Pose.at(pose.position) if self.scene.payload.is_round else pose
+
+    def check_goal(self, goal: Pose, start: Pose) -> None:
+        where = _where("goal", goal)
+        if self.scene.payload.height(goal) < -0.005:
+            raise InputError(f"{where} puts the payload inside the table")
+        if not self.can_hold(self.upright(goal), start):
+            raise InputError(f"{where} is out of the arms' reach")
+
+    def check_on_table(self, what: str, pose: Pose) -> None:
+        if abs(height := self.scene.payload.height(pose)) > 0.005:
+            resting = pose.position[2] - height
+            raise InputError(f"{_where(what, pose)} does not rest on the table: expected z = {resting:.3f}")
+
+    def layout(self, seed: int) -> Layout:
+        """What the settings give, and for the rest what the seed draws."""
+        rng, given = np.random.default_rng([seed, 0]), self.parameters
+        drawn_obstacles, drawn_start = self.obstacles(rng), self.start_region(rng).draw(rng)
+        obstacles = drawn_obstacles if self.settings.obstacles is None else self.settings.obstacles
+        start = self.upright(given.start.pose) if given.start else drawn_start
+        self._check_start(start, obstacles)
+        if given.goal:
+            self.check_goal(given.goal.pose, start)
+            return Layout(start, self.upright(given.goal.pose), obstacles)
+        for _ in range(REDRAWS):
+            if self.can_hold(goal := self.goal_region(start).draw(rng), start):
+                return Layout(start, goal, obstacles)
+        raise InputError(f"the goals of {self.name} are out of the arms' reach in this cell: set task.goal")
+
+    def _check_start(self, start: Pose, obstacles: Sequence[Obstacle]) -> None:
+        where = _where("start", start)
+        self.check_on_table("start", start)
+        if not self.can_hold(start, start):
+            raise InputError(f"{where} is out of the arms' reach")
+        centres, radii = self.scene.payload.solids.covering_spheres(0.01)
+        for obstacle in obstacles if self.parameters.start else ():
+            if (Solids.of([obstacle]).distance(start.apply(centres)) < radii - 0.005).any():
+                raise InputError(f"{where} puts the payload inside the obstacle `{obstacle.name}`")
+
+
+def _where(what: str, pose: Pose) -> str:
+    return f"the {what} at {np.round(pose.position, 3).tolist()}"

@@ -1,0 +1,32 @@
+"""The shared cost terms with their default weights, and the sets in which phases use them."""
+
+from dataclasses import replace
+
+from prism_planner.optimize.objective import Term, smooth, square
+from prism_planner.tasks import residuals
+
+TOOLS = Term("tools", residuals.tool_position, smooth(0.01), weight=10)
+POINTING = Term("pointing", residuals.tool_rotation, smooth(0.03), weight=3)
+GOAL = Term("goal", residuals.payload_position, smooth(0.01), weight=10)
+ATTITUDE = Term("attitude", residuals.payload_rotation, smooth(0.03), weight=3)
+UNDISTURBED = replace(GOAL, name="undisturbed", weight=20)
+HANDS_OFF = Term("hands_off", residuals.hands_off, square(0.01), weight=15)
+
+GRIP = Term("grip", residuals.grip_offset, smooth(0.004), weight=20)
+TWIST = Term("twist", residuals.grip_twist, smooth(0.02), weight=3)
+INTERNAL_FORCE = Term("internal_force", residuals.internal_force, square(10), weight=0.01)
+RELATIVE_VELOCITY = Term("relative_velocity", residuals.relative_velocity, square(0.05), weight=0.5)
+SLIP = Term("slip", residuals.slip, smooth(0.01), weight=8)
+
+CLEARANCE = Term("clearance", residuals.clearance, square(0.01), weight=15)
+POSTURE = Term("posture", residuals.posture, square(1), weight=0.02)
+SINGULARITY = Term("singularity", residuals.singularity, square(1), weight=2)
+SPEED = Term("speed", residuals.joint_velocity, square(1), weight=1)
+SMOOTHNESS = Term("smoothness", residuals.joint_acceleration, square(1), weight=0.05)
+
+ALWAYS = (CLEARANCE, POSTURE, SINGULARITY, SPEED, SMOOTHNESS)
+MOVE_TOOLS = (TOOLS, POINTING, *ALWAYS)
+REACH = (*MOVE_TOOLS, UNDISTURBED, HANDS_OFF)
+TOGETHER = (GRIP, TWIST, INTERNAL_FORCE, RELATIVE_VELOCITY)
+# With no foam between the arms, a millimetre is tens of newtons.
+RIGIDLY_TOGETHER = tuple(replace(term, weight=3 * term.weight) for term in TOGETHER)

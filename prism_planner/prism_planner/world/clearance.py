@@ -1,0 +1,166 @@
+"""Distances between things that must not touch, for a batch of arm and payload poses.
+
+They are computed here and not by MuJoCo: MJX has no distance sensors, a contact says nothing until it is too late, and
+the planning model stays free of all these collision pairs. Inside this module the batch is the last axis.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from prism_core.pose import Array, Pose
+from prism_core.ur5e import LINKS
+from prism_planner.world.hull import Part, can_touch, hull
+from prism_planner.world.scene import Scene
+from prism_planner.world.solids import Solids, rounded_box_distance
+
+PAYLOAD_SPHERE_SPACING = 0.06  # m
+
+
+class Clearances(NamedTuple):
+    """Gaps in metres, negative in collision. After the batch's axes comes the arm, then the `Part`.
+
+    Attributes:
+        obstacles, table, payload: (..., 2, 3) from each part of each arm.
+        own_arm: (..., 2) between the links of one arm.
+        other_arm: (..., 2) between the arms: without the tips, and for the tips.
+        payload_obstacles: (...) from the payload to the obstacles.
+    """
+
+    obstacles: Array
+    table: Array
+    payload: Array
+    own_arm: Array
+    other_arm: Array
+    payload_obstacles: Array
+
+    def forbidden(self) -> Array:
+        """Every gap whose closing is a forbidden contact, (..., gaps)."""
+        gaps = self.obstacles, self.table, self.own_arm, self.other_arm, self.payload_obstacles
+        xp = self.table.__array_namespace__()
+        return xp.concatenate([gap.reshape(*self.payload_obstacles.shape, -1) for gap in gaps], axis=-1)
+
+
+class Clearance:
+    """Measures `Clearances` in a scene. Capsules meet each other exactly, and solids as chains of spheres."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._capsules = scene, hull(scene.tool)
+        self._link, part, self._radius = (
+            np.array([getattr(capsule, name) for capsule in self._capsules]) for name in ("link", "part", "radius")
+        )
+        self._payload_spheres = scene.payload.solids.covering_spheres(PAYLOAD_SPHERE_SPACING)
+        self._arm_spheres = [self._spheres_of(np.flatnonzero(part == each)) for each in Part]
+        self._off_table = [np.flatnonzero((part == each) & (self._link > 1)) for each in Part]
+        pairs = np.array(list(product(range(len(part)), repeat=2)))
+        self._own_pairs = pairs[[can_touch(*links) for links in self._link[pairs]]].T
+        has_tip = (part[pairs] == Part.TIPS).any(axis=1)
+        self._other_pairs = pairs[~has_tip].T, pairs[has_tip].T
+
+    def __call__(self, angles: Array, payload: Pose, obstacles: Solids) -> Clearances:
+        """For joint angles (*batch, 12), the payload's pose (*batch), and obstacles whose poses broadcast to it."""
+        batch = angles.shape[:-1]
+
+        def flat(array: Array, axes: int) -> Array:
+            tail = array.shape[array.ndim - axes :]
+            return jnp.broadcast_to(array, batch + tail).reshape(np.prod(batch), *tail)
+
+        ends = self._capsule_ends(flat(angles, 1))
+        payload = Pose(flat(payload.position, 1), flat(payload.rotation, 2))
+        obstacles = obstacles._replace(pose=Pose(flat(obstacles.pose.position, 2), flat(obstacles.pose.rotation, 3)))
+        to_obstacles = _distance_to(obstacles)
+        position, axes = payload.position.T, payload.rotation.T
+        heights = ends[:, :, 2].min(axis=1) - self._radius[:, None, None]
+        gaps = Clearances(
+            obstacles=self._to_solids(ends, to_obstacles),
+            table=jnp.stack([reduce(jnp.minimum, heights[index]) for index in self._off_table], axis=1),
+            payload=self._to_solids(ends, _distance_to(self._scene.payload.solids.carried_by(payload))),
+            own_arm=self._between(ends, ends, self._own_pairs),
+            other_arm=jnp.stack([self._between(ends[..., 0, :], ends[..., 1, :], p) for p in self._other_pairs]),
+            payload_obstacles=_least(
+                lambda centre, radius: to_obstacles(position + _mix(axes, centre)) - radius, *self._payload_spheres
+            ),
+        )
+        return Clearances(*(jnp.moveaxis(gap, -1, 0).reshape(batch + gap.shape[:-1]) for gap in gaps))
+
+    def _spheres_of(self, capsules: Array) -> tuple[Array, ...]:
+        """Spheres that contain the capsules: each one's capsule, place along it, and radius."""
+        spheres = []
+        for index in capsules:
+            capsule = self._capsules[index]
+            length = np.linalg.norm(np.subtract(capsule.end, capsule.start))
+            steps = int(np.ceil(length / capsule.radius))
+            radius = np.hypot(capsule.radius, length / steps / 2)
+            spheres += [(index, along, radius) for along in np.linspace(0, 1, steps + 1)]
+        return tuple(map(np.array, zip(*spheres, strict=True)))
+
+    def _capsule_ends(self, angles: Array) -> Array:
+        """(capsules, 2 ends, xyz, 2 arms, batch). This is `kinematics.link_poses` with the batch last."""
+
+        def next_link(parent: Array, link: tuple[Array, ...]) -> tuple[Array, Array]:
+            offset, turn, cos, sin = link
+            x, y, z = (_mix(parent, turn[:, k]) for k in range(3))
+            frame = cos * x + sin * y, cos * y - sin * x, z, parent[3] + _mix(parent, offset)
+            return frame, frame
+
+        angles = angles.reshape(-1, 2, 6).T
+        position, rotation = self._scene.bases
+        base = tuple(jnp.broadcast_to(row[..., None], (3, *angles.shape[1:])) for row in (*rotation.T, position.T))
+        origins = Pose.stack([link.origin for link in LINKS])
+        _, links = jax.lax.scan(next_link, base, (*origins, jnp.cos(angles), jnp.sin(angles)))
+        frames = [jnp.concatenate([first[None], rest]) for first, rest in zip(base, links, strict=True)]
+
+        def place(end: tuple[Array, Array]) -> Array:
+            frame = [row[end[0]] for row in frames]
+            return frame[3] + _mix(frame, end[1])
+
+        points = np.array([point for capsule in self._capsules for point in (capsule.start, capsule.end)])
+        return jax.lax.map(place, (self._link.repeat(2), points)).reshape(-1, 2, *base[0].shape)
+
+    def _to_solids(self, ends: Array, distance: Callable[[Array], Array]) -> Array:
+        def gap(capsule: Array, along: Array, radius: Array) -> Array:
+            start, end = ends[capsule]
+            return distance([start[k] + along * (end[k] - start[k]) for k in range(3)]) - radius
+
+        return jnp.stack([_least(gap, *spheres) for spheres in self._arm_spheres], axis=1)
+
+    def _between(self, first: Array, second: Array, pairs: Array) -> Array:
+        radii = self._radius[pairs].sum(axis=0)
+        return _least(lambda i, j, radius: segment_distance(*first[i], *second[j]) - radius, *pairs, radii)
+
+
+def segment_distance(start: Array, end: Array, other_start: Array, other_end: Array) -> Array:
+    """The distance between segments, from their ends (xyz, ...)."""
+    u, v, w = (
+        [a[k] - b[k] for k in range(3)] for a, b in ((end, start), (other_end, other_start), (start, other_start))
+    )
+    uu, uv, vv, uw, vw = _mix(u, u), _mix(u, v), _mix(v, v), _mix(u, w), _mix(v, w)
+    s = jnp.clip((uv * vw - vv * uw) / (uu * vv - uv**2 + 1e-6 * uu * vv), 0, 1)
+    t = jnp.clip((uv * s + vw) / vv, 0, 1)
+    s = jnp.clip((uv * t - uw) / uu, 0, 1)
+    gap = [w[k] + s * u[k] - t * v[k] for k in range(3)]
+    return jnp.sqrt(_mix(gap, gap))
+
+
+def _mix(rows: Array, weights: Array) -> Array:
+    return rows[0] * weights[0] + rows[1] * weights[1] + rows[2] * weights[2]
+
+
+def _distance_to(solids: Solids) -> Callable[[Array], Array]:
+    """The distance from points (xyz, ..., batch) to solids posed (batch, n)."""
+    centres, axes = jnp.moveaxis(solids.pose.position, 0, -1), jnp.moveaxis(solids.pose.rotation, 0, -1)
+    return lambda point: rounded_box_distance(point, centres, axes, solids.half, solids.radius)
+
+
+def _least(gap: Callable[..., Array], *tables: Array) -> Array:
+    """The smallest `gap` over the rows of the tables."""
+    if jax.default_backend() != "cpu":
+        return jax.vmap(gap)(*tables).min(axis=0)
+    # On a CPU, XLA vectorises a loop's body but not a fused reduction, which takes five times as long.
+    first = jnp.full(jax.eval_shape(gap, *(table[0] for table in tables)).shape, jnp.inf)
+    return jax.lax.scan(lambda least, row: (jnp.minimum(least, gap(*row)), None), first, tables)[0]

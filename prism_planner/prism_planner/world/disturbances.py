@@ -1,0 +1,75 @@
+"""What a seed draws for the plant, and what `rough` conditions do to the sensors and the goal."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from prism_core.observation import ArmState, StampedPose
+from prism_core.pose import Pose
+from prism_core.tools import PAD_STIFFNESS
+from prism_planner.tasks.task import Layout, Task
+from prism_planner.world.models import Physics
+from prism_planner.world.scene import Payload
+
+POSE_DELAY, POSE_LOSS = 0.04, 0.05  # s, and the share of poses that never come
+POSITION_NOISE, ROTATION_NOISE = 0.002, 0.01  # standard deviations on each axis, m and rad
+BASE_ERROR = 0.002  # m
+FORCE_BIAS, FORCE_NOISE = 5.0, 1.0  # N
+GOAL_MOVE = 0.1  # m
+GOAL_MOVE_DELAY = (0.5, 2.0)  # s in the air
+
+
+def draw_physics(payload: Payload, rough: bool, rng: np.random.Generator) -> Physics:
+    return Physics(
+        mass=rng.uniform(*payload.mass),
+        friction=rng.uniform(*payload.friction),
+        centre_of_mass=rng.uniform(-1, 1, 3) * payload.centre_of_mass_spread,
+        pad_stiffness=rng.uniform(*PAD_STIFFNESS),
+        base_errors=rng.uniform(-1, 1, (2, 3)) * BASE_ERROR * rough,
+    )
+
+
+def moved_goal(task: Task, layout: Layout, rng: np.random.Generator) -> Pose:
+    """The goal, moved by 0.1 m within its range. Where the range has no point that far, by as much as it allows."""
+    region, goal = task.goal_region(layout.start), layout.goal
+    centre, spread = (goal.position if task.parameters.goal else np.array(region.centre)), np.array(region.spread)
+    corners = 2 * np.indices((2, 2, 2)).reshape(3, -1).T - 1
+    toward = centre + spread * np.vstack([rng.uniform(-1, 1, (200, 3)), corners]) - goal.position
+    lengths = np.linalg.norm(toward, axis=1)
+    for index in np.argsort(-np.minimum(lengths, GOAL_MOVE), kind="stable"):
+        moved = goal.shifted(toward[index] * GOAL_MOVE / max(lengths[index], GOAL_MOVE))
+        if task.can_hold(moved, layout.start):
+            return moved
+    return goal
+
+
+class Sensors:
+    """Passes true readings on, or under rough conditions spoils them."""
+
+    def __init__(self, names: Sequence[str], rough: bool, rng: np.random.Generator) -> None:
+        self._rough, self._rng = rough, rng
+        self._bias = rng.uniform(-FORCE_BIAS, FORCE_BIAS, (2, 3))
+        self._on_their_way: dict[str, deque[StampedPose]] = {name: deque() for name in names}
+        self.objects: dict[str, StampedPose] = {}
+
+    def arms(self, true: ArmState) -> ArmState:
+        if not self._rough:
+            return true
+        error = self._bias + self._rng.normal(0, FORCE_NOISE, (2, 3))
+        return replace(true, wrenches=true.wrenches + np.pad(error, ((0, 0), (0, 3))))
+
+    def see(self, time: float, name: str, true: Pose) -> None:
+        """Take a pose now, and put in `objects` the newest that has arrived."""
+        queue = self._on_their_way[name]
+        if not self._rough:
+            queue.append(StampedPose(time, true))
+        elif self._rng.random() >= POSE_LOSS:
+            twist = Rotation.from_rotvec(self._rng.normal(0, ROTATION_NOISE, 3)).as_matrix()
+            queue.append(
+                StampedPose(time, Pose(self._rng.normal(true.position, POSITION_NOISE), twist @ true.rotation))
+            )
+        while queue and queue[0].time <= time - POSE_DELAY * self._rough + 1e-9:
+            self.objects[name] = queue.popleft()

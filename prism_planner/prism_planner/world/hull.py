@@ -1,0 +1,64 @@
+"""The capsules that stand for an arm: the plant collides with them, and the planner keeps them clear."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from prism_core.tools import Tool
+from prism_core.ur5e import A2, A3
+
+Point = tuple[float, float, float]
+
+
+class Part(IntEnum):
+    """Parts of an arm that need different room."""
+
+    LINKS = 0
+    HAND = 1  # the wrist and the tool's body
+    TIPS = 2  # the pad or the fingers, which are meant to touch the payload
+
+
+class Capsule(NamedTuple):
+    """`link` counts from the base, 0, to the flange, 6. The ends are in that link's frame."""
+
+    link: int
+    part: Part
+    start: Point
+    end: Point
+    radius: float
+
+
+ARM = (
+    Capsule(0, Part.LINKS, (0, 0, 0), (0, 0, 0.02), 0.075),
+    Capsule(1, Part.LINKS, (0, 0, -0.06), (0, 0, 0.01), 0.06),
+    Capsule(2, Part.LINKS, (0, 0, 0.07), (0, 0, 0.145), 0.06),
+    Capsule(2, Part.LINKS, (0, 0, 0.138), (A2, 0, 0.138), 0.054),
+    Capsule(3, Part.LINKS, (0, 0, 0.005), (0, 0, 0.145), 0.06),
+    Capsule(3, Part.LINKS, (0, 0, 0.007), (A3, 0, 0.007), 0.04),
+    Capsule(3, Part.LINKS, (A3, 0, -0.005), (A3, 0, 0.06), 0.045),
+    Capsule(4, Part.HAND, (0, 0.015, 0), (0, -0.04, 0), 0.045),
+    Capsule(5, Part.HAND, (0, -0.015, 0), (0, 0.035, 0), 0.045),
+    Capsule(6, Part.HAND, (0, 0, -0.045), (0, 0, -0.02), 0.04),
+)
+
+# Links two apart whose housings nest, and which no joint angles can bring into contact.
+NESTED_LINKS = ((0, 2), (3, 5), (4, 6))
+
+
+def can_touch(first: int, second: int) -> bool:
+    """Whether two links of one arm, the first nearer the base, can collide."""
+    return second - first >= 2 and (first, second) not in NESTED_LINKS
+
+
+def tool_body(tool: Tool) -> Capsule:
+    radius, behind_tip = (0.0375, 0.0875) if tool.grips else (0.025, 0.065)
+    return Capsule(6, Part.HAND, (0, 0, 0.01), (0, 0, tool.length - behind_tip), radius)
+
+
+def hull(tool: Tool) -> tuple[Capsule, ...]:
+    """The arm with its tool. The tips enclose the pad, or each finger between open and gripping."""
+    tip = tool.length
+    if tool.grips:
+        tips = [Capsule(6, Part.TIPS, (0, y, tip - 0.045), (0, y, tip - 0.01), 0.017) for y in (-0.024, 0.024)]
+    else:
+        tips = [Capsule(6, Part.TIPS, (x, -0.02, tip - 0.012), (x, 0.02, tip - 0.012), 0.017) for x in (-0.02, 0.02)]
+    return (*ARM, tool_body(tool), *tips)

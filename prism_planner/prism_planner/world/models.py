@@ -1,0 +1,231 @@
+"""Compiles a scene to MuJoCo twice: coarse for planning, and fine as the plant."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from prism_core import tools
+from prism_core.pose import Floats, Pose
+from prism_core.settings import Obstacle
+from prism_core.spline import PERIOD, TICK
+from prism_core.ur5e import JOINT_NAMES, JOINT_RANGE, JOINTS, LINKS, MAX_TORQUE, SIDES
+from prism_planner.world import hull
+from prism_planner.world.scene import Scene
+
+BOX, SPHERE, CAPSULE = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE
+SLIDE, SITE = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtObj.mjOBJ_SITE
+FINGERS = ("finger_a", "finger_b")
+FINGER_LENGTH, FINGER_THICKNESS, PAD_THICKNESS = 0.05, 0.01, 0.02
+
+# A joint this heavy with a deadbeat servo follows its command exactly, and the contact solver sees an arm that does
+# not yield, even at a 50 ms step. Stiff servos under `implicitfast` drop a ball that the plant holds.
+PLANNING_ARMATURE = 1e4
+SERVO_GAIN = (1500.0, 1500.0, 1500.0, 300.0, 300.0, 300.0)  # N m s/rad, the plant's velocity loops
+ROTOR_INERTIA = (1.0, 1.0, 1.0, 0.1, 0.1, 0.1)  # kg m², as seen at the joint; an estimate, since UR gives none
+# MuJoCo's default contact is as soft as the lighter body makes it, which would add to the pad's own spring.
+STIFF = {"solref": (2 * TICK, 1), "solimp": (0.98, 0.99, 0.001, 0.5, 2)}
+RIDER_MASS = 0.04
+
+
+class Physics(NamedTuple):
+    """What an episode draws and the planner does not know. `base_errors` is (2, 3), in metres."""
+
+    mass: float
+    friction: float
+    centre_of_mass: Floats
+    pad_stiffness: float
+    base_errors: Floats
+
+
+def planning_model(scene: Scene) -> mujoco.MjModel:
+    """Arms that track their command, and the payload's contacts with the tools and the table.
+
+    No other contact is simulated: `clearance` measures those, and a rollout that makes one is invalid.
+    """
+    mass, friction = float(np.mean(scene.payload.mass)), float(np.mean(scene.payload.friction))
+    spec = _spec(PERIOD, mujoco.mjtIntegrator.mjINT_EULER, friction)
+    spec.option.iterations, spec.option.ls_iterations = 10, 12
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP | mujoco.mjtDisableBit.mjDSBL_ISLAND
+    spec.default.geom.contype, spec.default.geom.solref = 0, (2 * PERIOD, 1)
+    # The pad is rigid here, and its contact takes the place of the foam: stiffness = mass / ((1 − d) τ²).
+    impedance = np.clip(1 - mass / (np.mean(tools.PAD_STIFFNESS) * (2 * PERIOD) ** 2), 0.9, 0.998)
+    spec.default.geom.solimp = (impedance, impedance, 0.001, 0.5, 2)
+    _add_table(spec)
+
+    for arm, side in enumerate(SIDES):
+        bodies = _add_arm(spec, side, scene.bases.pick(arm))
+        for body in bodies[1:]:
+            body.mass, body.inertia = 1e-3, (1e-6,) * 3  # so that gravity needs no compensating
+            body.first_joint().armature = PLANNING_ARMATURE
+            _add_servo(spec, body.first_joint().name, PLANNING_ARMATURE / PERIOD)
+        bodies[-1].add_site(name=f"{side}_tip", pos=scene.tool.tip.position)
+        _add_pose_sensors(spec, f"{side}_tip")
+        if scene.tool.grips:
+            for finger in _add_fingers(bodies[-1], side, scene.tool):
+                finger.first_joint().armature = PLANNING_ARMATURE  # they stay at the measured opening
+        else:
+            _add_pad_geom(bodies[-1], side, scene.tool)
+
+    payload = _add_payload(spec, scene, mass, contype=1, conaffinity=0)
+    payload.add_site(name="payload")
+    _add_pose_sensors(spec, "payload")
+    return spec.compile()
+
+
+def plant_model(scene: Scene, obstacles: Sequence[Obstacle], physics: Physics) -> mujoco.MjModel:
+    """Gravity, the UR5e's inertias and torque limits, sprung pads, and collisions everywhere.
+
+    The controls are 12 joint velocities, then each gripper's finger velocity.
+    """
+    spec = _spec(TICK, mujoco.mjtIntegrator.mjINT_DISCRETE, physics.friction)
+    spec.worldbody.add_light(pos=(0.3, -1, 2.5), dir=(-0.1, 0.4, -1))
+    _add_table(spec)
+    for obstacle in obstacles:
+        holder = spec.worldbody.add_body(name=f"obstacle/{obstacle.name}", mocap=obstacle.velocity is not None)
+        holder.pos, holder.quat = obstacle.xyz, obstacle.pose.wxyz
+        holder.add_geom(name=f"obstacle/{obstacle.name}", rgba=(0.75, 0.3, 0.25, 1), **_shape(obstacle))
+
+    flanges = [
+        _add_plant_arm(spec, side, scene.bases.pick(arm).shifted(physics.base_errors[arm]))
+        for arm, side in enumerate(SIDES)
+    ]
+    for side, flange in zip(SIDES, flanges, strict=True):
+        _add_plant_tool(spec, flange, side, scene.tool, physics.pad_stiffness)
+
+    payload = _add_payload(spec, scene, physics.mass)
+    if physics.centre_of_mass.any():
+        even = spec.compile().body("payload")
+        payload.explicitinertial, payload.mass, payload.inertia = True, physics.mass, even.inertia
+        payload.ipos, payload.iquat = even.ipos + physics.centre_of_mass, even.iquat
+    if scene.payload.rider:
+        rider = spec.worldbody.add_body(name="rider")
+        rider.add_freejoint(name="rider")
+        rider.add_geom(name="rider", mass=RIDER_MASS, rgba=(0.2, 0.6, 0.3, 1), **_shape(scene.payload.rider))
+    return spec.compile()
+
+
+def _spec(timestep: float, integrator: Any, friction: float) -> mujoco.MjSpec:
+    spec = mujoco.MjSpec()
+    spec.compiler.degree = False
+    spec.option.timestep, spec.option.integrator = timestep, integrator
+    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10  # default friction creeps
+    spec.default.geom.friction[0] = friction
+    return spec
+
+
+def _add_table(spec: mujoco.MjSpec) -> None:
+    spec.worldbody.add_geom(
+        name="table", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(1, 0.7, 0.1), rgba=(0.8, 0.8, 0.75, 1)
+    )
+
+
+def _add_arm(spec: mujoco.MjSpec, side: str, base: Pose) -> list[Any]:
+    """The bare chain: the base's body and the six links'."""
+    bodies = [spec.worldbody.add_body(name=f"{side}_base_link", pos=base.position, quat=base.wxyz)]
+    for link, joint in zip(LINKS, JOINTS, strict=True):
+        body = bodies[-1].add_body(name=f"{side}_{link.name}_link", pos=link.origin.position, quat=link.origin.wxyz)
+        body.explicitinertial, body.ipos = True, link.centre_of_mass
+        body.add_joint(name=f"{side}_{joint}_joint")
+        bodies.append(body)
+    return bodies
+
+
+def _add_plant_arm(spec: mujoco.MjSpec, side: str, base: Pose) -> Any:
+    bodies = _add_arm(spec, side, base)
+    for index, (body, link) in enumerate(zip(bodies[1:], LINKS, strict=True)):
+        body.mass, body.inertia, body.gravcomp = link.mass, link.inertia, 1
+        joint = body.first_joint()
+        joint.armature, joint.range = ROTOR_INERTIA[index], (-JOINT_RANGE[index], JOINT_RANGE[index])
+        # The motors carry the arm's weight, so it counts against their torque limits.
+        joint.actgravcomp, joint.actfrcrange = True, (-MAX_TORQUE[index], MAX_TORQUE[index])
+        _add_servo(spec, joint.name, SERVO_GAIN[index])
+    for capsule in hull.ARM:
+        is_tube = abs(capsule.end[0] - capsule.start[0]) > 0
+        _add_capsule(bodies[capsule.link], capsule, (0.75, 0.76, 0.78, 1) if is_tube else (0.45, 0.62, 0.78, 1))
+    for first, second in ((0, 1), *hull.NESTED_LINKS):
+        spec.add_exclude(bodyname1=bodies[first].name, bodyname2=bodies[second].name)
+    bodies[-1].add_site(name=f"{side}_tool0")
+    return bodies[-1]
+
+
+def _add_plant_tool(spec: mujoco.MjSpec, flange: Any, side: str, tool: tools.Tool, pad_stiffness: float) -> None:
+    body = flange.add_body(name=f"{side}_tool", gravcomp=1)
+    body.add_site(name=f"{side}_wrist")
+    spec.add_exclude(bodyname1=f"{side}_wrist_1_link", bodyname2=body.name)
+    for kind, name in ((mujoco.mjtSensor.mjSENS_FORCE, "force"), (mujoco.mjtSensor.mjSENS_TORQUE, "torque")):
+        spec.add_sensor(name=f"{side}_{name}", type=kind, objtype=SITE, objname=f"{side}_wrist")
+    if tool.grips:
+        moving = _add_fingers(body, side, tool)
+        a, b = (finger.first_joint() for finger in moving)
+        for joint in (a, b):
+            joint.range, joint.armature = (0, tools.FINGER_STROKE / 2), 0.5  # the gearing's inertia
+        spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=a.name, name2=b.name, **STIFF)
+        _add_servo(spec, a.name, 2000).forcerange = (-2 * tools.FINGER_FORCE, 2 * tools.FINGER_FORCE)
+    else:
+        moving = [body.add_body(name=f"{side}_pad")]
+        spring = moving[0].add_joint(name=f"{side}_pad", type=SLIDE, axis=(0, 0, -1), range=(0, tools.PAD_TRAVEL))
+        spring.stiffness[0], spring.damping[0] = pad_stiffness, 20
+        _add_pad_geom(moving[0], side, tool)
+    for part in moving:
+        geom, joint = part.first_geom(), part.first_joint()
+        part.gravcomp, geom.mass, geom.priority = 1, 0.03, 1
+        geom.solref, geom.solimp = joint.solref_limit, joint.solimp_limit = STIFF["solref"], STIFF["solimp"]
+    _add_capsule(body, hull.tool_body(tool), (0.2, 0.2, 0.22, 1)).mass = tool.mass - 0.03 * len(moving)
+
+
+def _add_pad_geom(body: Any, side: str, tool: tools.Tool) -> None:
+    size = np.array([tools.PAD_WIDTH, tools.PAD_WIDTH, PAD_THICKNESS]) / 2
+    position = (0, 0, tool.length - size[2])
+    body.add_geom(name=f"{side}_pad", type=BOX, size=size, pos=position, condim=4, rgba=(0.95, 0.8, 0.2, 1))
+
+
+def _add_fingers(parent: Any, side: str, tool: tools.Tool) -> list[Any]:
+    """Two sliding fingers, whose joints each read half the opening."""
+    size = np.array([tools.FINGER_WIDTH, FINGER_THICKNESS, FINGER_LENGTH]) / 2
+    fingers = []
+    for name, sign in zip(FINGERS, (1, -1), strict=True):
+        finger = parent.add_body(name=f"{side}_{name}", pos=(0, sign * size[1], tool.length - size[2]))
+        finger.add_joint(name=finger.name, type=SLIDE, axis=(0, sign, 0))
+        finger.add_geom(name=finger.name, type=BOX, size=size, mass=1e-3, rgba=(0.6, 0.6, 0.62, 1))
+        fingers.append(finger)
+    return fingers
+
+
+def _add_payload(spec: mujoco.MjSpec, scene: Scene, mass: float, **geom: Any) -> Any:
+    body = spec.worldbody.add_body(name="payload")
+    body.add_freejoint(name="payload")
+    solids = scene.payload.solids
+    volumes = (solids.half + solids.radius[:, None]).prod(axis=1)
+    for part, share in zip(scene.payload.parts, volumes / volumes.sum(), strict=True):
+        look = {"pos": part.xyz, "quat": part.pose.wxyz, "rgba": (0.95, 0.5, 0.15, 1), **_shape(part)}
+        body.add_geom(name=f"payload/{part.name}", mass=mass * share, **look, **geom)
+    return body
+
+
+def _shape(shape: Obstacle) -> dict[str, Any]:
+    if shape.size:
+        return {"type": BOX, "size": np.array(shape.size) / 2}
+    return {"type": CAPSULE if shape.length else SPHERE, "size": (shape.radius, (shape.length or 0) / 2, 0)}
+
+
+def _add_capsule(body: Any, capsule: hull.Capsule, rgba: tuple[float, ...]) -> Any:
+    return body.add_geom(type=CAPSULE, fromto=(*capsule.start, *capsule.end), size=(capsule.radius, 0, 0), rgba=rgba)
+
+
+def _add_servo(spec: mujoco.MjSpec, joint: str, gain: float) -> Any:
+    servo = spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    servo.set_to_velocity(kv=gain)
+    return servo
+
+
+def _add_pose_sensors(spec: mujoco.MjSpec, site: str) -> None:
+    for kind, name in ((mujoco.mjtSensor.mjSENS_FRAMEPOS, "position"), (mujoco.mjtSensor.mjSENS_FRAMEQUAT, "wxyz")):
+        spec.add_sensor(name=f"{site}_{name}", type=kind, objtype=SITE, objname=site)
+
+
+def arm_addresses(model: mujoco.MjModel) -> tuple[list[int], list[int]]:
+    """Where the 12 joints stand in `qpos` and in `qvel`."""
+    joints = [model.joint(name) for name in JOINT_NAMES]
+    return [joint.qposadr[0] for joint in joints], [joint.dofadr[0] for joint in joints]

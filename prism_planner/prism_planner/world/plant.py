@@ -1,0 +1,94 @@
+"""The simulated arms and objects, stepped a tick at a time. It stands where the hardware would."""
+
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+
+from prism_core import tools
+from prism_core.observation import ArmState
+from prism_core.pose import Floats, Pose
+from prism_core.settings import Obstacle
+from prism_core.spline import TICK
+from prism_core.tools import GripperCommand, GripperState, GripperStatus
+from prism_core.ur5e import SIDES
+from prism_planner.world.models import FINGERS, Physics, arm_addresses, plant_model
+from prism_planner.world.scene import Scene
+
+POSITION_GAIN = 40.0  # 1/s; a UR controller servoes to the integral of its velocity command
+STALL_TICKS = 15  # after which closing fingers that do not move have met something
+SHUT = 0.001  # m of opening
+
+
+class Gripper:
+    """A Hand-E's own controller: it runs the fingers at a set speed, and reports why they stopped."""
+
+    def __init__(self, fingers: Sequence[mujoco.MjData]) -> None:
+        self._fingers, self._closing, self._stalled = fingers, False, 0
+        self._status = GripperStatus.OPEN
+        for finger in fingers:
+            finger.qpos = tools.FINGER_STROKE / 2
+
+    @property
+    def state(self) -> GripperState:
+        return GripperState(self._status, float(sum(finger.qpos[0] for finger in self._fingers)))
+
+    def control(self, command: GripperCommand) -> float:
+        """One tick. Returns each finger's velocity, m/s."""
+        if command != GripperCommand.KEEP and self._closing != (command == GripperCommand.CLOSE):
+            self._closing, self._stalled, self._status = not self._closing, 0, GripperStatus.MOVING
+        opening = self.state.opening
+        self._stalled = self._stalled + 1 if abs(self._fingers[0].qvel[0]) < 0.002 else 0
+        if not self._closing:
+            self._status = GripperStatus.OPEN if opening > tools.FINGER_STROKE - SHUT else GripperStatus.MOVING
+        elif opening < SHUT:
+            self._status = GripperStatus.EMPTY
+        elif self._stalled >= STALL_TICKS:
+            self._status = GripperStatus.HOLDING
+        return tools.FINGER_SPEED / (-2 if self._closing else 2)
+
+
+class Plant:
+    def __init__(
+        self, scene: Scene, obstacles: Sequence[Obstacle], physics: Physics, angles: Floats, start: Pose
+    ) -> None:
+        self.model = model = plant_model(scene, obstacles, physics)
+        self.data = data = mujoco.MjData(model)
+        self._positions, self._velocities = map(np.array, arm_addresses(model))
+        self.commanded = np.array(angles)
+        self._moving = [(model.body(f"obstacle/{each.name}").mocapid[0], each) for each in obstacles if each.velocity]
+        self._grippers = [
+            Gripper([data.joint(f"{side}_{each}") for each in FINGERS]) for side in SIDES if scene.tool.grips
+        ]
+        data.qpos[self._positions] = angles
+        start = start.shifted((0, 0, -scene.payload.height(start)))
+        data.joint("payload").qpos = *start.position, *start.wxyz
+        if scene.payload.rider:
+            rider = start @ scene.payload.rider.pose
+            data.joint("rider").qpos = *rider.position, *rider.wxyz
+        mujoco.mj_forward(model, data)
+
+    @property
+    def angles(self) -> Floats:
+        return self.data.qpos[self._positions]
+
+    def step(self, command: Floats, grippers: Sequence[GripperCommand]) -> None:
+        """Run 12 joint velocities for one tick."""
+        data = self.data
+        data.ctrl[:12] = command + POSITION_GAIN * (self.commanded - self.angles)
+        data.ctrl[12:] = [gripper.control(each) for gripper, each in zip(self._grippers, grippers, strict=False)]
+        self.commanded += TICK * command
+        for index, obstacle in self._moving:
+            data.mocap_pos[index] = obstacle.xyz + data.time * np.array(obstacle.velocity)
+        mujoco.mj_step(self.model, data)
+
+    def arms(self) -> ArmState:
+        # MuJoCo's sensors give what the wrist puts on the tool, and a UR reports the opposite.
+        wrenches = -self.data.sensordata.reshape(2, 6)
+        grippers = tuple(gripper.state for gripper in self._grippers) or (GripperState(), GripperState())
+        return ArmState(self.angles, self.data.qvel[self._velocities], wrenches, grippers)
+
+    def pose(self, name: str) -> Pose:
+        """The true pose of `payload` or of an obstacle."""
+        body = self.data.body(name if name == "payload" else f"obstacle/{name}")
+        return Pose(body.xpos.copy(), body.xmat.reshape(3, 3).copy())

@@ -1,0 +1,109 @@
+"""The planning model's two ends: from an estimate to a start state, and from sensor readings to rollouts."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from prism_core import spline
+from prism_core.pose import Array, Pose
+from prism_core.spline import PERIOD, SEGMENTS
+from prism_core.ur5e import SIDES
+from prism_planner.estimate.situation import Situation
+from prism_planner.world.clearance import Clearance, Clearances
+from prism_planner.world.models import FINGERS, arm_addresses, planning_model
+from prism_planner.world.poses import flat
+from prism_planner.world.scene import Scene
+from prism_planner.world.solids import Solids
+
+COSTED = slice(1, None, 2)  # gaps are checked at every step, and costs at every other
+COST_TIMES = PERIOD * np.arange(SEGMENTS)[COSTED]
+RESTING = 0.008  # m; a free payload that seems no higher than this lies on the table
+PARKED = (0.0, 0.0, 20.0)  # an attached payload waits out the rollout up here, touching nothing
+
+
+class Start(NamedTuple):
+    """Where every rollout of a cycle begins.
+
+    Attributes:
+        attachment: (2,) each gripper's share in carrying the payload. All zero: physics moves it.
+        in_hand: (2,) the payload's pose in each tool's frame.
+        obstacles: Posed (SEGMENTS, n), as predicted for each step.
+    """
+
+    qpos: Array
+    qvel: Array
+    angles: Array
+    attachment: Array
+    in_hand: Pose
+    obstacles: Solids
+
+
+class Rollouts(NamedTuple):
+    """What costs can read, with leading axes (samples, steps). Lengths in m, angles in rad, in the cell's frame.
+
+    Attributes:
+        angles, velocity, acceleration: (..., 12) of the joints.
+        tools: (..., 2) the tips.
+    """
+
+    angles: Array
+    velocity: Array
+    acceleration: Array
+    tools: Pose
+    payload: Pose
+    gaps: Clearances
+
+
+class Simulator:
+    def __init__(self, scene: Scene) -> None:
+        self.model, self._scene, self._clearance = planning_model(scene), scene, Clearance(scene)
+        self._positions, self._velocities = arm_addresses(self.model)
+        self._payload = self.model.joint("payload")
+
+    def start(self, now: Situation) -> Start:
+        qpos, qvel = np.zeros(self.model.nq), np.zeros(self.model.nv)
+        qpos[self._positions], qvel[self._velocities] = now.angles, now.velocity
+        attachment = now.holding * self._scene.tool.grips / max(1, now.holding.sum())
+        at, rate = self._payload.qposadr[0], self._payload.dofadr[0]
+        payload = Pose.at(PARKED) if attachment.any() else self._settled(now)
+        qpos[at : at + 7] = *payload.position, *payload.wxyz
+        qvel[rate : rate + 3] = now.payload_velocity
+        if self._scene.tool.grips:
+            for side, gripper in zip(SIDES, now.grippers, strict=True):
+                for finger in FINGERS:
+                    qpos[self.model.joint(f"{side}_{finger}").qposadr] = gripper.opening / 2
+        obstacles = now.obstacles_after(PERIOD * np.arange(SEGMENTS))
+        return Start(qpos, qvel, now.angles, attachment, now.in_hand, obstacles)
+
+    def rollouts(self, start: Start, points: Array, sensors: Array) -> Rollouts:
+        """From plans (samples, 12, POINTS) and what they made the sensors read."""
+        travel = PERIOD * spline.segment_means(points).mT
+        angles = start.angles + jnp.cumsum(travel, axis=1) - travel
+        before, after = points[..., :-2].mT, points[..., 1:-1].mT
+        tips = [self._pose(sensors, f"{side}_tip") for side in SIDES]
+        tools = Pose(*(jnp.stack(both, axis=2) for both in zip(*tips, strict=True)))
+        payload = self._pose(sensors, "payload")
+        if self._scene.tool.grips:
+            free, (left, right) = 1 - start.attachment.sum(), start.attachment
+            carried = [tip @ start.in_hand.pick(arm) for arm, tip in enumerate(tips)]
+            payload = Pose(*(free * p + left * a + right * b for p, a, b in zip(payload, *carried, strict=True)))
+        gaps = self._clearance(angles, payload, start.obstacles)
+        return Rollouts(angles, (before + after) / 2, (after - before) / PERIOD, tools, payload, gaps)
+
+    def _settled(self, now: Situation) -> Pose:
+        """A payload that lies on the table must start in contact with it: one step of free fall is 25 mm."""
+        if now.height > (0 if now.holding.any() else RESTING):
+            return now.payload
+        level = now.payload if now.holding.any() else Pose(now.payload.position, flat(now.payload.rotation))
+        return level.shifted((0, 0, -self._scene.payload.height(level) - 1e-4))
+
+    def _pose(self, sensors: Array, site: str) -> Pose:
+        at, turned = (self.model.sensor(f"{site}_{name}").adr[0] for name in ("position", "wxyz"))
+        w, x, y, z = (sensors[..., turned + k] for k in range(4))
+        rows = (
+            (0.5 - y * y - z * z, x * y - w * z, x * z + w * y),
+            (x * y + w * z, 0.5 - x * x - z * z, y * z - w * x),
+            (x * z - w * y, y * z + w * x, 0.5 - x * x - y * y),
+        )
+        return Pose(sensors[..., at : at + 3], 2 * jnp.stack([jnp.stack(row, axis=-1) for row in rows], axis=-2))

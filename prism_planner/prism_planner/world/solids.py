@@ -1,0 +1,63 @@
+"""One shape for everything but the arms: a box grown by a radius. Spheres and capsules are its flat cases."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from prism_core.pose import Array, Floats, Pose
+from prism_core.settings import Obstacle
+
+FAR = 10.0  # m, the distance to no solids at all
+
+
+class Solids(NamedTuple):
+    """n rounded boxes: `pose` (..., n), `half` (n, 3) extents of the core, and `radius` (n,), in metres."""
+
+    pose: Pose
+    half: Array
+    radius: Array
+
+    @classmethod
+    def of(cls, shapes: Sequence[Obstacle]) -> Solids:
+        half = np.array([shape.size or (0, 0, shape.length or 0) for shape in shapes]).reshape(-1, 3) / 2
+        return cls(
+            Pose.stack([shape.pose for shape in shapes]), half, np.array([shape.radius or 0 for shape in shapes])
+        )
+
+    def carried_by(self, frame: Pose) -> Solids:
+        return self._replace(pose=Pose(frame.position[..., None, :], frame.rotation[..., None, :, :]) @ self.pose)
+
+    def distance(self, points: Floats) -> Floats:
+        """From points (m, 3) to the nearest of the solids, whose pose has no leading axes; negative inside."""
+        return rounded_box_distance(points.T, *self.pose, self.half, self.radius)
+
+    def lowest(self) -> Array:
+        """The height of the lowest point, (...)."""
+        reach = (abs(self.pose.rotation[..., 2, :]) * self.half).sum(axis=-1) + self.radius
+        return (self.pose.position[..., 2] - reach).min(axis=-1)
+
+    def covering_spheres(self, spacing: float) -> tuple[Floats, Floats]:
+        """Centres (m, 3) and radii (m,) of spheres at most `spacing` apart that together contain the solids."""
+        centres, radii = [], []
+        for index, half in enumerate(self.half):
+            counts = np.maximum(1, np.ceil(2 * half / spacing)).astype(int)
+            axes = [(2 * np.arange(n) + 1 - n) * h / n for h, n in zip(half, counts, strict=True)]
+            centres.append(self.pose.pick(index).apply(np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)))
+            radii.append(np.full(counts.prod(), np.linalg.norm(half / counts) + self.radius[index]))
+        return np.concatenate(centres), np.concatenate(radii)
+
+
+def rounded_box_distance(point: Array, centres: Array, axes: Array, half: Array, radius: Array) -> Array:
+    """Signed distance from `point` (xyz, ...) to the nearest of n solids at `centres` (n, 3, ...), (n, 3, 3, ...)."""
+    xp = point[0].__array_namespace__()
+    nearest = xp.full_like(point[0], FAR)
+    for index in range(len(radius)):
+        offset = [point[i] - centres[index, i] for i in range(3)]
+        x, y, z = (abs(sum(offset[i] * axes[index, i, k] for i in range(3))) - half[index, k] for k in range(3))
+        outside = xp.sqrt(sum(xp.maximum(each, 0) ** 2 for each in (x, y, z)))
+        inside = xp.minimum(xp.maximum(xp.maximum(x, y), z), 0)
+        nearest = xp.minimum(nearest, outside + inside - radius[index])
+    return nearest

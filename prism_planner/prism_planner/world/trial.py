@@ -1,0 +1,118 @@
+"""One seeded episode on the plant's side: the plant, its sensors, its goal, and the verdict."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from prism_core.errors import InputError
+from prism_core.limits import RATES, Limits
+from prism_core.observation import ArmState
+from prism_core.pose import Floats
+from prism_core.spline import TICK
+from prism_core.supervisor import WATCH_TICKS
+from prism_core.tools import GripperCommand
+from prism_planner.guide.survey import Survey
+from prism_planner.tasks.jobs import Job
+from prism_planner.tasks.task import Layout, Task
+from prism_planner.world import disturbances
+from prism_planner.world.judge import Judge
+from prism_planner.world.plant import Plant
+from prism_planner.world.solids import Solids
+
+START_SPREAD = 0.1  # rad on every joint
+HOLD_TICKS = 250  # for which success must last
+WARM_UP_TICKS = 50  # at rest before the episode, so that poses have arrived and contacts have settled
+
+
+class Verdict(NamedTuple):
+    """`failure` begins with one of a few causes, then a colon. `seconds` includes the time that success must hold."""
+
+    failure: str | None
+    seconds: float
+
+
+class Trial:
+    """Attributes:
+    arms: As the sensors last gave them. They and `sensors.objects` are renewed every WATCH_TICKS.
+    verdict: On the job that was last begun, once there is one.
+    limit_use: (3,) the peak share of the velocity, acceleration and jerk limits in any command.
+    """
+
+    def __init__(self, task: Task, seed: int, layout: Layout, home: Floats, survey: Survey) -> None:
+        settings, rough = task.settings, task.settings.conditions == "rough"
+        self._task, self._home, self._limits = task, home, Limits.of(settings)
+        physics_rng, start_rng, sensor_rng, goal_rng = (np.random.default_rng([seed, k]) for k in range(1, 5))
+        physics = disturbances.draw_physics(task.scene.payload, rough, physics_rng)
+        self.plant = Plant(task.scene, layout.obstacles, physics, self._start(layout, survey, start_rng), layout.start)
+        self.plant.data.time = -WARM_UP_TICKS * TICK
+        self.judge = Judge(self.plant, task.scene)
+        self._names = ["payload", *(each.name for each in layout.obstacles if settings.tracks(each))]
+        self.sensors = disturbances.Sensors(self._names, rough, sensor_rng)
+        self.goal, self._next_goal = layout.goal, disturbances.moved_goal(task, layout, goal_rng) if rough else None
+        self._goal_delay = goal_rng.uniform(*disturbances.GOAL_MOVE_DELAY)
+        self._commands = deque([np.zeros(12)] * 2, maxlen=WATCH_TICKS + 2)
+        self._job: Job | None = None
+        self.verdict: Verdict | None = None
+        self.tick, self.limit_use = -WARM_UP_TICKS, np.zeros(3)
+        while self.tick < 0:
+            self.step(np.zeros(12), (GripperCommand.KEEP, GripperCommand.KEEP))
+
+    def begin(self, job: Job) -> None:
+        """Judge from now on."""
+        self._job, self._began, self._unmet, self.verdict = job, self.tick, self.tick, None
+
+    def fail(self, failure: str) -> None:
+        if self._job and not self.verdict:
+            self.verdict = Verdict(failure, (self.tick - self._began) * TICK)
+
+    def step(self, command: Floats, grippers: tuple[GripperCommand, ...]) -> None:
+        self.plant.step(command, grippers)
+        self._commands.append(command)
+        self.tick += 1
+        if failure := self.judge.check():
+            self.fail(failure)
+        if self.tick % WATCH_TICKS == 0:
+            self._sense()
+            self._check_limits()
+            if self._job and not self.verdict:
+                self._check_success(self._job)
+
+    def _sense(self) -> None:
+        self.arms: ArmState = self.sensors.arms(self.plant.arms())
+        for name in self._names:
+            self.sensors.see(self.tick * TICK, name, self.plant.pose(name))
+
+    def _check_limits(self) -> None:
+        use = self._limits.use(np.array(self._commands))
+        self.limit_use = np.maximum(self.limit_use, use)
+        if use.max() > 1:
+            self.fail(f"limit: a command reached {use.max():.3f} times the {RATES[use.argmax()]} limit")
+        elif breach := self._limits.position_breach(self.plant.commanded):
+            self.fail(f"limit: {breach}")
+
+    def _check_success(self, job: Job) -> None:
+        truth = self.judge.truth(self.goal)
+        met = job.succeeded(truth, self._home)
+        if self._next_goal and self.judge.airborne:
+            self._goal_delay -= WATCH_TICKS * TICK
+            if self._goal_delay <= 0 or met:  # a quick arrival does not escape the move
+                self.goal, self._next_goal, met = self._next_goal, None, False
+        self._unmet = self._unmet if met else self.tick
+        if violation := self._task.violation(truth):
+            self.fail(violation)
+        elif self.tick - self._unmet > HOLD_TICKS:
+            self.verdict = Verdict(None, (self.tick - self._began) * TICK)
+        elif (self.tick - self._began) * TICK >= self._task.parameters.time_limit_s:
+            self.fail(f"time limit: not done in {self._task.parameters.time_limit_s:g} s")
+
+    def _start(self, layout: Layout, survey: Survey, rng: np.random.Generator) -> Floats:
+        """Home, ± 0.1 rad on every joint: the first draw that is within the position limits and touches nothing."""
+        draws = self._home + rng.uniform(-START_SPREAD, START_SPREAD, (64, 12))
+        draws = np.clip(draws, self._limits.lower, self._limits.upper)
+        gaps = survey.gaps(draws, layout.start, Solids.of(layout.obstacles))
+        of_arms = gaps._replace(payload_obstacles=gaps.payload.min(axis=(1, 2)))
+        clear = of_arms.forbidden().min(axis=1) > 0.005
+        if not clear.any():
+            raise InputError("in the home pose, the arms touch something")
+        return draws[clear.argmax()]
