@@ -1,0 +1,1 @@
+"""Plans in, joint velocities out: the bridge node and its drivers."""

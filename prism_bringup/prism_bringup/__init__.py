@@ -1,0 +1,1 @@
+"""What composes the other packages: the command line, launch files and simulation nodes."""

@@ -107,9 +107,9 @@ class StopLimits(Section):
 
 
 class MppiSettings(Section):
-    noise: Positive = 0.1
-    noise_floor: Positive = 0.02
-    temperature: Positive = 0.3
+    noise: Positive = 0.06
+    noise_floor: Positive = 0.035
+    temperature: Positive = 0.1
     step_size: Annotated[Number, Field(gt=0, le=1)] = 0.6
 
 

@@ -34,7 +34,7 @@ class Supervisor:
 
     def __init__(self, settings: Settings, tool: Tool) -> None:
         self._limits, self._stop_limits = Limits.of(settings), Limits.for_stopping(settings)
-        self._bases, self._tool, self._force_limit = settings.cell.bases, tool, settings.limits.force_n
+        self._bases, self.tool, self._force_limit = settings.cell.bases, tool, settings.limits.force_n
         self._recent = deque([np.zeros(12)] * 2, maxlen=2)
         self._braking: deque[Floats] = deque()
         self._grippers_due: deque[Plan] = deque()
@@ -64,9 +64,13 @@ class Supervisor:
         if self.fault is None:
             self.fault = reason
             self._braking = deque(self._brake())
-            self._grippers_due.clear()
-            self.grippers = (GripperCommand.KEEP, GripperCommand.KEEP)
+            self.leave_grippers()
             self.plan = Plan.rest(self.plan.position(self.tick * TICK), self.tick, self.plan.token)
+
+    def leave_grippers(self) -> None:
+        """Drop the gripper commands of the plans so far."""
+        self._grippers_due.clear()
+        self.grippers = (GripperCommand.KEEP, GripperCommand.KEEP)
 
     def submit(self, plan: Plan) -> str | None:
         """Run `plan` from now on. Returns why it was refused, or None. After a refusal the running plan goes on."""
@@ -98,7 +102,7 @@ class Supervisor:
 
     def _overload(self, arms: ArmState) -> str | None:
         flanges = flange_pose(self._bases, arms.position.reshape(2, 6))
-        force = np.linalg.norm(self._tool.contact_force(flanges, arms.wrenches[:, :3]), axis=1)
+        force = np.linalg.norm(self.tool.contact_force(flanges, arms.wrenches[:, :3]), axis=1)
         if force.max() <= self._force_limit:
             return None
         return f"{force.max():.0f} N at the {SIDES[force.argmax()]} wrist is over the limit of {self._force_limit:g} N"

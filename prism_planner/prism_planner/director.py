@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from prism_core.errors import InputError
+from prism_core.limits import Limits
 from prism_core.observation import Observation
 from prism_core.pose import Floats, Pose
 from prism_core.tools import GripperCommand
@@ -15,8 +16,8 @@ from prism_planner.guide.home import home_angles
 from prism_planner.guide.survey import Survey
 from prism_planner.optimize.objective import Targets
 from prism_planner.sequencer import Sequencer
-from prism_planner.tasks.jobs import Job
-from prism_planner.tasks.phase import Phase
+from prism_planner.tasks.jobs import Job, halt
+from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.task import Layout, Task
 
 
@@ -34,6 +35,7 @@ class Director:
 
     def __init__(self, task: Task, layout: Layout, survey: Survey, job: Job) -> None:
         self._task, self._layout, self._survey = task, layout, survey
+        self._rates = Limits.of(task.settings).rates
         self.home = home_angles(task, layout, survey)
         self._estimator = Estimator(task.scene, layout.obstacles, task.settings)
         thickness = task.scene.payload.thickness
@@ -68,7 +70,7 @@ class Director:
         phase = self._sequencer.phase
         if self._guide is None or self._guide[0] is not now.entry:
             survey, tracking = self._survey if settings.planner.guidance else None, self._estimator.tracks_obstacles
-            self._guide = now.entry, Guide(task.scene, phase, survey, tracking)
+            self._guide = now.entry, Guide(task.scene, phase, survey, tracking, self._rates)
         guide = self._guide[1]
         hold = self._squeeze.hold(now, task.grasps_for(now.payload, now.tools))
         targets = guide.targets(now, aim, hold, predicted_angles)
@@ -77,6 +79,12 @@ class Director:
         if not failure and guide.gave_up(now.time):
             failure = f"no way through: obstacles or the arms' reach block the phase `{phase.name}`"
         return Direction(now, phase, targets, aim.grippers, self._sequencer.done, failure)
+
+    def halt(self, now: Situation, predicted_angles: Floats) -> Direction:
+        task, phase = self._task, halt(bool(now.holding.all()))
+        hold = self._squeeze.hold(now, task.grasps_for(now.payload, now.tools))
+        targets = Guide(task.scene, phase, None, False, self._rates).targets(now, Aim(), hold, predicted_angles)
+        return Direction(now, phase, targets, Aim().grippers, done=False, failure=None)
 
 
 def _same(first: Pose, second: Pose) -> bool:

@@ -1,5 +1,6 @@
 """Observations in, plans out."""
 
+import gc
 import time
 from dataclasses import dataclass, field, replace
 
@@ -19,17 +20,17 @@ from prism_core.supervisor import MAX_TRACKING_ERROR, REST_SPEED
 from prism_core.tools import GripperCommand
 from prism_planner.director import Direction, Director
 from prism_planner.guide.survey import Survey
-from prism_planner.motion.braking import braking_points
+from prism_planner.motion.braking import exact_stop, hard_stop
 from prism_planner.motion.projection import Projection
 from prism_planner.optimize.objective import Objective
 from prism_planner.optimize.search import Problem, Search
-from prism_planner.tasks.jobs import ERRANDS, jobs_of
+from prism_planner.tasks.jobs import ERRANDS, check_weights, halt, jobs_of
 from prism_planner.tasks.registry import load_task
 from prism_planner.tasks.task import Task
 from prism_planner.world.simulator import COST_TIMES, Simulator
 
+LAST_BRAKING = 0.25  # s
 KEEP = (GripperCommand.KEEP, GripperCommand.KEEP)
-_project = jax.jit(Projection.__call__)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ class Planner:
         self._limits = Limits.of(self.settings)
         self.set_weights(self.settings.weights)
         self.task.layout(self.settings.seed)  # refuses a bad start or goal before the wait for the compiler
-        self._objective = Objective(term for job in self.jobs.values() for phase in job.phases for term in phase.terms)
+        phases = [halt(True), *(phase for job in self.jobs.values() for phase in job.phases)]
+        self._objective = Objective(term for phase in phases for term in phase.terms)
         self._simulator, self.survey = Simulator(self.task.scene), Survey(self.task.scene, self._limits)
         self._search = Search(self._simulator, self._objective, self.settings.planner)
         self._projections: dict[int, Projection] = {}
@@ -98,23 +100,17 @@ class Planner:
         if job not in self.jobs:
             raise InputError(f"this planner was made for `{self.task.name}`: {unknown('task', job, self.jobs)}")
         self._director.begin(self.jobs[job])
-        self._stop_ids: set[int] | None = None
+        self._stopping, self._halting_periods = False, 0
+        self._stop_ids: set[int] = set()
         self.status = Status()
 
     def stop(self) -> None:
-        """From the next step on, brake along the path already chosen, within the ordinary limits."""
-        self._stop_ids = self._stop_ids or set()
+        """From the next step on, bring the arms to rest within the ordinary limits, keeping hold of the payload."""
+        self._stopping = True
 
     def set_weights(self, weights: dict[str, dict[str, float] | None]) -> None:
         """Replace the weights that differ from the task's own: by phase, then by term."""
-        known: dict[str, list[str]] = {}
-        for phase in (phase for job in self.jobs.values() for phase in job.phases):
-            known.setdefault(phase.name, []).extend(term.name for term in phase.terms)
-        for name, given in weights.items():
-            if name not in known:
-                raise InputError(f"weights: {unknown('phase', name, known)}")
-            for term in set(given or ()) - set(known[name]):
-                raise InputError(f"weights.{name}: {unknown('term', term, dict.fromkeys(known[name]))}")
+        check_weights(weights, self.jobs)
         self._weights = weights
 
     def step(self, observation: Observation, running: Plan | None = None, latency_periods: int | None = None) -> Plan:
@@ -128,27 +124,49 @@ class Planner:
             InputError: If the job cannot begin from here, or its goal is out of reach. No new motion is planned.
         """
         began, latency = time.perf_counter(), latency_periods or self.settings.planner.latency_periods
-        running = running or self._assumed_running(observation)
-        anchor = running.from_tick(round(observation.time / TICK))
+        running, tick = running or self._assumed_running(observation), round(observation.time / TICK)
+        anchor = running.from_tick(tick)
         now = self._director.observe(_at_start_of(anchor, observation))
-        plan_id = max(running.id, self._last.id if self._last else 0) + 1
-        plan = replace(anchor, latency_periods=latency, id=plan_id, parent=running.id, grippers=KEEP)
+        predicted = now.angles + spline.travel(anchor.points, COST_TIMES)
 
-        if self._stop_ids is None:
-            direction = self._director.direct(now, now.angles + spline.travel(anchor.points, COST_TIMES))
+        if not self._stopping:
+            direction = self._director.direct(now, predicted)
             distance = self._director.job.distance_to_go(direction.now)
             self.status = Status(direction.phase.name, direction.done, direction.failure, distance)
-            if direction.failure:
-                self.stop()
-            else:
-                plan = self._continued(replace(plan, grippers=direction.grippers), self._optimise(plan, direction))
-        if self._stop_ids is not None:
-            if running.id not in self._stop_ids:
-                plan = self._continued(plan, self._brake(plan))
-            self._stop_ids.add(plan.id)
-
-        self._last, self.status = plan, replace(self.status, plan_s=time.perf_counter() - began)
+            self._stopping = direction.failure is not None
+        if self._stopping:
+            self._halting_periods += latency
+            direction = self._director.halt(now, predicted)
+        # The optimiser slows the arms down with the grip kept, but never quite to zero. An exact stop does the rest.
+        if self._stopping and (
+            running.id in self._stop_ids
+            or self._halting_periods > spline.SEGMENTS
+            or exact_stop(anchor.points, latency, self._limits, LAST_BRAKING) is not None
+        ):
+            plan = self.brake(running, tick, latency)
+        else:
+            plan = replace(self._successor(running, tick, latency), grippers=direction.grippers)
+            self._last = plan = self._continued(plan, self._optimise(plan, direction))
+        self.status = replace(self.status, plan_s=time.perf_counter() - began)
         return plan
+
+    def brake(self, running: Plan, tick: int, latency_periods: int) -> Plan:
+        """A plan that stops on the running plan's path. It needs no observation, for when there is none to trust."""
+        self.stop()
+        plan = self._successor(running, tick, latency_periods)
+        # Where the limits leave no room to slow down yet, the running plan goes on. It ends at rest too.
+        if running.id in self._stop_ids:
+            self._stop_ids.add(plan.id)
+        elif (points := exact_stop(plan.points, latency_periods, self._limits)) is not None:
+            plan = self._continued(plan, points)
+            self._stop_ids.add(plan.id)
+        self._last = plan
+        return plan
+
+    def _successor(self, running: Plan, tick: int, latency_periods: int) -> Plan:
+        """The running plan from `tick` on, under the next id."""
+        number = max(running.id, self._last.id if self._last else 0) + 1
+        return replace(running.from_tick(tick), latency_periods=latency_periods, id=number, parent=running.id, grippers=KEEP)
 
     def _assumed_running(self, observation: Observation) -> Plan:
         arms, tick, last = observation.arms, round(observation.time / TICK), self._last
@@ -169,7 +187,7 @@ class Planner:
         periods = (anchor.first_tick - self._last.first_tick) // TICKS_PER_PERIOD if self._last else 0
         problem = Problem(
             anchor=anchor.points,
-            brake=braking_points(anchor.points, anchor.latency_periods, self._limits),
+            brake=hard_stop(anchor.points, anchor.latency_periods, self._limits),
             origin=anchor.origin,
             periods=np.int32(np.clip(periods, 0, spline.POINTS)),
             start=self._simulator.start(direction.now),
@@ -187,10 +205,6 @@ class Planner:
             rollout_s=self._search.rollout_seconds,
         )
         return best.points
-
-    def _brake(self, anchor: Plan) -> Floats:
-        raw = braking_points(anchor.points, anchor.latency_periods, self._limits)
-        return np.asarray(_project(self._projection(anchor), raw[None], anchor.points, anchor.origin))[0]
 
     def _continued(self, anchor: Plan, points: Floats) -> Plan:
         """The search works in single precision. What is sent is exact where it must be, and checked in double."""
@@ -211,7 +225,11 @@ class Planner:
         poses = {"payload": self.layout.start} | {each.name: each.pose for each in self.layout.obstacles}
         arms = ArmState(self.home, np.zeros(12), np.zeros((2, 6)))
         self.begin(self.task.name)
-        self._brake(self.step(Observation(0.0, arms, {name: StampedPose(0.0, pose) for name, pose in poses.items()})))
+        objects = {name: StampedPose(0.0, pose) for name, pose in poses.items()}
+        self.step(Observation(0.0, arms, objects))
+        # Otherwise the collector sweeps all that the compiler left behind, some time in mid-motion, for 200 ms.
+        gc.collect()
+        gc.freeze()
 
 
 def _at_start_of(plan: Plan, observation: Observation) -> Observation:

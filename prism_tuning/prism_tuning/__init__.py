@@ -1,0 +1,1 @@
+"""Episodes in bulk: benchmarks and their reports."""

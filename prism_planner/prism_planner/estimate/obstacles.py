@@ -11,6 +11,7 @@ from prism_core.settings import Obstacle
 from prism_planner.world.solids import Solids
 
 WINDOW = 12  # poses, through which a straight line is fitted
+MEMORY = 2.0  # s, after which a pose says nothing about the velocity
 STILL = 0.015  # m/s; slower than this is noise
 
 
@@ -28,6 +29,8 @@ class ObstacleTracker:
         for name, seen in self.seen.items():
             if name in objects and not (seen and objects[name].time <= seen[-1].time):
                 seen.append(objects[name])
+            while seen and seen[0].time < seen[-1].time - MEMORY:
+                seen.popleft()
             if not seen:
                 continue
             index = self._names.index(name)

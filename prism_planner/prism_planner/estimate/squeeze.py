@@ -52,7 +52,9 @@ class GripperSqueeze:
         if self._hold is None:
             self._hold = now.in_hand
         seen = (now.tools @ self._hold).position
-        error = seen[0] - seen[1] + now.internal_force / GRIPPER_STIFFNESS
+        # Near the force at which fingers slide, it grows no more, and understates the error.
+        sliding = 1 + 3 * (np.linalg.norm(now.internal_force) / (2 * FINGER_FORCE)) ** 4
+        error = seen[0] - seen[1] + min(sliding, 4) * now.internal_force / GRIPPER_STIFFNESS
         # With one finger touching, the force says only which way to give. The spare opening says how far.
         for across, gripper in zip(now.tools.rotation[..., 1], now.grippers, strict=True):
             if abs(push := now.internal_force @ across) > ONE_SIDED:

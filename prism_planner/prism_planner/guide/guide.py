@@ -10,14 +10,15 @@ from prism_planner.optimize.objective import Targets
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.world.scene import Scene
 
+FLYING_HEIGHT = 0.05  # m above the table
 ITSELF = Pose.stack([Pose.at(), Pose.at()])
 
 
 class Guide:
     """Lasts for one phase. The payload with its carriers, and each free tool, follow routes of their own."""
 
-    def __init__(self, scene: Scene, phase: Phase, survey: Survey | None, tracking: bool) -> None:
-        self._scene, self._phase = scene, phase
+    def __init__(self, scene: Scene, phase: Phase, survey: Survey | None, tracking: bool, rates: Floats) -> None:
+        self._scene, self._phase, self._rates = scene, phase, rates
         *self._tools, self._payload = (Navigator(survey if phase.guided else None, tracking) for _ in range(3))
 
     def gave_up(self, time: float) -> bool:
@@ -47,4 +48,5 @@ class Guide:
         # An unguided move is a short one, to a place that the phase before has found to be clear.
         room = min(each.room for each in (*self._tools, self._payload)) if self._phase.guided else 1.5 * LEAST_ROOM
         both = Pose(*(np.stack(arrays, axis=1) for arrays in zip(*tools, strict=True)))
-        return Targets(both, payload, hold, now.in_hand, now.home, np.array(room))
+        heights = now.height, scene.payload.height(aim.payload) if aim.payload else -1.0, FLYING_HEIGHT
+        return Targets(both, payload, hold, now.in_hand, now.home, np.array(room), np.min(heights) - 0.005, self._rates)

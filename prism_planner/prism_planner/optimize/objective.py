@@ -22,6 +22,8 @@ class Targets(NamedTuple):
         in_hand: (2,) the payload's frame as each tool sees it now.
         posture: (12,) the joint angles to prefer, rad.
         room: The gap to keep from obstacles, m. It narrows where the only way through is narrow.
+        height: The gap to keep between the payload and the table, m: none where it is lifted or set down.
+        rates: (3, 12) the limits on velocity, acceleration and jerk.
     """
 
     tools: Pose
@@ -30,6 +32,8 @@ class Targets(NamedTuple):
     in_hand: Pose
     posture: Array
     room: Array
+    height: Array
+    rates: Array
 
 
 Residual = Callable[[Rollouts, Targets], Array]

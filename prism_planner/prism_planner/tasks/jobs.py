@@ -1,12 +1,13 @@
 """What a planner can be asked to do in its task's scene: the task itself, `put_down` and `home`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.pose import Floats, Pose
+from prism_core.schema import unknown
 from prism_planner.estimate.situation import Situation
 from prism_planner.guide.survey import Mover, Survey
 from prism_planner.optimize.objective import Term, smooth
@@ -42,6 +43,24 @@ def jobs_of(task: Task) -> dict[str, Job]:
     return {job.name: job for job in (main, _put_down(task), _home(task))}
 
 
+def halt(held_by_both: bool) -> Phase:
+    """Comes to rest wherever that is quickest, and keeps the grip. Any job may end in it."""
+    return Phase("halt", (terms.STILL, terms.CLEARANCE, *terms.RIGIDLY_TOGETHER * held_by_both), lambda now: Aim(), when.never)
+
+
+def check_weights(weights: Mapping[str, Mapping[str, float] | None], jobs: Mapping[str, Job]) -> None:
+    """Raises InputError for a phase or term that none of the jobs has."""
+    known: dict[str, dict[str, Term]] = {}
+    for phase in (phase for job in jobs.values() for phase in job.phases):
+        known.setdefault(phase.name, {}).update({term.name: term for term in phase.terms})
+    for name, given in weights.items():
+        if name not in known:
+            raise InputError(f"weights: {unknown('phase', name, known)}")
+        for term in given or ():
+            if term not in known[name]:
+                raise InputError(f"weights.{name}: {unknown('term', term, known[name])}")
+
+
 def _home(task: Task) -> Job:
     def prepare(now: Situation, survey: Survey) -> None:
         if now.holding.any():
@@ -58,7 +77,7 @@ def _home(task: Task) -> Job:
         ),
         Phase(
             "arrive",
-            (JOINTS, terms.HANDS_OFF, terms.CLEARANCE, terms.SPEED, terms.SMOOTHNESS),
+            (JOINTS, terms.HANDS_OFF, terms.CLEARANCE, *terms.GENTLY),
             aim=lambda now: Aim(),
             until=lambda now, aim: bool(abs(now.angles - now.home).max() < AT_HOME / 2),
         ),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from prism_core.pose import Array, Pose
-from prism_core.tools import GripperCommand, GripperStatus, Tool
+from prism_core.tools import FINGER_FORCE, GripperCommand, GripperStatus, Tool
 from prism_planner.estimate.situation import Situation
 from prism_planner.optimize.objective import Term
 from prism_planner.tasks import conditions as when
@@ -21,7 +21,7 @@ STAND_OFF = 0.03  # m between a palm and the payload, before it closes in
 HOVER = 0.055  # m between open fingers and their grasp
 RETREAT = 0.135  # m
 CAREFUL = 0.05  # m of lookahead, on the last centimetres
-SETTLED = 30.0  # N between two grippers, below which each has both fingers on the payload
+SETTLED = 1.2 * FINGER_FORCE  # N between two grippers, below which each has both fingers on the payload
 SUPPORTED = 5.0  # N with which the table pushes back on a payload that has landed
 
 
@@ -88,7 +88,7 @@ def take_with_grippers(
         Phase(
             grasp,
             terms.MOVE_TOOLS,
-            aim=lambda now: Aim(now.entry.tools, in_place(now), _command(arms(now), GripperCommand.CLOSE)),
+            aim=lambda now: Aim(grasps(now.entry), in_place(now), _command(arms(now), GripperCommand.CLOSE)),
             until=_grippers_are(GripperStatus.HOLDING, arms),
             dropped=dropped,
             missed=_grippers_are(GripperStatus.EMPTY, arms, any),
@@ -151,7 +151,7 @@ def set_down(
 
     def lowered(now: Situation, aim: Aim) -> bool:
         near = when.payload_within(0.012)(now, aim)
-        return near and (now.forces[:, 2].sum() > SUPPORTED or when.payload_within(0.003, speed=0.025)(now, aim))
+        return near and (now.forces[:, 2].sum() > SUPPORTED or when.payload_within(0.0025, speed=0.025)(now, aim))
 
     def retreat(now: Situation) -> Aim:
         near = np.linalg.norm(now.entry.in_hand.position, axis=1) < 0.35
@@ -161,7 +161,7 @@ def set_down(
     lower = Phase(
         "lower",
         costs,
-        aim=over(0.001),
+        aim=over(0.001 if tool.grips else -0.002),  # foam gives, so palms may press on
         until=lowered,
         dropped=when.lost_in_the_air,
         missed=lambda now, aim: now.goal.distance(now.entry.goal) > 0.02,

@@ -16,20 +16,20 @@ from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.world.poses import backed_off
 
 COLLISION = Term("collision", residuals.barrier, smooth(0.005), weight=100)
-PAYLOAD_COLLISION = Term("payload_collision", residuals.payload_barrier, smooth(0.005), weight=30)
+PAYLOAD_COLLISION = Term("payload_collision", residuals.payload_barrier, smooth(0.005), weight=300)
 POSTURE = Term("posture", residuals.posture, square(1), weight=0.05)
-RELATIVE_VELOCITY = Term("relative_velocity", residuals.relative_velocity, smooth(0.02), weight=3)
-ALIGNMENT = Term("alignment", residuals.alignment, smooth(0.01), weight=20)
-ORIENTATION = Term("orientation", residuals.tool_rotation, smooth(0.03), weight=4)
-DISTANCE = Term("distance", residuals.separation, smooth(0.005), weight=40)
+RELATIVE_VELOCITY = Term("relative_velocity", residuals.relative_velocity, smooth(0.1), weight=3)
+ALIGNMENT = Term("alignment", residuals.alignment, smooth(0.05), weight=25)
+ORIENTATION = Term("orientation", residuals.tool_rotation, smooth(0.2), weight=10)
+DISTANCE = Term("distance", residuals.separation, smooth(0.02), weight=50)
 TO_OBJECT = Term("to_object", residuals.midpoint, smooth(0.01), weight=30)
 TO_TARGET = Term("to_target", residuals.payload_position, smooth(0.01), weight=30)
 CONTACTS = Term("contacts", residuals.tool_position, smooth(0.01), weight=20)
-OBJECT_ORIENTATION = Term("object_orientation", residuals.payload_rotation, smooth(0.03), weight=6)
+OBJECT_ORIENTATION = Term("object_orientation", residuals.payload_rotation, smooth(0.1), weight=12)
 COUPLING = Term("coupling", residuals.grip_offset, smooth(0.005), weight=60)
 
 SHARED = (COLLISION, POSTURE)
-PICK_GAP = 0.012  # m between each palm and the payload, at which the move phase takes over
+PICK_GAP = 0.02  # m between each palm and the payload, at which the move phase takes over
 
 
 def ball(grasps: moves.Poses) -> list[Phase]:
@@ -60,6 +60,6 @@ def _pick_and_move(grasps: moves.Poses, pick: Sequence[Term], move: Sequence[Ter
         return Aim(backed_off(grasps(now), PICK_GAP))
 
     return [
-        Phase("pick", pick, beside, when.tools_within(0.015, 0.1), guided=True),
+        Phase("pick", pick, beside, when.tools_within(0.02, 0.15), guided=True),
         moves.carry("move", lambda now: now.goal, move, when.payload_within(0.025, 0.09)),
     ]

@@ -15,6 +15,7 @@ FROM_TABLE = np.array([0.03, 0.02, 0.006])
 FROM_PAYLOAD = np.array([0.03, 0.012, 0.015])
 FROM_OWN_ARM = 0.015
 FROM_OTHER_ARM = np.array([0.04, 0.006])  # without the tips, and for the tips, which meet in a handover
+COMFORTABLE_SHARE = 0.75
 BARRIER_RATE = 0.2  # the share of a gap that the paper's collision cost lets one step close
 
 
@@ -32,6 +33,11 @@ def payload_position(rollouts: Rollouts, targets: Targets) -> Array:
 
 def payload_rotation(rollouts: Rollouts, targets: Targets) -> Array:
     return rotation_error(rollouts.payload.rotation, targets.payload.rotation)
+
+
+def tilt(rollouts: Rollouts, targets: Targets) -> Array:
+    """The payload's rotation error without its yaw, which would otherwise mask it during a turn."""
+    return (rollouts.payload.rotation - targets.payload.rotation)[..., :2, 2]
 
 
 def _held_frames(rollouts: Rollouts, targets: Targets) -> tuple[Pose, Pose]:
@@ -79,6 +85,15 @@ def joint_acceleration(rollouts: Rollouts, targets: Targets) -> Array:
     return rollouts.acceleration
 
 
+def headroom(rollouts: Rollouts, targets: Targets) -> Array:
+    """The share of each velocity and acceleration limit that is used beyond a comfortable one.
+
+    The projection clips each joint by itself, which bends the tools' path. With this term the others slow down too.
+    """
+    shares = abs(rollouts.velocity) / targets.rates[0], abs(rollouts.acceleration) / targets.rates[1]
+    return _shortfalls(*(share - COMFORTABLE_SHARE for share in shares))
+
+
 def singularity(rollouts: Rollouts, targets: Targets) -> Array:
     """How far each arm is inside a margin around its shoulder, elbow and wrist singularities, from 0 to 1."""
     angles = rollouts.angles.reshape(*rollouts.angles.shape[:2], 2, 6)
@@ -93,6 +108,7 @@ def clearance(rollouts: Rollouts, targets: Targets) -> Array:
         targets.room - gaps.obstacles,
         targets.room - gaps.payload_obstacles,
         FROM_TABLE - gaps.table,
+        targets.height - gaps.payload_table,
         FROM_OWN_ARM - gaps.own_arm,
         FROM_OTHER_ARM - gaps.other_arm,
         (FROM_PAYLOAD - gaps.payload)[..., : Part.TIPS],
@@ -111,7 +127,7 @@ def barrier(rollouts: Rollouts, targets: Targets) -> Array:
 
 def payload_barrier(rollouts: Rollouts, targets: Targets) -> Array:
     """The same between the arms and the payload, which the paper counts only while picking."""
-    return _too_fast(rollouts.gaps.payload[..., : Part.TIPS].min(axis=-1))
+    return _too_fast(rollouts.gaps.payload.min(axis=-1))
 
 
 def alignment(rollouts: Rollouts, targets: Targets) -> Array:

@@ -9,6 +9,7 @@ TOOLS = Term("tools", residuals.tool_position, smooth(0.01), weight=10)
 POINTING = Term("pointing", residuals.tool_rotation, smooth(0.03), weight=3)
 GOAL = Term("goal", residuals.payload_position, smooth(0.01), weight=10)
 ATTITUDE = Term("attitude", residuals.payload_rotation, smooth(0.03), weight=3)
+LEVEL = Term("level", residuals.tilt, smooth(0.02), weight=8)
 UNDISTURBED = replace(GOAL, name="undisturbed", weight=20)
 HANDS_OFF = Term("hands_off", residuals.hands_off, square(0.01), weight=15)
 
@@ -23,10 +24,18 @@ POSTURE = Term("posture", residuals.posture, square(1), weight=0.02)
 SINGULARITY = Term("singularity", residuals.singularity, square(1), weight=2)
 SPEED = Term("speed", residuals.joint_velocity, square(1), weight=1)
 SMOOTHNESS = Term("smoothness", residuals.joint_acceleration, square(1), weight=0.05)
+STILL = Term("still", residuals.joint_velocity, smooth(0.03), weight=5)
+HEADROOM = Term("headroom", residuals.headroom, square(0.1), weight=2)
 
-ALWAYS = (CLEARANCE, POSTURE, SINGULARITY, SPEED, SMOOTHNESS)
+GENTLY = (SPEED, SMOOTHNESS, HEADROOM)
+ALWAYS = (CLEARANCE, POSTURE, SINGULARITY, *GENTLY)
 MOVE_TOOLS = (TOOLS, POINTING, *ALWAYS)
 REACH = (*MOVE_TOOLS, UNDISTURBED, HANDS_OFF)
 TOGETHER = (GRIP, TWIST, INTERNAL_FORCE, RELATIVE_VELOCITY)
 # With no foam between the arms, a millimetre is tens of newtons.
-RIGIDLY_TOGETHER = tuple(replace(term, weight=3 * term.weight) for term in TOGETHER)
+RIGIDLY_TOGETHER = (
+    replace(GRIP, norm=smooth(0.001), weight=80),
+    replace(TWIST, norm=smooth(0.005), weight=10),
+    INTERNAL_FORCE,
+    RELATIVE_VELOCITY,
+)

@@ -1,6 +1,7 @@
 """Carry a tray by its two handles, level enough that a loose cube stays on it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,7 +35,13 @@ class TrayParameters(Parameters):
 
 class Tray(Task):
     name, tool, parameter_type = "tray", HAND_E, TrayParameters
-    carry_terms = (terms.GOAL, terms.ATTITUDE, *terms.RIGIDLY_TOGETHER, *terms.ALWAYS)
+    carry_terms = (
+        replace(terms.GOAL, weight=6),  # unhurried, since speed costs precision between the grippers
+        replace(terms.ATTITUDE, weight=1.8),
+        terms.LEVEL,
+        *terms.RIGIDLY_TOGETHER,
+        *terms.ALWAYS,
+    )
 
     def payload(self) -> Payload:
         z = (HANDLE[2] - FLOOR[2]) / 2

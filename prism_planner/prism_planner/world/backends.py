@@ -69,14 +69,15 @@ class Mjx:
     traceable = True
 
     def __init__(self, model: mujoco.MjModel, name: str) -> None:
+        if name == "mjx-warp":
+            import warp
+
+            warp.config.log_level = warp.LOG_WARNING  # it greets on standard output, where --json prints
         from mujoco import mjx  # takes a second, which the CPU back end is spared
 
         self.name, self._engine, self._mjx, self._host_model = name, name.removeprefix("mjx-"), mjx, model
         self._model = mjx.put_model(model, impl=self._engine)
         if self._engine == "warp":
-            import warp
-
-            warp.config.log_level = warp.LOG_WARNING  # it greets on standard output, where --json prints
             self._model = self._model.tree_replace({"opt._impl.warn_overflow": 0})
 
     def __call__(self, qpos: Array, qvel: Array, controls: Array) -> Readings:

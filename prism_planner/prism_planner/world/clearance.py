@@ -29,7 +29,7 @@ class Clearances(NamedTuple):
         obstacles, table, payload: (..., 2, 3) from each part of each arm.
         own_arm: (..., 2) between the links of one arm.
         other_arm: (..., 2) between the arms: without the tips, and for the tips.
-        payload_obstacles: (...) from the payload to the obstacles.
+        payload_obstacles, payload_table: (...) from the payload.
     """
 
     obstacles: Array
@@ -38,6 +38,7 @@ class Clearances(NamedTuple):
     own_arm: Array
     other_arm: Array
     payload_obstacles: Array
+    payload_table: Array
 
     def forbidden(self) -> Array:
         """Every gap whose closing is a forbidden contact, (..., gaps)."""
@@ -75,16 +76,18 @@ class Clearance:
         obstacles = obstacles._replace(pose=Pose(flat(obstacles.pose.position, 2), flat(obstacles.pose.rotation, 3)))
         to_obstacles = _distance_to(obstacles)
         position, axes = payload.position.T, payload.rotation.T
+        solids = self._scene.payload.solids.carried_by(payload)
         heights = ends[:, :, 2].min(axis=1) - self._radius[:, None, None]
         gaps = Clearances(
             obstacles=self._to_solids(ends, to_obstacles),
             table=jnp.stack([reduce(jnp.minimum, heights[index]) for index in self._off_table], axis=1),
-            payload=self._to_solids(ends, _distance_to(self._scene.payload.solids.carried_by(payload))),
+            payload=self._to_solids(ends, _distance_to(solids)),
             own_arm=self._between(ends, ends, self._own_pairs),
             other_arm=jnp.stack([self._between(ends[..., 0, :], ends[..., 1, :], p) for p in self._other_pairs]),
             payload_obstacles=_least(
                 lambda centre, radius: to_obstacles(position + _mix(axes, centre)) - radius, *self._payload_spheres
             ),
+            payload_table=solids.lowest(),
         )
         return Clearances(*(jnp.moveaxis(gap, -1, 0).reshape(batch + gap.shape[:-1]) for gap in gaps))
 

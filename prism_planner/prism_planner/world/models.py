@@ -26,6 +26,7 @@ SERVO_GAIN = (1500.0, 1500.0, 1500.0, 300.0, 300.0, 300.0)  # N m s/rad, the pla
 ROTOR_INERTIA = (1.0, 1.0, 1.0, 0.1, 0.1, 0.1)  # kg m², as seen at the joint; an estimate, since UR gives none
 # MuJoCo's default contact is as soft as the lighter body makes it, which would add to the pad's own spring.
 STIFF = {"solref": (2 * TICK, 1), "solimp": (0.98, 0.99, 0.001, 0.5, 2)}
+ROLLING_FRICTION = 0.001  # m; under 1% of a 0.11 m ball's weight
 RIDER_MASS = 0.04
 
 
@@ -95,6 +96,9 @@ def plant_model(scene: Scene, obstacles: Sequence[Obstacle], physics: Physics) -
         _add_plant_tool(spec, flange, side, scene.tool, physics.pad_stiffness)
 
     payload = _add_payload(spec, scene, physics.mass)
+    if scene.payload.is_round:  # with no rolling resistance at all, a ball that is put down would never come to rest
+        rolling = (physics.friction, physics.friction, 0.005, ROLLING_FRICTION, ROLLING_FRICTION)
+        spec.add_pair(geomname1="table", geomname2=payload.first_geom().name, condim=6, friction=rolling)
     if physics.centre_of_mass.any():
         even = spec.compile().body("payload")
         payload.explicitinertial, payload.mass, payload.inertia = True, physics.mass, even.inertia

@@ -57,7 +57,7 @@ class Plant:
         self._positions, self._velocities = map(np.array, arm_addresses(model))
         self.commanded = np.array(angles)
         self._moving = [(model.body(f"obstacle/{each.name}").mocapid[0], each) for each in obstacles if each.velocity]
-        self._grippers = [
+        self.grippers = [
             Gripper([data.joint(f"{side}_{each}") for each in FINGERS]) for side in SIDES if scene.tool.grips
         ]
         data.qpos[self._positions] = angles
@@ -76,7 +76,7 @@ class Plant:
         """Run 12 joint velocities for one tick."""
         data = self.data
         data.ctrl[:12] = command + POSITION_GAIN * (self.commanded - self.angles)
-        data.ctrl[12:] = [gripper.control(each) for gripper, each in zip(self._grippers, grippers, strict=False)]
+        data.ctrl[12:] = [gripper.control(each) for gripper, each in zip(self.grippers, grippers, strict=False)]
         self.commanded += TICK * command
         for index, obstacle in self._moving:
             data.mocap_pos[index] = obstacle.xyz + data.time * np.array(obstacle.velocity)
@@ -85,8 +85,14 @@ class Plant:
     def arms(self) -> ArmState:
         # MuJoCo's sensors give what the wrist puts on the tool, and a UR reports the opposite.
         wrenches = -self.data.sensordata.reshape(2, 6)
-        grippers = tuple(gripper.state for gripper in self._grippers) or (GripperState(), GripperState())
+        grippers = tuple(gripper.state for gripper in self.grippers) or (GripperState(), GripperState())
         return ArmState(self.angles, self.data.qvel[self._velocities], wrenches, grippers)
+
+    def state(self) -> Floats:
+        """All that MuJoCo needs to step on from here."""
+        state = np.empty(mujoco.mj_stateSize(self.model, mujoco.mjtState.mjSTATE_INTEGRATION))
+        mujoco.mj_getState(self.model, self.data, state, mujoco.mjtState.mjSTATE_INTEGRATION)
+        return state
 
     def pose(self, name: str) -> Pose:
         """The true pose of `payload` or of an obstacle."""

@@ -8,7 +8,7 @@ import numpy as np
 from prism_core.errors import InputError
 from prism_core.limits import RATES, Limits
 from prism_core.observation import ArmState
-from prism_core.pose import Floats
+from prism_core.pose import Floats, Pose
 from prism_core.spline import TICK
 from prism_core.supervisor import WATCH_TICKS
 from prism_core.tools import GripperCommand
@@ -35,6 +35,7 @@ class Verdict(NamedTuple):
 class Trial:
     """Attributes:
     arms: As the sensors last gave them. They and `sensors.objects` are renewed every WATCH_TICKS.
+    given_goal: A user's goal, to judge by in place of the seed's `goal`.
     verdict: On the job that was last begun, once there is one.
     limit_use: (3,) the peak share of the velocity, acceleration and jerk limits in any command.
     """
@@ -47,13 +48,14 @@ class Trial:
         self.plant = Plant(task.scene, layout.obstacles, physics, self._start(layout, survey, start_rng), layout.start)
         self.plant.data.time = -WARM_UP_TICKS * TICK
         self.judge = Judge(self.plant, task.scene)
-        self._names = ["payload", *(each.name for each in layout.obstacles if settings.tracks(each))]
-        self.sensors = disturbances.Sensors(self._names, rough, sensor_rng)
+        self.object_names = ["payload", *(each.name for each in layout.obstacles if settings.tracks(each))]
+        self.sensors = disturbances.Sensors(self.object_names, rough, sensor_rng)
         self.goal, self._next_goal = layout.goal, disturbances.moved_goal(task, layout, goal_rng) if rough else None
         self._goal_delay = goal_rng.uniform(*disturbances.GOAL_MOVE_DELAY)
         self._commands = deque([np.zeros(12)] * 2, maxlen=WATCH_TICKS + 2)
         self._job: Job | None = None
         self.verdict: Verdict | None = None
+        self.given_goal: Pose | None = None
         self.tick, self.limit_use = -WARM_UP_TICKS, np.zeros(3)
         while self.tick < 0:
             self.step(np.zeros(12), (GripperCommand.KEEP, GripperCommand.KEEP))
@@ -80,7 +82,7 @@ class Trial:
 
     def _sense(self) -> None:
         self.arms: ArmState = self.sensors.arms(self.plant.arms())
-        for name in self._names:
+        for name in self.object_names:
             self.sensors.see(self.tick * TICK, name, self.plant.pose(name))
 
     def _check_limits(self) -> None:
@@ -92,7 +94,7 @@ class Trial:
             self.fail(f"limit: {breach}")
 
     def _check_success(self, job: Job) -> None:
-        truth = self.judge.truth(self.goal)
+        truth = self.judge.truth(self.given_goal or self.goal)
         met = job.succeeded(truth, self._home)
         if self._next_goal and self.judge.airborne:
             self._goal_delay -= WATCH_TICKS * TICK

@@ -1,0 +1,34 @@
+"""What the bridge node needs of the arms, real or simulated."""
+
+from typing import Protocol
+
+from prism_core.observation import ArmState
+from prism_core.supervisor import Supervisor
+from prism_core.tools import GripperCommand
+
+
+class Driver(Protocol):
+    """Runs the supervisor's commands.
+
+    Attributes:
+        simulated: Whether a simulated plant stands in for the arms.
+        publishes_joints: False where another node publishes /joint_states.
+    """
+
+    simulated: bool
+    publishes_joints: bool
+
+    def pause(self) -> float:
+        """Seconds of wall time until `advance` is due."""
+
+    def advance(self, supervisor: Supervisor) -> tuple[ArmState | None, float]:
+        """Move the supervisor's clock on, and stop it on any fault. Returns the arms' state, and its ROS time."""
+
+    def follow(self, supervisor: Supervisor) -> None:
+        """Called at once when the supervisor has taken a plan, been armed or been stopped."""
+
+    def prepare(self) -> str | None:
+        """Get ready to be armed, without moving. Returns why not, or None."""
+
+    def grip(self, arm: int, command: GripperCommand) -> None:
+        """An operator's command, which holds until a plan gives another."""

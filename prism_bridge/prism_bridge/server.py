@@ -1,0 +1,147 @@
+"""The bridge's ROS interface, the same for every driver."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable
+
+import rclpy
+from geometry_msgs.msg import Vector3, Wrench, WrenchStamped
+from prism_msgs.msg import BridgeState, GripperState, JointVelocityPlan
+from prism_msgs.srv import SetGripper
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.time import Time
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+
+from prism_bridge.driver import Driver
+from prism_core import ros_names
+from prism_core.errors import InputError
+from prism_core.observation import ArmState
+from prism_core.plan import Plan
+from prism_core.supervisor import Supervisor
+from prism_core.tools import GripperCommand
+from prism_core.ur5e import JOINT_NAMES, SIDES
+
+
+class Bridge:
+    """Puts a supervisor and a driver on a node."""
+
+    def __init__(self, node: Node, supervisor: Supervisor, driver: Driver) -> None:
+        self.node, self.supervisor, self.driver = node, supervisor, driver
+        self._arms: ArmState | None = None
+        self._state = BridgeState(simulated=driver.simulated)
+        self._published: Plan | None = None
+        self._states = node.create_publisher(BridgeState, ros_names.BRIDGE_STATE, 10)
+        if driver.publishes_joints:
+            self._joints = node.create_publisher(JointState, ros_names.JOINT_STATES, 10)
+        self._wrenches = [node.create_publisher(WrenchStamped, topic, 10) for topic in ros_names.WRENCHES]
+        node.create_subscription(JointVelocityPlan, ros_names.PLAN, self._on_plan, 4)
+        node.create_service(Trigger, ros_names.ARM, self._on_arm)
+        node.create_service(Trigger, ros_names.STOP, self._on_stop)
+        node.create_service(SetGripper, ros_names.GRIPPER, self._on_gripper)
+
+    def advance(self) -> None:
+        supervisor, state = self.supervisor, self._state
+        self._arms, stamp = self.driver.advance(supervisor)
+        if self._arms:
+            supervisor.watch(self._arms)
+        self.driver.follow(supervisor)
+        state.header = Header(stamp=Time(nanoseconds=round(1e9 * stamp)).to_msg(), frame_id=ros_names.FRAME)
+        if self._arms:
+            self._publish_arms(self._arms, state.header)
+        if supervisor.fault and not state.fault and self._published:
+            self.node.get_logger().error(f"stopped: {supervisor.fault}")
+        if supervisor.plan is not self._published:
+            self._published, state.plan = supervisor.plan, JointVelocityPlan(**supervisor.plan.message_fields())
+        state.tick, state.fault, state.at_rest = supervisor.tick, supervisor.fault or "", supervisor.at_rest
+        self._states.publish(state)
+
+    def arm(self) -> str | None:
+        """Returns why not, or None."""
+        if self.supervisor.fault is None:
+            return None
+        refusal = self.driver.prepare()
+        self.advance()
+        if refusal or self._arms is None:
+            return refusal or "the arms' state has not come"
+        refusal = self.supervisor.arm(self._arms)
+        self.driver.follow(self.supervisor)
+        return refusal
+
+    def stop(self, reason: str) -> None:
+        self.supervisor.stop(reason)
+        self.driver.follow(self.supervisor)
+
+    def _publish_arms(self, arms: ArmState, header: Header) -> None:
+        self._state.grippers = [GripperState(status=int(each.status), opening=each.opening) for each in arms.grippers]
+        if self.driver.publishes_joints:
+            position, velocity = arms.position.tolist(), arms.velocity.tolist()
+            self._joints.publish(JointState(header=header, name=JOINT_NAMES, position=position, velocity=velocity))
+        for side, publisher, wrench in zip(SIDES, self._wrenches, arms.wrenches.reshape(2, 2, 3).tolist(), strict=True):
+            force, torque = (Vector3(x=x, y=y, z=z) for x, y, z in wrench)
+            in_flange = Header(stamp=header.stamp, frame_id=f"{side}_tool0")
+            publisher.publish(WrenchStamped(header=in_flange, wrench=Wrench(force=force, torque=torque)))
+
+    def _on_plan(self, message: JointVelocityPlan) -> None:
+        try:
+            refusal = self.supervisor.submit(Plan.from_message(message))
+        except InputError as error:
+            refusal = str(error)
+        self.driver.follow(self.supervisor)
+        self._state.received_id, self._state.received_tick = message.id, self.supervisor.tick
+        self._state.refusal = refusal or ""
+        if refusal:
+            self.node.get_logger().warning(f"plan {message.id} refused: {refusal}", throttle_duration_sec=1)
+
+    def _on_arm(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        refusal = self.arm()
+        response.success, response.message = refusal is None, refusal or "armed"
+        return response
+
+    def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self.stop(f"{ros_names.STOP} was called")
+        response.success, response.message = True, f"stopped until {ros_names.ARM}"
+        return response
+
+    def _on_gripper(self, request: SetGripper.Request, response: SetGripper.Response) -> SetGripper.Response:
+        if request.side not in SIDES:
+            response.message = f"expected the side 'left' or 'right', received {request.side!r:.40}"
+        elif not self.supervisor.tool.grips:
+            response.message = "the arms carry palms, not grippers"
+        elif not self.supervisor.at_rest:
+            response.message = "the arms are moving: stop them first"
+        else:
+            self.supervisor.leave_grippers()
+            self.driver.grip(SIDES.index(request.side), GripperCommand.OPEN if request.open else GripperCommand.CLOSE)
+            response.success, response.message = True, "opening" if request.open else "closing"
+        return response
+
+
+def serve(name: str, build: Callable[[Node], Bridge]) -> None:
+    """Run a bridge node until Ctrl-C or SIGTERM, which brake the arms first."""
+    ros_names.keep_discovery_on_this_host()
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.append(number))
+    try:
+        node, executor = Node(name), SingleThreadedExecutor()
+        bridge = build(node)
+        executor.add_node(node)
+        while not (signals and bridge.supervisor.at_rest):
+            if signals:
+                bridge.stop("the bridge is shutting down")
+            bridge.advance()
+            due = time.monotonic() + bridge.driver.pause()
+            executor.spin_once(timeout_sec=0)
+            while (left := due - time.monotonic()) > 0:
+                executor.spin_once(timeout_sec=left)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        rclpy.try_shutdown()

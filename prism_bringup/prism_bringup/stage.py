@@ -1,0 +1,76 @@
+"""The simulated world's own side in ROS: object poses, the seed's goal, and the verdict on each run."""
+
+from geometry_msgs.msg import PoseStamped
+from prism_msgs.msg import PlannerStatus, SimEpisode, Verdict
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.time import Time
+
+from prism_core import ros_names
+from prism_core.limits import Limits
+from prism_core.pose import Pose
+from prism_core.spline import TICK
+from prism_planner.guide.home import home_angles
+from prism_planner.guide.survey import Survey
+from prism_planner.tasks.jobs import jobs_of
+from prism_planner.tasks.registry import load_task
+from prism_planner.world.trial import Trial
+
+
+class Stage:
+    """Sets a trial up from the node's parameters. It judges each run that the planner reports to have begun."""
+
+    def __init__(self, node: Node) -> None:
+        name, settings = ros_names.task_and_settings(node)
+        self.task = task = load_task(name, settings)
+        layout, survey = task.layout(settings.seed), Survey(task.scene, Limits.of(settings))
+        self.trial = Trial(task, settings.seed, layout, home_angles(task, layout, survey), survey)
+        self._node, self._jobs = node, jobs_of(task)
+        self._run: PlannerStatus | None = None
+        self._announced: dict[str, object] = {}
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._episodes = node.create_publisher(SimEpisode, ros_names.SIM_EPISODE, latched)
+        self._verdicts = node.create_publisher(Verdict, ros_names.SIM_VERDICT, latched)
+        self._poses = {
+            name: node.create_publisher(PoseStamped, ros_names.pose_topic(settings, name), 10)
+            for name in self.trial.object_names
+        }
+        node.create_subscription(PlannerStatus, ros_names.PLANNER_STATUS, self._on_status, 10)
+
+    def publish(self, now: float) -> None:
+        """Whatever is new. `now` is the ROS time of the trial's present tick."""
+        trial = self.trial
+        for name, seen in trial.sensors.objects.items():
+            if self._is_new(f"pose/{name}", seen):
+                self._poses[name].publish(_stamped(seen.pose, now + seen.time - trial.tick * TICK))
+        if self._is_new("goal", trial.goal):
+            seed = self.task.settings.seed
+            self._episodes.publish(SimEpisode(task=self.task.name, seed=seed, goal=_stamped(trial.goal, now)))
+        if trial.verdict and self._run and self._is_new("verdict", trial.verdict):
+            failure, seconds = trial.verdict
+            self._node.get_logger().info(f"verdict on `{self._run.task}`: {failure or 'success'}, at {seconds:.2f} s")
+            verdict = Verdict(task=self._run.task, success=not failure, failure=failure or "", task_time_s=seconds)
+            verdict.peak_force_n, verdict.limit_use = trial.judge.peak_force, trial.limit_use
+            self._verdicts.publish(verdict)
+
+    def _is_new(self, key: str, value: object) -> bool:
+        before, self._announced[key] = self._announced.get(key), value
+        return value is not before
+
+    def _on_status(self, status: PlannerStatus) -> None:
+        if status.task not in self._jobs:
+            return
+        if self._run is None or status.run != self._run.run:
+            self.trial.begin(self._jobs[status.task])
+        self._run = status
+        self.trial.given_goal = ros_names.read_pose(status.goal) if status.goal_given else None
+        if status.failure:
+            self.trial.fail(status.failure)
+
+
+def _stamped(pose: Pose, seconds: float) -> PoseStamped:
+    message = PoseStamped()
+    message.header.frame_id = ros_names.FRAME
+    message.header.stamp = Time(nanoseconds=round(1e9 * seconds)).to_msg()
+    ros_names.write_pose(pose, message.pose)
+    return message

@@ -1,0 +1,75 @@
+"""The ROS names and conventions that the nodes share. It reads and fills messages without importing them."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from prism_core.errors import InputError
+from prism_core.pose import Pose
+from prism_core.settings import Settings
+from prism_core.settings_file import load_settings
+from prism_core.ur5e import SIDES
+
+FRAME = "cell"
+JOINT_STATES = "/joint_states"
+WRENCHES = tuple(f"/prism/{side}/wrench" for side in SIDES)
+PLAN, BRIDGE_STATE, PLANNER_STATUS = "/prism/plan", "/prism/bridge/state", "/prism/planner/status"
+RUN_TASK, GOAL = "/prism/run_task", "/prism/goal"
+ARM, STOP, GRIPPER = "/prism/arm", "/prism/stop", "/prism/gripper"
+SIM_EPISODE, SIM_VERDICT = "/prism/sim/episode", "/prism/sim/verdict"
+
+
+def pose_topic(settings: Settings, name: str) -> str:
+    return settings.pose_source(name).topic or f"/prism/objects/{name}/pose"
+
+
+def keep_discovery_on_this_host() -> None:
+    """Call before `rclpy.init`. ROS's own set-up script chooses SUBNET, so that value is not taken as the user's."""
+    if chosen := os.environ.get("PRISM_DISCOVERY_RANGE"):
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = chosen
+    elif os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "") in ("", "SUBNET"):
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+
+
+def task_and_settings(node: Any) -> tuple[str, Settings]:
+    """From the parameters `task`, `config` (files, parted by colons) and `seed` (negative: that of the settings)."""
+    task, config, seed = (parameter(node, *each) for each in (("task", "ball"), ("config", ""), ("seed", -1)))
+    return task, load_settings(filter(None, config.split(os.pathsep)), [f"seed={seed}"] if seed >= 0 else [])
+
+
+def parameter(node: Any, name: str, default: Any) -> Any:
+    """The value that a node was started with. A whole number serves where a fraction is expected."""
+    given = node._parameter_overrides.get(name)
+    if given is not None and type(given.value) is int and isinstance(default, float):
+        default = 0
+    if given is not None and type(given.value) is not type(default):
+        raise InputError(f"the parameter `{name}`: expected {type(default).__name__}, received {given.value!r}")
+    return node.declare_parameter(name, default).value
+
+
+def seconds(stamp: Any) -> float:
+    return stamp.sec + 1e-9 * stamp.nanosec
+
+
+def read_pose(message: Any) -> Pose:
+    """From a geometry_msgs/Pose."""
+    at, turn = message.position, message.orientation
+    xyz, wxyz = (at.x, at.y, at.z), (turn.w, turn.x, turn.y, turn.z)
+    if not (np.abs(xyz).max() < 1e3 and abs(np.linalg.norm(wxyz) - 1) < 0.02):
+        raise InputError(f"expected a finite position and a quaternion of length 1, received {xyz} and {wxyz}")
+    return Pose.from_wxyz(xyz, wxyz)
+
+
+def read_stamped_pose(message: Any) -> Pose:
+    """From a geometry_msgs/PoseStamped, which must be in the cell's frame."""
+    if message.header.frame_id != FRAME:
+        raise InputError(f"expected the frame '{FRAME}', received {message.header.frame_id!r:.60}")
+    return read_pose(message.pose)
+
+
+def write_pose(pose: Pose, message: Any) -> None:
+    """Into a geometry_msgs/Pose."""
+    at, turn = message.position, message.orientation
+    at.x, at.y, at.z = map(float, pose.position)
+    turn.w, turn.x, turn.y, turn.z = map(float, pose.wxyz)

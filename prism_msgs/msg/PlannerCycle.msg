@@ -1,0 +1,24 @@
+# All that one planning cycle took in, and the plan that it gave: enough to plan it again.
+std_msgs/Header header
+# Counts cycles from the node's start.
+uint64 number
+# What the planner was told since the last cycle, in order, as a JSON list of [method, argument...].
+string calls
+
+# Seconds on the bridge's clock.
+float64 time
+float64[12] position
+float64[12] velocity
+float64[12] wrenches
+GripperState[2] grippers
+string[] object_names
+float64[] object_times
+# Twelve numbers a pose: the position, then the rotation matrix by rows. A quaternion would not be exact.
+float64[] object_poses
+# One such pose, or none.
+float64[] goal
+JointVelocityPlan running
+uint8 latency_periods
+
+# Empty if the planner refused the cycle.
+JointVelocityPlan[<=1] plan

@@ -1,0 +1,14 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>prism_planner</name>
+  <version>0.1.0</version>
+  <description>PRISM's sampling planner, as a library and as a node</description>
+  <maintainer email="prism@example.org">The PRISM project</maintainer>
+  <license>Apache-2.0</license>
+  <exec_depend>prism_core</exec_depend>
+  <exec_depend>prism_msgs</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <export><build_type>ament_python</build_type></export>
+</package>

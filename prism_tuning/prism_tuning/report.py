@@ -1,0 +1,63 @@
+"""Results as text, and the folder that they are saved in."""
+
+import json
+from collections.abc import Iterable, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from prism_core.errors import InputError
+
+
+def prepare_folder(folder: Path, names: Iterable[str]) -> None:
+    """Make room for these files. Any from an earlier run move to previous-1, previous-2 and so on."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if earlier := [folder / name for name in names if (folder / name).exists()]:
+            kept = next(path for number in count(1) if not (path := folder / f"previous-{number}").exists())
+            kept.mkdir()
+            for path in earlier:
+                path.rename(kept / path.name)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=2, allow_nan=False) + "\n"
+
+
+def describe(record: dict[str, Any]) -> str:
+    outcome = "success in" if record["success"] else "FAILED after"
+    use = ", ".join(f"{rate} {share:.0%}" for rate, share in record["limit_use"].items())
+    lines = [
+        f"{record['task']}, seed {record['seed']}: {outcome} {record['task_time_s']:.2f} s",
+        *([f"  cause       {record['failure']}"] if record["failure"] else []),
+        f"  phases      {' → '.join(phase['name'] for phase in record['phases'])}",
+        f"  plan time   {record['plan_ms']['p50']:.1f} ms at the median, {record['plan_ms']['p99']:.1f} ms at p99"
+        f" ({record['optimizer']} on {record['backend']})",
+        f"  peak force  {record['peak_force_n']:.0f} N",
+        f"  limits used {use}",
+    ]
+    return "\n".join(lines)
+
+
+def table(summaries: Sequence[dict[str, Any]]) -> str:
+    """A benchmark's summaries in Markdown."""
+    rows = [["Task", "Successes", "95% Wilson", "Median time", "Plan p50 / p99", "Peak force", "Limit use", "Failures"]]
+    for each in summaries:
+        (low, high), median = each["wilson_95"], each["median_task_time_s"]
+        rows.append(
+            [
+                each["task"],
+                f"{each['successes']}/{each['episodes']}",
+                f"{100 * low:.0f}–{high:.0%}",
+                f"{median:.1f} s" if median else "–",
+                "{p50:.0f} / {p99:.0f} ms".format(**each["plan_ms"]),
+                f"{each['peak_force_n']:.0f} N",
+                f"{max(each['limit_use'].values()):.3f}",
+                ", ".join(f"{cause} {number}" for cause, number in each["failures"].items()) or "–",
+            ]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
