@@ -7,8 +7,6 @@ from collections.abc import Callable
 
 import rclpy
 from geometry_msgs.msg import Vector3, Wrench, WrenchStamped
-from prism_msgs.msg import BridgeState, GripperState, JointVelocityPlan
-from prism_msgs.srv import SetGripper
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -25,6 +23,8 @@ from prism_core.plan import Plan
 from prism_core.supervisor import Supervisor
 from prism_core.tools import GripperCommand
 from prism_core.ur5e import JOINT_NAMES, SIDES
+from prism_msgs.msg import BridgeState, GripperState, JointVelocityPlan
+from prism_msgs.srv import SetGripper
 
 
 class Bridge:

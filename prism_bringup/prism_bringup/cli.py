@@ -18,7 +18,9 @@ from prism_core.settings_file import load_settings
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
 
 Config = Annotated[list[Path], typer.Option(metavar="FILE", help="Settings in YAML. Repeatable: later files win.")]
-Set = Annotated[list[str], typer.Option("--set", metavar="KEY=VALUE", help="One setting, by its dotted key. Repeatable.")]
+Set = Annotated[
+    list[str], typer.Option("--set", metavar="KEY=VALUE", help="One setting, by its dotted key. Repeatable.")
+]
 Conditions = Annotated[str | None, typer.Option(metavar="nominal|rough", help="The plant's noise, delay and errors.")]
 Preset = Annotated[str | None, typer.Option(metavar="default|paper", help="`paper` selects the paper's method.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value on standard output.")]
@@ -58,7 +60,9 @@ def run(
 
         def show(episode: Episode) -> None:
             status = planner.status
-            progress.update(bar, completed=episode.time, description=f"{status.phase}, {status.distance_to_go:.2f} m to go")
+            progress.update(
+                bar, completed=episode.time, description=f"{status.phase}, {status.distance_to_go:.2f} m to go"
+            )
 
         episode = Episode(planner, settings.seed, show)
         if out:

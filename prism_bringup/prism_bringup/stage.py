@@ -1,7 +1,6 @@
 """The simulated world's own side in ROS: object poses, the seed's goal, and the verdict on each run."""
 
 from geometry_msgs.msg import PoseStamped
-from prism_msgs.msg import PlannerStatus, SimEpisode, Verdict
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
@@ -10,6 +9,7 @@ from prism_core import ros_names
 from prism_core.limits import Limits
 from prism_core.pose import Pose
 from prism_core.spline import TICK
+from prism_msgs.msg import PlannerStatus, SimEpisode, Verdict
 from prism_planner.guide.home import home_angles
 from prism_planner.guide.survey import Survey
 from prism_planner.tasks.jobs import jobs_of

@@ -13,6 +13,7 @@ from prism_core.settings import Settings
 from prism_core.ur5e import JOINT_NAMES, JOINT_RANGE
 
 RATES = ("velocity", "acceleration", "jerk")
+PLAN_SHARE = 0.98  # of each rate limit; the rest is for a driver's correction toward the plan's positions
 POSITION_TOLERANCE = 1e-6  # rad; rounding, for an arm that starts exactly on a stop
 
 
@@ -23,11 +24,13 @@ class Limits:
     Attributes:
         lower, upper: (12,) rad.
         rates: (3, 12) the largest velocity, acceleration and jerk.
+        tool_speed: Of each tip, m/s.
     """
 
     lower: Floats
     upper: Floats
     rates: Floats
+    tool_speed: float
 
     @classmethod
     def of(cls, settings: Settings) -> Limits:
@@ -35,7 +38,7 @@ class Limits:
         stops = np.tile(JOINT_RANGE, 2)
         lower, upper = np.resize(given.position, (12, 2)).T if given.position else (-stops, stops)
         rates = np.array([np.resize(getattr(given, name), 12) for name in RATES])
-        return cls(np.maximum(lower, -stops), np.minimum(upper, stops), rates)
+        return cls(np.maximum(lower, -stops), np.minimum(upper, stops), rates, given.tool_speed)
 
     @classmethod
     def for_stopping(cls, settings: Settings) -> Limits:
@@ -60,8 +63,9 @@ class Limits:
         """Names a limit that the plan could break at some instant."""
         for order, name in enumerate(RATES):
             use = abs(spline.derivative_points(plan.points, order)).max(axis=1) / self.rates[order]
-            if use.max() > 1:
-                return f"{JOINT_NAMES[use.argmax()]} reaches {use.max():.3f} times its {name} limit"
+            if use.max() > PLAN_SHARE:
+                joint = JOINT_NAMES[use.argmax()]
+                return f"{joint} reaches {use.max():.3f} times its {name} limit, of which plans may use {PLAN_SHARE}"
         return self.position_breach(plan.origin + spline.travel_points(plan.points).T)
 
     def use(self, commands: Floats) -> Floats:

@@ -91,6 +91,7 @@ class MotionLimits(Section):
     acceleration: PerJoint[Rate] = (2.0,)
     jerk: PerJoint[Rate] = (4.0,)
     force_n: Positive = 100.0
+    tool_speed: Annotated[Number, Field(ge=0.02, le=10)] = 1.0
 
     @field_validator("position")
     @classmethod
@@ -155,7 +156,7 @@ class Obstacle(Placement):
 
 class PoseSource(Section):
     topic: Annotated[str, Field(pattern=r"^(/?[A-Za-z_][A-Za-z0-9_]*)(/[A-Za-z_][A-Za-z0-9_]*)*$")] | None = None
-    max_age_s: Positive = 0.3
+    max_age_s: Positive = 0.2
 
 
 Weight = Annotated[Number, Field(ge=0, le=1e6)]

@@ -10,7 +10,7 @@ from prism_core.observation import ArmState
 from prism_core.plan import Plan
 from prism_core.pose import Floats
 from prism_core.settings import Settings
-from prism_core.spline import MAX_LATENCY_PERIODS, POINTS, TICK, TICKS_PER_PERIOD
+from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, POINTS, SEGMENTS, TICK, TICKS_PER_PERIOD
 from prism_core.tools import GripperCommand, Tool
 from prism_core.ur5e import JOINT_NAMES, SIDES
 
@@ -75,6 +75,7 @@ class Supervisor:
     def submit(self, plan: Plan) -> str | None:
         """Run `plan` from now on. Returns why it was refused, or None. After a refusal the running plan goes on."""
         refusal = self._malformed(plan) or self._unspliceable(plan) or self._limits.plan_breach(plan)
+        refusal = refusal or self._unsafe_for_tools(plan)
         if refusal is None:
             self.plan = plan
             self._grippers_due.append(plan)
@@ -106,6 +107,17 @@ class Supervisor:
         if force.max() <= self._force_limit:
             return None
         return f"{force.max():.0f} N at the {SIDES[force.argmax()]} wrist is over the limit of {self._force_limit:g} N"
+
+    def _unsafe_for_tools(self, plan: Plan) -> str | None:
+        angles = plan.position(plan.start_time + PERIOD * np.arange(SEGMENTS + 1)).reshape(-1, 2, 6)
+        tips = flange_pose(self._bases, angles).apply(self.tool.tip.position)
+        # A tool that stands too low may still be raised.
+        if (under := tips[..., 2] < np.minimum(0, tips[0, :, 2] - 1e-3)).any():
+            return f"it takes the {SIDES[under.any(axis=0).argmax()]} tool below the table"
+        speed = np.linalg.norm(np.diff(tips, axis=0), axis=-1).max(axis=0) / PERIOD
+        if speed.max() > self._limits.tool_speed:
+            return f"the {SIDES[speed.argmax()]} tool reaches {speed.max():.2f} m/s, over the limit of {self._limits.tool_speed:g}"
+        return None
 
     @staticmethod
     def _malformed(plan: Plan) -> str | None:

@@ -13,7 +13,7 @@ GRAVITY = np.array([0.0, 0.0, -9.81])
 PAD_WIDTH, PAD_TRAVEL = 0.06, 0.015
 PAD_STIFFNESS = (2000.0, 4000.0)  # N/m; the planner knows only the middle
 FINGER_WIDTH, FINGER_STROKE = 0.02, 0.05
-FINGER_SPEED = 0.1  # m/s, of the opening
+FINGER_SPEED = 0.06  # m/s of the opening; at 0.1, fingers strike a tray's handle with 90 N
 FINGER_FORCE = 20.0  # N on each finger: the Hand-E's gentlest
 
 

@@ -20,6 +20,8 @@ from prism_planner.tasks.jobs import Job, halt
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.task import Layout, Task
 
+BAD_POSE = "bad pose"
+
 
 class Direction(NamedTuple):
     now: Situation
@@ -35,7 +37,7 @@ class Director:
 
     def __init__(self, task: Task, layout: Layout, survey: Survey, job: Job) -> None:
         self._task, self._layout, self._survey = task, layout, survey
-        self._rates = Limits.of(task.settings).rates
+        self._limits = Limits.of(task.settings)
         self.home = home_angles(task, layout, survey)
         self._estimator = Estimator(task.scene, layout.obstacles, task.settings)
         thickness = task.scene.payload.thickness
@@ -55,13 +57,13 @@ class Director:
 
     def direct(self, now: Situation, predicted_angles: Floats) -> Direction:
         """Raises InputError if the job cannot begin, or its goal cannot be reached."""
-        task, settings, stale = self._task, self._task.settings, self._estimator.stale(now.time)
+        task, settings, untrusted = self._task, self._task.settings, self._estimator.untrusted(now.time)
         if self.job.name == task.name and not (self._checked_goal and _same(now.goal, self._checked_goal)):
             task.check_goal(now.goal, self._layout.start)
             self._checked_goal = now.goal
         if self._sequencer is None:
-            if stale:
-                raise InputError(stale)
+            if untrusted:
+                raise InputError(untrusted)
             self._own_goal = self.job.prepare(now, self._survey)
             now = replace(now, goal=self._own_goal or now.goal)
             self._sequencer = Sequencer(self.job.phases, now)
@@ -70,12 +72,12 @@ class Director:
         phase = self._sequencer.phase
         if self._guide is None or self._guide[0] is not now.entry:
             survey, tracking = self._survey if settings.planner.guidance else None, self._estimator.tracks_obstacles
-            self._guide = now.entry, Guide(task.scene, phase, survey, tracking, self._rates)
+            self._guide = now.entry, Guide(task.scene, phase, survey, tracking, self._limits)
         guide = self._guide[1]
         hold = self._squeeze.hold(now, task.grasps_for(now.payload, now.tools))
         targets = guide.targets(now, aim, hold, predicted_angles)
 
-        failure = f"stale pose: {stale}" if stale else self._sequencer.failure
+        failure = f"{BAD_POSE}: {untrusted}" if untrusted else self._sequencer.failure
         if not failure and guide.gave_up(now.time):
             failure = f"no way through: obstacles or the arms' reach block the phase `{phase.name}`"
         return Direction(now, phase, targets, aim.grippers, self._sequencer.done, failure)
@@ -83,7 +85,7 @@ class Director:
     def halt(self, now: Situation, predicted_angles: Floats) -> Direction:
         task, phase = self._task, halt(bool(now.holding.all()))
         hold = self._squeeze.hold(now, task.grasps_for(now.payload, now.tools))
-        targets = Guide(task.scene, phase, None, False, self._rates).targets(now, Aim(), hold, predicted_angles)
+        targets = Guide(task.scene, phase, None, False, self._limits).targets(now, Aim(), hold, predicted_angles)
         return Direction(now, phase, targets, Aim().grippers, done=False, failure=None)
 
 

@@ -166,7 +166,9 @@ class Planner:
     def _successor(self, running: Plan, tick: int, latency_periods: int) -> Plan:
         """The running plan from `tick` on, under the next id."""
         number = max(running.id, self._last.id if self._last else 0) + 1
-        return replace(running.from_tick(tick), latency_periods=latency_periods, id=number, parent=running.id, grippers=KEEP)
+        return replace(
+            running.from_tick(tick), latency_periods=latency_periods, id=number, parent=running.id, grippers=KEEP
+        )
 
     def _assumed_running(self, observation: Observation) -> Plan:
         arms, tick, last = observation.arms, round(observation.time / TICK), self._last

@@ -82,7 +82,11 @@ class Episode:
         for _ in range(plan.latency_periods * TICKS_PER_PERIOD):
             command = supervisor.command()
             trial.step(command, supervisor.grippers)
-            for name, values in (("ctrl", trial.plant.data.ctrl), ("qpos", trial.plant.data.qpos), ("command", command)):
+            for name, values in (
+                ("ctrl", trial.plant.data.ctrl),
+                ("qpos", trial.plant.data.qpos),
+                ("command", command),
+            ):
                 self._trace[name].append(values.copy())
             if trial.tick % WATCH_TICKS == 0:
                 supervisor.watch(trial.arms)

@@ -1,6 +1,6 @@
 """From observations to a situation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from prism_planner.world.scene import Scene
 
 PRESSING, RELEASED = 7.0, 2.5  # N on both palms, at which they begin and cease to hold
 NEAR = 0.04  # m from the payload, within which a tool may be touching it
+JUMP, FASTEST = 0.03, 1.0  # m, and m/s on top of that: more is a tracker that has mistaken a marker
 HIDDEN_SECONDS = 2.0  # how much longer a pose may be missing while the payload is held
 
 
@@ -27,10 +28,13 @@ class Estimator:
         self._wrists = Wrists(scene.tool)
         self._payload: PayloadFilter | None = None
         self._holding = np.zeros(2, bool)
+        self._last_seen: Mapping[str, StampedPose] = {}
+        self._jumped: str | None = None
 
     def update(self, observation: Observation, goal: Pose, home: Floats) -> Situation:
         scene, time, arms = self._scene, observation.time, observation.arms
-        seen = observation.objects.get("payload")
+        self._jumped, self._last_seen = _jump(self._last_seen, observation.objects), dict(observation.objects)
+        seen = None if self._jumped else observation.objects.get("payload")
         if seen and scene.payload.is_round:
             seen = StampedPose(seen.time, Pose.at(seen.pose.position))
         if self._payload is None:
@@ -72,8 +76,10 @@ class Estimator:
     def tracks_obstacles(self) -> bool:
         return bool(self._obstacles.seen)
 
-    def stale(self, time: float) -> str | None:
-        """Names an object whose pose is too old to plan on."""
+    def untrusted(self, time: float) -> str | None:
+        """Names an object whose pose is too old to plan on, or has just jumped further than anything could move."""
+        if self._jumped:
+            return self._jumped
         stamps = {name: seen[-1].time if seen else None for name, seen in self._obstacles.seen.items()}
         for name, stamp in (stamps | {"payload": self._payload and self._payload.stamp}).items():
             if stamp is None:
@@ -88,3 +94,11 @@ class Estimator:
             return np.array([gripper.status == GripperStatus.HOLDING for gripper in observation.arms.grippers])
         pressure = -(forces * tools.rotation[..., 2]).sum(axis=1)
         return np.full(2, pressure.min() > (RELEASED if self._holding.any() else PRESSING))
+
+
+def _jump(before: Mapping[str, StampedPose], after: Mapping[str, StampedPose]) -> str | None:
+    for name in before.keys() & after.keys():
+        seconds, metres = after[name].time - before[name].time, after[name].pose.distance(before[name].pose)
+        if metres > JUMP + FASTEST * abs(seconds):
+            return f"the pose of `{name}` jumped {metres:.2f} m in {seconds:.2f} s"
+    return None

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from prism_core.limits import Limits
 from prism_core.pose import Floats, Pose
 from prism_planner.estimate.situation import Situation
 from prism_planner.guide.navigator import LEAST_ROOM, Navigator
@@ -17,8 +18,8 @@ ITSELF = Pose.stack([Pose.at(), Pose.at()])
 class Guide:
     """Lasts for one phase. The payload with its carriers, and each free tool, follow routes of their own."""
 
-    def __init__(self, scene: Scene, phase: Phase, survey: Survey | None, tracking: bool, rates: Floats) -> None:
-        self._scene, self._phase, self._rates = scene, phase, rates
+    def __init__(self, scene: Scene, phase: Phase, survey: Survey | None, tracking: bool, limits: Limits) -> None:
+        self._scene, self._phase, self._limits = scene, phase, limits
         *self._tools, self._payload = (Navigator(survey if phase.guided else None, tracking) for _ in range(3))
 
     def gave_up(self, time: float) -> bool:
@@ -49,4 +50,14 @@ class Guide:
         room = min(each.room for each in (*self._tools, self._payload)) if self._phase.guided else 1.5 * LEAST_ROOM
         both = Pose(*(np.stack(arrays, axis=1) for arrays in zip(*tools, strict=True)))
         heights = now.height, scene.payload.height(aim.payload) if aim.payload else -1.0, FLYING_HEIGHT
-        return Targets(both, payload, hold, now.in_hand, now.home, np.array(room), np.min(heights) - 0.005, self._rates)
+        return Targets(
+            both,
+            payload,
+            hold,
+            now.in_hand,
+            now.home,
+            np.array(room),
+            np.min(heights) - 0.005,
+            self._limits.rates,
+            np.array(self._limits.tool_speed),
+        )

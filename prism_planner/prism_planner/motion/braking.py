@@ -6,7 +6,7 @@ Braking each joint by itself would be quicker, but would change the distance bet
 import numpy as np
 
 from prism_core import spline
-from prism_core.limits import Limits
+from prism_core.limits import PLAN_SHARE, Limits
 from prism_core.pose import Floats
 from prism_core.spline import PERIOD, POINTS
 
@@ -15,9 +15,9 @@ DURATIONS = np.geomspace(0.08, 1.2, 12)  # s
 
 def exact_stop(points: Floats, latency_periods: int, limits: Limits, longest: float = np.inf) -> Floats | None:
     """The quickest stop (12, POINTS) that keeps to both the path and the limits. None if the plan leaves no room."""
-    stops = _slowed(points, latency_periods, DURATIONS[DURATIONS <= longest])
+    stops = _slowed(points, latency_periods, DURATIONS[longest >= DURATIONS])
     use = [abs(spline.derivative_points(stops, order)) / limits.rates[order, :, None] for order in range(3)]
-    feasible = np.concatenate(use, axis=-1).max(axis=(1, 2)) <= 0.999
+    feasible = np.concatenate(use, axis=-1).max(axis=(1, 2)) <= PLAN_SHARE
     return stops[feasible.argmax()] if feasible.any() else None
 
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from prism_core import spline
-from prism_core.limits import Limits
+from prism_core.limits import PLAN_SHARE, Limits
 from prism_core.pose import Array, Floats
 from prism_core.spline import POINTS
 
@@ -21,7 +21,7 @@ TOLERANCE = 0.02  # of each limit; a batch of gentle samples is done after a few
 PENALTY = 0.5  # ADMM's ρ, for rows divided by their limits
 RELAXATION = 1.6
 # ADMM aims inside each limit, so that what it leaves unconverged seldom reaches the hard bound.
-RATE_AIM, RATE_BOUND = 0.95, 0.999
+RATE_AIM, RATE_BOUND = 0.94, PLAN_SHARE - 0.001
 POSITION_AIM, POSITION_BOUND = 0.01, 0.001  # rad inside the stops
 POSITION_UNIT = 0.25  # s: position rows are divided by what the joint travels in this time at full speed
 

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped, WrenchStamped
-from prism_msgs.msg import BridgeState
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
@@ -19,6 +18,7 @@ from prism_core.settings import Settings
 from prism_core.spline import TICK
 from prism_core.tools import GripperState, GripperStatus
 from prism_core.ur5e import JOINT_NAMES
+from prism_msgs.msg import BridgeState
 
 MAX_AGE = 0.25  # s, of joint states and wrenches
 MAX_LEAD = 0.25  # s by which a stamp may be ahead of the bridge's
@@ -77,7 +77,9 @@ class Inputs:
         for topic in ros_names.WRENCHES:
             message = self._newest[topic]
             when(topic, seconds(message.header.stamp))
-            wrenches.append([getattr(part, axis) for part in (message.wrench.force, message.wrench.torque) for axis in "xyz"])
+            wrenches.append(
+                [getattr(part, axis) for part in (message.wrench.force, message.wrench.torque) for axis in "xyz"]
+            )
 
         objects = {}
         for name, topic in self._pose_topics.items():

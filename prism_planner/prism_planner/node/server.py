@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 
 import rclpy
 from geometry_msgs.msg import PoseStamped
-from prism_msgs.action import RunTask
-from prism_msgs.msg import BridgeState, JointVelocityPlan, PlannerStatus, SimEpisode
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.executors import SingleThreadedExecutor
@@ -23,6 +21,8 @@ from prism_core.errors import InputError
 from prism_core.plan import Plan
 from prism_core.pose import Pose
 from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, TICK
+from prism_msgs.action import RunTask
+from prism_msgs.msg import BridgeState, JointVelocityPlan, PlannerStatus, SimEpisode
 from prism_planner.node.inputs import Inputs
 from prism_planner.node.pacer import Pacer
 from prism_planner.planner import Planner

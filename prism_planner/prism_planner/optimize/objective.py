@@ -24,6 +24,7 @@ class Targets(NamedTuple):
         room: The gap to keep from obstacles, m. It narrows where the only way through is narrow.
         height: The gap to keep between the payload and the table, m: none where it is lifted or set down.
         rates: (3, 12) the limits on velocity, acceleration and jerk.
+        tool_speed: The limit, m/s.
     """
 
     tools: Pose
@@ -34,6 +35,7 @@ class Targets(NamedTuple):
     room: Array
     height: Array
     rates: Array
+    tool_speed: Array
 
 
 Residual = Callable[[Rollouts, Targets], Array]

@@ -21,6 +21,7 @@ from prism_planner.world.backends import Readings
 from prism_planner.world.simulator import Simulator, Start
 
 RESERVED = 2  # samples of each iteration that are not the rule's: the best plan so far, and a stop
+TOOL_SPEED_SHARE = 0.97  # the supervisor measures the commanded path, and rollouts start from the measured one
 LEAST_GAP = 0.002  # m; a rollout that comes nearer to a forbidden contact is invalid
 
 
@@ -141,8 +142,9 @@ class Search:
         # What is too near already, or will be within the committed period, may only stay so or get better.
         gaps = rollouts.gaps.forbidden()
         clear = (gaps[:, 2:] >= jnp.minimum(LEAST_GAP, gaps[:, 1:2] - 1e-4)).all(axis=(1, 2))
+        slow = (rollouts.tool_speed < TOOL_SPEED_SHARE * problem.targets.tool_speed).all(axis=(1, 2))
         cost = term_costs @ problem.weights
-        valid = readings.sound & clear & jnp.isfinite(cost)
+        valid = readings.sound & clear & slow & jnp.isfinite(cost)
         cost = jnp.where(valid, cost, jnp.inf)
 
         first = int(stage == 0)

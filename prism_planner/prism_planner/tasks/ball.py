@@ -12,8 +12,8 @@ from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves, paper, terms
 from prism_planner.tasks.parameters import Extent, Friction, Mass, PalmParameters
 from prism_planner.tasks.phase import Phase
-from prism_planner.world.poses import facing
 from prism_planner.tasks.task import Region, Task, Truth
+from prism_planner.world.poses import facing
 from prism_planner.world.scene import Payload, box, sphere
 
 

@@ -11,8 +11,8 @@ from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves, paper, terms
 from prism_planner.tasks.parameters import Extent, Friction, Mass, PalmParameters
 from prism_planner.tasks.phase import Phase
-from prism_planner.world.poses import facing
 from prism_planner.tasks.task import Region, Task, Truth
+from prism_planner.world.poses import facing
 from prism_planner.world.scene import Payload, box
 
 LOWEST_GRASP = 0.07  # m above the table, at which the wrists still clear it

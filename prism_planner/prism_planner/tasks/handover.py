@@ -14,8 +14,8 @@ from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves, paper, terms
 from prism_planner.tasks.parameters import Friction, Mass, Parameters, Seconds
 from prism_planner.tasks.phase import Aim, Phase
-from prism_planner.world.poses import backed_off, downward, face_toward, facing, flat, pointing, rolls, swing
 from prism_planner.tasks.task import Region, Task, Truth
+from prism_planner.world.poses import backed_off, downward, face_toward, facing, flat, pointing, rolls, swing
 from prism_planner.world.scene import Payload, box, sphere
 
 CUBE = 0.03
@@ -71,11 +71,11 @@ class Handover(Task):
     def phases(self) -> Sequence[Phase]:
         giver, taker, costs = self._giver, self._taker, self.carry_terms
         lift = moves.carry("lift", lambda now: now.entry.payload.shifted((0, 0, 0.08)), costs, when.above(0.02))
-        present = moves.carry("present", self._presented, costs, when.payload_within(0.015, 0.06))
+        present = moves.carry("present", self._presented, costs, when.payload_within(0.015, 0.06), resumes=when.never)
         return [
             *moves.take_with_grippers(self._picking, giver),
             replace(lift, aim=lambda now: lift.aim(now)._replace(tools=self._waiting(now)), guided=False),
-            replace(present, aim=lambda now: present.aim(now)._replace(tools=self._waiting(now)), resumes=when.never),
+            replace(present, aim=lambda now: present.aim(now)._replace(tools=self._waiting(now))),
             *moves.take_with_grippers(self._taking, taker, names=("meet", "insert", "take")),
             moves.settle((*terms.MOVE_TOOLS, *terms.RIGIDLY_TOGETHER)),
             moves.release("give", giver),

@@ -14,8 +14,8 @@ from prism_planner.optimize.objective import Term, smooth
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves, residuals, terms
 from prism_planner.tasks.phase import Aim, Phase
-from prism_planner.world.poses import flat, swing
 from prism_planner.tasks.task import Task, Truth
+from prism_planner.world.poses import flat, swing
 
 ERRANDS = ("put_down", "home")
 AT_HOME = 0.02  # rad on every joint
@@ -39,13 +39,21 @@ class Job(NamedTuple):
 
 def jobs_of(task: Task) -> dict[str, Job]:
     phases = task.paper_phases() if task.settings.preset == "paper" else task.phases()
-    main = Job(task.name, phases, lambda now, survey: None, lambda truth, home: task.succeeded(truth))
+
+    def prepare(now: Situation, survey: Survey) -> None:
+        # The first phase opens the grippers.
+        if now.holding.any() and not (when.on_table(now, Aim()) or any(each.resumes(now, Aim()) for each in phases)):
+            raise InputError(f"`{task.name}` cannot go on from this hold on the payload: run `put_down` first")
+
+    main = Job(task.name, phases, prepare, lambda truth, home: task.succeeded(truth))
     return {job.name: job for job in (main, _put_down(task), _home(task))}
 
 
 def halt(held_by_both: bool) -> Phase:
     """Comes to rest wherever that is quickest, and keeps the grip. Any job may end in it."""
-    return Phase("halt", (terms.STILL, terms.CLEARANCE, *terms.RIGIDLY_TOGETHER * held_by_both), lambda now: Aim(), when.never)
+    return Phase(
+        "halt", (terms.STILL, terms.CLEARANCE, *terms.RIGIDLY_TOGETHER * held_by_both), lambda now: Aim(), when.never
+    )
 
 
 def check_weights(weights: Mapping[str, Mapping[str, float] | None], jobs: Mapping[str, Job]) -> None:

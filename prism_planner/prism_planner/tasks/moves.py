@@ -127,7 +127,7 @@ def release(name: str, arms: Arms) -> Phase:
     return Phase(name, terms.MOVE_TOOLS, aim, _grippers_are(GripperStatus.OPEN, arms), dropped=dropped)
 
 
-def carry(name: str, to: Poses, costs: Sequence[Term], until: Condition) -> Phase:
+def carry(name: str, to: Poses, costs: Sequence[Term], until: Condition, resumes: Condition = when.held) -> Phase:
     """Take the payload somewhere, by a way round the obstacles."""
     return Phase(
         name,
@@ -136,7 +136,7 @@ def carry(name: str, to: Poses, costs: Sequence[Term], until: Condition) -> Phas
         until=until,
         dropped=when.lost_in_the_air,
         missed=when.lost_on_the_table,
-        resumes=when.held,
+        resumes=resumes,
         guided=True,
     )
 
@@ -157,7 +157,7 @@ def set_down(
         near = np.linalg.norm(now.entry.in_hand.position, axis=1) < 0.35
         return Aim(backed_off(now.entry.tools, RETREAT * near))
 
-    approach = carry("carry", spot, costs, when.payload_within(0.015, 0.08))
+    approach = carry("carry", spot, costs, when.payload_within(0.015, 0.08), resumes)
     lower = Phase(
         "lower",
         costs,
@@ -170,7 +170,7 @@ def set_down(
     )
     clear = when.all_of(when.not_held, when.tools_within(0.015, 0.1))
     return [
-        replace(approach, aim=over(0.05), resumes=resumes),
+        replace(approach, aim=over(0.05)),
         lower,
         *([release("release", both)] if tool.grips else []),
         Phase("retreat", terms.MOVE_TOOLS, retreat, clear),

@@ -86,11 +86,12 @@ def joint_acceleration(rollouts: Rollouts, targets: Targets) -> Array:
 
 
 def headroom(rollouts: Rollouts, targets: Targets) -> Array:
-    """The share of each velocity and acceleration limit that is used beyond a comfortable one.
+    """The share of each limit on speed and acceleration that is used beyond a comfortable one.
 
     The projection clips each joint by itself, which bends the tools' path. With this term the others slow down too.
     """
-    shares = abs(rollouts.velocity) / targets.rates[0], abs(rollouts.acceleration) / targets.rates[1]
+    joints = abs(rollouts.velocity) / targets.rates[0], abs(rollouts.acceleration) / targets.rates[1]
+    shares = *joints, rollouts.tool_speed / targets.tool_speed
     return _shortfalls(*(share - COMFORTABLE_SHARE for share in shares))
 
 

@@ -13,8 +13,8 @@ from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves, paper, terms
 from prism_planner.tasks.parameters import Friction, Mass, Parameters, Seconds
 from prism_planner.tasks.phase import Phase
-from prism_planner.world.poses import downward
 from prism_planner.tasks.task import Region, Task, Truth
+from prism_planner.world.poses import downward
 from prism_planner.world.scene import Payload, box
 
 FLOOR = (0.30, 0.22, 0.01)
@@ -73,7 +73,9 @@ class Tray(Task):
         return [
             *moves.take_with_grippers(self.grasp_poses),
             moves.settle(self.carry_terms),
-            moves.carry("carry", lambda now: now.goal, self.carry_terms, when.payload_within(0.01, 0.025)),
+            moves.carry(
+                "carry", lambda now: now.goal, self.carry_terms, when.payload_within(0.01, 0.025), when.held_by_both
+            ),
         ]
 
     def paper_phases(self) -> Sequence[Phase]:

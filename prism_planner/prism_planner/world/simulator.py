@@ -44,13 +44,14 @@ class Rollouts(NamedTuple):
 
     Attributes:
         angles, velocity, acceleration: (..., 12) of the joints.
-        tools: (..., 2) the tips.
+        tools, tool_speed: (..., 2) of the tips.
     """
 
     angles: Array
     velocity: Array
     acceleration: Array
     tools: Pose
+    tool_speed: Array
     payload: Pose
     gaps: Clearances
 
@@ -89,7 +90,8 @@ class Simulator:
             carried = [tip @ start.in_hand.pick(arm) for arm, tip in enumerate(tips)]
             payload = Pose(*(free * p + left * a + right * b for p, a, b in zip(payload, *carried, strict=True)))
         gaps = self._clearance(angles, payload, start.obstacles)
-        return Rollouts(angles, (before + after) / 2, (after - before) / PERIOD, tools, payload, gaps)
+        speed = jnp.linalg.norm(jnp.diff(tools.position, axis=1, append=tools.position[:, -1:]), axis=-1) / PERIOD
+        return Rollouts(angles, (before + after) / 2, (after - before) / PERIOD, tools, speed, payload, gaps)
 
     def _settled(self, now: Situation) -> Pose:
         """A payload that lies on the table must start in contact with it: one step of free fall is 25 mm."""

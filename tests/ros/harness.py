@@ -1,0 +1,141 @@
+"""Starts nodes as processes, and talks to them as a user's node would."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import defaultdict
+
+import rclpy
+from geometry_msgs.msg import PoseStamped
+from rclpy.action import ActionClient
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_srvs.srv import Trigger
+
+from prism_core import ros_names
+from prism_msgs.action import RunTask
+from prism_msgs.msg import BridgeState, PlannerStatus, Verdict
+
+PATIENCE = 240  # s; only a failing test waits this long
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def pose_at(x, y, z, frame="cell"):
+    message = PoseStamped()
+    message.header.frame_id = frame
+    message.pose.position.x, message.pose.position.y, message.pose.position.z = float(x), float(y), float(z)
+    return message
+
+
+class Lab:
+    """Some nodes, and a client of theirs, on loopback in a ROS domain of their own."""
+
+    def __init__(self, logs, domain):
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+        os.environ["ROS_LOG_DIR"] = str(logs)
+        self.logs, self.domain, self.processes, self.heard = logs, domain, {}, defaultdict(list)
+        self.context = rclpy.Context()
+        self.context.init(domain_id=domain)
+        self.node = rclpy.create_node("test_client", context=self.context)
+        self.executor = SingleThreadedExecutor(context=self.context)
+        self.executor.add_node(self.node)
+        self.action = ActionClient(self.node, RunTask, ros_names.RUN_TASK)
+        self.listen(PlannerStatus, ros_names.PLANNER_STATUS)
+        self.listen(Verdict, ros_names.SIM_VERDICT, LATCHED)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for name in self.processes:
+            self.end(name)
+            print(f"--- {name}\n{self.log(name)[-3000:]}")
+        self.context.shutdown()
+
+    def listen(self, kind, topic, qos=100):
+        self.node.create_subscription(kind, topic, self.heard[topic].append, qos)
+        return self.heard[topic]
+
+    def start(self, name, *command, **parameters):
+        """`command` follows `python`."""
+        arguments = [part for key, value in parameters.items() for part in ("-p", f"{key}:={value}")]
+        with (self.logs / f"{name}.log").open("w") as log:
+            self.processes[name] = subprocess.Popen(
+                [sys.executable, *map(str, command), "--ros-args", *arguments],
+                env=os.environ | {"ROS_DOMAIN_ID": str(self.domain)},
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        return self.processes[name]
+
+    def end(self, name):
+        process = self.processes[name]
+        process.send_signal(signal.SIGCONT)
+        process.send_signal(signal.SIGINT)
+        try:
+            return process.wait(20)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+
+    def log(self, name):
+        return (self.logs / f"{name}.log").read_text()
+
+    def wait(self, condition, seconds=PATIENCE):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline, "waited in vain"
+            for name, process in self.processes.items():
+                assert process.poll() not in (1, 2), f"{name} has failed:\n{self.log(name)}"
+            self.executor.spin_once(timeout_sec=0.02)
+        return value
+
+    def rest(self, seconds):
+        end = time.monotonic() + seconds
+        self.wait(lambda: time.monotonic() > end)
+
+    def answer(self, future):
+        self.wait(future.done)
+        return future.result()
+
+    def call(self, name, kind=Trigger, **request):
+        client = self.node.create_client(kind, name)
+        self.wait(client.service_is_ready)
+        response = self.answer(client.call_async(kind.Request(**request)))
+        self.node.destroy_client(client)
+        return response
+
+    def state(self):
+        """The bridge's next state."""
+        states = []
+        subscription = self.node.create_subscription(BridgeState, ros_names.BRIDGE_STATE, states.append, 1)
+        self.wait(lambda: states)
+        self.node.destroy_subscription(subscription)
+        return states[-1]
+
+    def begin(self, task="", goal=None, on_feedback=None):
+        self.state()
+        self.wait(self.action.server_is_ready)
+        self.heard[ros_names.PLANNER_STATUS].clear()
+        self.heard[ros_names.SIM_VERDICT].clear()
+        request = RunTask.Goal(task=task, goal=goal or PoseStamped())
+        return self.answer(self.action.send_goal_async(request, on_feedback))
+
+    def result(self, handle):
+        return self.answer(handle.get_result_async()).result
+
+    def run(self, task="", goal=None):
+        return self.result(self.begin(task, goal))
+
+    def verdict(self):
+        return self.wait(lambda: self.heard[ros_names.SIM_VERDICT])[-1]
+
+    @property
+    def statuses(self):
+        return self.heard[ros_names.PLANNER_STATUS]
+
+    def wait_for_phase(self, phase, cycles=1):
+        self.wait(lambda: sum(status.phase == phase for status in self.statuses) >= cycles)
