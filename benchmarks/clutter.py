@@ -43,7 +43,10 @@ def cluttered(settings: Settings, seed: int, survey: Survey) -> tuple[Obstacle, 
 
     while True:
         obstacles = tuple(_shape(rng, index) for index in range(number))
-        solids, ends = Solids.of(obstacles), np.stack([start.position, start.position + (0, 0, 0.25), goal.position])
+        solids, ends = (
+            Solids.of(obstacles),
+            np.stack([start.position, start.shifted((0, 0, 0.25)).position, goal.position]),
+        )
         if room(solids, ends) < ROOM or room(solids, path()) > 0:
             continue
         for corners in rng.uniform((-0.3, -0.5, 0.11), (0.3, 0.5, 0.75), (100, 2, 3)):

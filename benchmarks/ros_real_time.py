@@ -29,7 +29,8 @@ def main(episodes: int = 3, first_seed: int = 1000) -> None:
                     f"planner {label}, seed {seed}: {result.reason}; plant: {verdict.failure or 'success'} in "
                     f"{verdict.task_time_s:.1f} s at {pace:.2f} × real time; median plan "
                     f"{np.median([each.plan_ms for each in lab.statuses]):.0f} ms, latency periods "
-                    f"{np.bincount([each.latency_periods for each in lab.statuses])[1:]}; limit use {verdict.limit_use.max():.3f}",
+                    f"{np.bincount([each.latency_periods for each in lab.statuses])[1:]}; "
+                    f"limit use {verdict.limit_use.max():.3f}",
                     flush=True,
                 )
 

@@ -9,5 +9,9 @@
   <exec_depend>prism_planner</exec_depend>
   <exec_depend>prism_tuning</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
+  <exec_depend>launch</exec_depend>
+  <exec_depend>launch_ros</exec_depend>
+  <exec_depend>robot_state_publisher</exec_depend>
+  <exec_depend>rviz2</exec_depend>
   <export><build_type>ament_python</build_type></export>
 </package>

@@ -3,12 +3,13 @@
 from typing import Protocol
 
 from prism_core.observation import ArmState
+from prism_core.plan import Plan
 from prism_core.supervisor import Supervisor
 from prism_core.tools import GripperCommand
 
 
 class Driver(Protocol):
-    """Runs the supervisor's commands.
+    """Runs the supervisor's commands. Methods that can refuse return why, or None.
 
     Attributes:
         simulated: Whether a simulated plant stands in for the arms.
@@ -25,10 +26,18 @@ class Driver(Protocol):
         """Move the supervisor's clock on, and stop it on any fault. Returns the arms' state, and its ROS time."""
 
     def follow(self, supervisor: Supervisor) -> None:
-        """Called at once when the supervisor has taken a plan, been armed or been stopped."""
+        """Bring supervisor and arms up to date with each other. Called before and after each change to it."""
 
-    def prepare(self) -> str | None:
-        """Get ready to be armed, without moving. Returns why not, or None."""
+    def deliver(self, plan: Plan) -> str | None:
+        """Pass on a plan that the supervisor has found sound."""
 
-    def grip(self, arm: int, command: GripperCommand) -> None:
+    def prepare(self, supervisor: Supervisor) -> str | None:
+        """Get ready to be armed, without moving an arm."""
+
+    def grip(self, arm: int, command: GripperCommand) -> str | None:
         """An operator's command, which holds until a plan gives another."""
+
+    def health(self) -> dict[str, str]:
+        """For /diagnostics."""
+
+    def close(self) -> None: ...

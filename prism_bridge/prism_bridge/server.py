@@ -1,18 +1,23 @@
 """The bridge's ROS interface, the same for every driver."""
 
+import gc
+import secrets
 import signal
 import sys
 import time
 from collections.abc import Callable
 
 import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Vector3, Wrench, WrenchStamped
+from prism_msgs.msg import BridgeState, GripperState, JointVelocityPlan
+from prism_msgs.srv import SetGripper
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
 from prism_bridge.driver import Driver
@@ -20,18 +25,19 @@ from prism_core import ros_names
 from prism_core.errors import InputError
 from prism_core.observation import ArmState
 from prism_core.plan import Plan
-from prism_core.supervisor import Supervisor
-from prism_core.tools import GripperCommand
+from prism_core.settings import Settings
+from prism_core.supervisor import NOT_ARMED, Supervisor
+from prism_core.tools import GripperCommand, Tool
 from prism_core.ur5e import JOINT_NAMES, SIDES
-from prism_msgs.msg import BridgeState, GripperState, JointVelocityPlan
-from prism_msgs.srv import SetGripper
 
 
 class Bridge:
     """Puts a supervisor and a driver on a node."""
 
-    def __init__(self, node: Node, supervisor: Supervisor, driver: Driver) -> None:
-        self.node, self.supervisor, self.driver = node, supervisor, driver
+    def __init__(self, node: Node, settings: Settings, tool: Tool, driver: Driver) -> None:
+        # A token that no recording can hold: no replayed plan is ever taken.
+        self.node, self.supervisor, self.driver = node, Supervisor(settings, tool, 1 + secrets.randbits(48)), driver
+        self._planners = 0
         self._arms: ArmState | None = None
         self._state = BridgeState(simulated=driver.simulated)
         self._published: Plan | None = None
@@ -40,6 +46,9 @@ class Bridge:
             self._joints = node.create_publisher(JointState, ros_names.JOINT_STATES, 10)
         self._wrenches = [node.create_publisher(WrenchStamped, topic, 10) for topic in ros_names.WRENCHES]
         node.create_subscription(JointVelocityPlan, ros_names.PLAN, self._on_plan, 4)
+        node.create_subscription(String, ros_names.FAULT, lambda message: self.stop(message.data[:500] or "a fault"), 4)
+        self._diagnostics = node.create_publisher(DiagnosticArray, ros_names.DIAGNOSTICS, 1)
+        node.create_timer(1.0, self._diagnose)
         node.create_service(Trigger, ros_names.ARM, self._on_arm)
         node.create_service(Trigger, ros_names.STOP, self._on_stop)
         node.create_service(SetGripper, ros_names.GRIPPER, self._on_gripper)
@@ -49,6 +58,9 @@ class Bridge:
         self._arms, stamp = self.driver.advance(supervisor)
         if self._arms:
             supervisor.watch(self._arms)
+        before, self._planners = self._planners, self.node.count_publishers(ros_names.PLAN)
+        if self._planners > max(1, before) and not supervisor.at_rest:
+            supervisor.finish(f"a second planner publishes {ros_names.PLAN}")
         self.driver.follow(supervisor)
         state.header = Header(stamp=Time(nanoseconds=round(1e9 * stamp)).to_msg(), frame_id=ros_names.FRAME)
         if self._arms:
@@ -64,15 +76,17 @@ class Bridge:
         """Returns why not, or None."""
         if self.supervisor.fault is None:
             return None
-        refusal = self.driver.prepare()
-        self.advance()
-        if refusal or self._arms is None:
-            return refusal or "the arms' state has not come"
-        refusal = self.supervisor.arm(self._arms)
+        if not self.supervisor.at_rest:
+            return "the arms are still moving"
+        if refusal := self.driver.prepare(self.supervisor):
+            return refusal
+        arms, _ = self.driver.advance(self.supervisor)
+        refusal = self.supervisor.arm(arms) if arms else "the arms' state has stopped coming"
         self.driver.follow(self.supervisor)
         return refusal
 
     def stop(self, reason: str) -> None:
+        self.driver.follow(self.supervisor)
         self.supervisor.stop(reason)
         self.driver.follow(self.supervisor)
 
@@ -86,11 +100,26 @@ class Bridge:
             in_flange = Header(stamp=header.stamp, frame_id=f"{side}_tool0")
             publisher.publish(WrenchStamped(header=in_flange, wrench=Wrench(force=force, torque=torque)))
 
+    def _diagnose(self) -> None:
+        fault = self.supervisor.fault
+        level = (
+            DiagnosticStatus.OK
+            if not fault
+            else DiagnosticStatus.WARN
+            if fault == NOT_ARMED
+            else DiagnosticStatus.ERROR
+        )
+        values = [KeyValue(key=key, value=value) for key, value in self.driver.health().items()]
+        status = DiagnosticStatus(level=level, name="prism: bridge", message=fault or "armed", values=values)
+        self._diagnostics.publish(DiagnosticArray(header=self._state.header, status=[status]))
+
     def _on_plan(self, message: JointVelocityPlan) -> None:
+        self.driver.follow(self.supervisor)
         try:
-            refusal = self.supervisor.submit(Plan.from_message(message))
+            refusal = self.supervisor.submit(Plan.from_message(message), self.driver.deliver)
         except InputError as error:
             refusal = str(error)
+            self.supervisor.finish(f"a plan was refused: {refusal}")
         self.driver.follow(self.supervisor)
         self._state.received_id, self._state.received_tick = message.id, self.supervisor.tick
         self._state.refusal = refusal or ""
@@ -116,8 +145,9 @@ class Bridge:
             response.message = "the arms are moving: stop them first"
         else:
             self.supervisor.leave_grippers()
-            self.driver.grip(SIDES.index(request.side), GripperCommand.OPEN if request.open else GripperCommand.CLOSE)
-            response.success, response.message = True, "opening" if request.open else "closing"
+            command = GripperCommand.OPEN if request.open else GripperCommand.CLOSE
+            refusal = self.driver.grip(SIDES.index(request.side), command)
+            response.success, response.message = not refusal, refusal or ("opening" if request.open else "closing")
         return response
 
 
@@ -129,17 +159,21 @@ def serve(name: str, build: Callable[[Node], Bridge]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: signals.append(number))
     try:
-        node, executor = Node(name), SingleThreadedExecutor()
+        node, executor = Node(name, start_parameter_services=False), SingleThreadedExecutor()
         bridge = build(node)
         executor.add_node(node)
+        # The collector's full sweep would take longer than the arms wait for a heartbeat.
+        gc.collect()
+        gc.freeze()
         while not (signals and bridge.supervisor.at_rest):
             if signals:
                 bridge.stop("the bridge is shutting down")
             bridge.advance()
             due = time.monotonic() + bridge.driver.pause()
-            executor.spin_once(timeout_sec=0)
+            executor.spin_once(timeout_sec=max(0, due - time.monotonic()))
             while (left := due - time.monotonic()) > 0:
                 executor.spin_once(timeout_sec=left)
+        bridge.driver.close()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

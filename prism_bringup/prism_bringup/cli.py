@@ -3,6 +3,8 @@
 import json
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -116,6 +118,61 @@ def bench(
         (out / "bench.json").write_text(report.as_json(summaries))
         (out / "report.md").write_text(report.table(summaries) + "\n", encoding="utf-8")
     print(report.as_json(summaries).rstrip() if as_json else report.table(summaries))
+
+
+@app.command()
+def replay(
+    bag: Annotated[Path, typer.Argument(help="A folder that `record:=` wrote, or its .mcap file.")],
+    out: Out = None,
+    config: Config = [],
+    assignments: Set = [],
+    as_json: Json = False,
+) -> None:
+    """Plan again from a recording, with its settings or changed ones, and report how the plans differ."""
+    with _needs("robot"):
+        from prism_bringup import bags
+    recording = bags.Recording(bag)
+    settings = load_settings(config, assignments, base=recording.made_with["settings"])
+    from prism_bringup import replay
+    from prism_tuning import report
+
+    if out:
+        report.prepare_folder(out, ("replay.json",))
+    with _progress() as progress:
+        summary = replay.compare(recording, settings, lambda cycles: progress.track(cycles, recording.cycle_count))
+    if out:
+        (out / "replay.json").write_text(report.as_json(summary))
+    print(report.as_json(summary).rstrip() if as_json else replay.describe(summary))
+
+
+@app.command()
+def check(
+    task: Annotated[str, typer.Argument(help=TASK_HELP)] = "ball",
+    hardware: Annotated[str | None, typer.Option(help="By default ur_rtde, if the settings give addresses.")] = None,
+    config: Config = [],
+    assignments: Set = [],
+    as_json: Json = False,
+) -> None:
+    """Validate the settings. With arms configured, also test what arming tests, and move nothing."""
+    settings = _settings(config, assignments)
+    from prism_bringup import checks
+
+    passed = checks.check_settings(task, settings)
+    if hardware or any(arm.address for arm in settings.cell.arms):
+        with _needs("robot"):
+            passed += checks.check_hardware(task, settings, hardware or "ur_rtde")
+    print(json.dumps({"passed": passed}) if as_json else "\n".join(f"ok: {each}" for each in passed))
+
+
+@contextmanager
+def _needs(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        advice = f"install the `{extra}` extra: pip install '.[{extra}]'"
+        if error.name in ("rclpy", "prism_msgs"):
+            advice = "source a ROS 2 workspace in which prism_msgs is built"
+        raise InputError(f"{error.name} is missing: {advice}") from None
 
 
 def _settings(files: list[Path], assignments: list[str], **options: Any) -> Settings:

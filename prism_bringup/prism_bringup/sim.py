@@ -11,6 +11,7 @@ from prism_bringup.stage import Stage
 from prism_core import ros_names
 from prism_core.errors import InputError
 from prism_core.observation import ArmState
+from prism_core.plan import Plan
 from prism_core.spline import TICK
 from prism_core.supervisor import WATCH_TICKS, Supervisor
 from prism_core.tools import GripperCommand
@@ -44,19 +45,25 @@ class MujocoDriver:
         if supervisor.fault:
             self._stage.trial.fail(f"supervisor fault: {supervisor.fault}")
 
-    def prepare(self) -> None:
+    def deliver(self, plan: Plan) -> None:
+        return None
+
+    def prepare(self, supervisor: Supervisor) -> None:
         return None
 
     def grip(self, arm: int, command: GripperCommand) -> None:
         self._stage.trial.plant.grippers[arm].control(command)
 
+    def health(self) -> dict[str, str]:
+        return {}
+
+    def close(self) -> None:
+        pass
+
 
 def build(node: Node) -> Bridge:
-    factor = ros_names.parameter(node, "real_time_factor", 1.0)
-    if not 0.01 <= factor <= 100:
-        raise InputError(f"the parameter `real_time_factor`: expected 0.01 to 100, received {factor}")
-    stage = Stage(node)
-    bridge = Bridge(node, Supervisor(stage.task.settings, stage.task.tool), MujocoDriver(node, stage, factor))
+    factor, stage = ros_names.real_time_factor(node), Stage(node)
+    bridge = Bridge(node, stage.task.settings, stage.task.tool, MujocoDriver(node, stage, factor))
     if refusal := bridge.arm():
         raise InputError(f"cannot start: {refusal}")
     node.get_logger().info(f"simulating `{stage.task.name}` with seed {stage.task.settings.seed}, armed")

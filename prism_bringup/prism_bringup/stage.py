@@ -1,6 +1,9 @@
 """The simulated world's own side in ROS: object poses, the seed's goal, and the verdict on each run."""
 
+from collections.abc import Callable
+
 from geometry_msgs.msg import PoseStamped
+from prism_msgs.msg import PlannerStatus, SimEpisode, Verdict
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
@@ -9,7 +12,6 @@ from prism_core import ros_names
 from prism_core.limits import Limits
 from prism_core.pose import Pose
 from prism_core.spline import TICK
-from prism_msgs.msg import PlannerStatus, SimEpisode, Verdict
 from prism_planner.guide.home import home_angles
 from prism_planner.guide.survey import Survey
 from prism_planner.tasks.jobs import jobs_of
@@ -26,6 +28,7 @@ class Stage:
         layout, survey = task.layout(settings.seed), Survey(task.scene, Limits.of(settings))
         self.trial = Trial(task, settings.seed, layout, home_angles(task, layout, survey), survey)
         self._node, self._jobs = node, jobs_of(task)
+        self.spoil: Callable[[PoseStamped], PoseStamped | None] = lambda message: message  # for rehearsing faults
         self._run: PlannerStatus | None = None
         self._announced: dict[str, object] = {}
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -41,8 +44,9 @@ class Stage:
         """Whatever is new. `now` is the ROS time of the trial's present tick."""
         trial = self.trial
         for name, seen in trial.sensors.objects.items():
-            if self._is_new(f"pose/{name}", seen):
-                self._poses[name].publish(_stamped(seen.pose, now + seen.time - trial.tick * TICK))
+            stamp = now + seen.time - trial.tick * TICK
+            if self._is_new(f"pose/{name}", seen) and (message := self.spoil(_stamped(seen.pose, stamp))):
+                self._poses[name].publish(message)
         if self._is_new("goal", trial.goal):
             seed = self.task.settings.seed
             self._episodes.publish(SimEpisode(task=self.task.name, seed=seed, goal=_stamped(trial.goal, now)))

@@ -78,7 +78,7 @@ class Pose(NamedTuple):
     def inverse(self) -> Pose:
         return Pose(-rotate(self.rotation.mT, self.position), self.rotation.mT)
 
-    def pick(self, index: int) -> Pose:
+    def pick(self, index: int | np.integer) -> Pose:
         """One pose along the last leading axis: an arm's, for example."""
         return Pose(self.position[..., index, :], self.rotation[..., index, :, :])
 

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from prism_core.errors import InputError
 from prism_core.pose import Pose
@@ -17,6 +18,9 @@ WRENCHES = tuple(f"/prism/{side}/wrench" for side in SIDES)
 PLAN, BRIDGE_STATE, PLANNER_STATUS = "/prism/plan", "/prism/bridge/state", "/prism/planner/status"
 RUN_TASK, GOAL = "/prism/run_task", "/prism/goal"
 ARM, STOP, GRIPPER = "/prism/arm", "/prism/stop", "/prism/gripper"
+FAULT, DIAGNOSTICS, MARKERS = "/prism/fault", "/diagnostics", "/prism/markers"
+CYCLE, SETTINGS = "/prism/planner/cycle", "/prism/planner/settings"
+EMULATOR_FAULT = "/prism/emulator/fault"
 SIM_EPISODE, SIM_VERDICT = "/prism/sim/episode", "/prism/sim/verdict"
 
 
@@ -36,6 +40,13 @@ def task_and_settings(node: Any) -> tuple[str, Settings]:
     """From the parameters `task`, `config` (files, parted by colons) and `seed` (negative: that of the settings)."""
     task, config, seed = (parameter(node, *each) for each in (("task", "ball"), ("config", ""), ("seed", -1)))
     return task, load_settings(filter(None, config.split(os.pathsep)), [f"seed={seed}"] if seed >= 0 else [])
+
+
+def real_time_factor(node: Any) -> float:
+    factor = parameter(node, "real_time_factor", 1.0)
+    if not 0.01 <= factor <= 100:
+        raise InputError(f"the parameter `real_time_factor`: expected 0.01 to 100, received {factor}")
+    return float(factor)
 
 
 def parameter(node: Any, name: str, default: Any) -> Any:
@@ -72,4 +83,4 @@ def write_pose(pose: Pose, message: Any) -> None:
     """Into a geometry_msgs/Pose."""
     at, turn = message.position, message.orientation
     at.x, at.y, at.z = map(float, pose.position)
-    turn.w, turn.x, turn.y, turn.z = map(float, pose.wxyz)
+    turn.w, turn.x, turn.y, turn.z = Rotation.from_matrix(pose.rotation, assume_valid=True).as_quat(scalar_first=True).tolist()

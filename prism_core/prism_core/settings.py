@@ -63,6 +63,8 @@ class Base(Section):
 class Arm(Section):
     base: Base
     home: tuple[Number, Number, Number, Number, Number, Number] | None = None
+    address: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]*$", max_length=253)] | None = None
+    namespace: Annotated[str, Field(pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)+$")] | None = None  # of its ros2_control
 
 
 class Cell(Section):
@@ -105,6 +107,10 @@ class MotionLimits(Section):
 class StopLimits(Section):
     acceleration: PerJoint[Rate] = (5.0,)
     jerk: PerJoint[Rate] = (100.0,)
+
+
+class BridgeSettings(Section):
+    timeout_s: Annotated[Number, Field(ge=0.02, le=1)] = 0.1
 
 
 class MppiSettings(Section):
@@ -169,6 +175,7 @@ class Settings(Section):
     cell: Cell = Cell.model_validate({})
     limits: MotionLimits = MotionLimits()
     stop_limits: StopLimits = StopLimits()
+    bridge: BridgeSettings = BridgeSettings()
     planner: PlannerSettings = PlannerSettings()
     task: dict[str, Any] = Field(default_factory=dict)  # each task checks these against its own typed parameters
     obstacles: Annotated[tuple[Obstacle, ...], Field(max_length=64)] | None = None

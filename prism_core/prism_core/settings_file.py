@@ -16,10 +16,10 @@ MAX_DEPTH = 12
 MAX_VALUES = 20_000  # aliases counted each time, so that a small file cannot stand for a huge one
 
 
-def load_settings(files: Iterable[str | Path] = (), assignments: Iterable[str] = ()) -> Settings:
-    """The defaults, overlaid with each file and then each assignment. Later ones win."""
+def load_settings(files: Iterable[str | Path] = (), assignments: Iterable[str] = (), base: Any = None) -> Settings:
+    """The defaults or `base`, overlaid with each file and then each assignment. Later ones win."""
     layers = [*(_read(Path(file)) for file in files), *map(_assignment, assignments)]
-    return validate(Settings, reduce(merge, layers, {}))
+    return validate(Settings, reduce(merge, layers, base or {}))
 
 
 def _read(path: Path) -> Any:

@@ -34,7 +34,7 @@ def travel(points: Floats, times: ArrayLike) -> Floats:
     k, s = _locate(times)
     weights = ((1 - s) ** 3, 4 - 6 * s**2 + 3 * s**3, 1 + 3 * (s + s**2 - s**3), s**3)
     corners = travel_points(points)
-    return (sum(weight * corners[:, k + i] for i, weight in enumerate(weights)) / np.float64(6)).T
+    return np.sum([weight * corners[:, k + i] for i, weight in enumerate(weights)], axis=0).T / 6
 
 
 def travel_points(points: Floats) -> Floats:

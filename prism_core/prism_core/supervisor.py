@@ -1,9 +1,11 @@
 """The gate between plans and arms: a pure state machine, so that every kind of hardware runs the same one."""
 
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
+from prism_core.braking import braking_commands
 from prism_core.kinematics import flange_pose
 from prism_core.limits import POSITION_TOLERANCE, Limits
 from prism_core.observation import ArmState
@@ -14,57 +16,70 @@ from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, POINTS, SEGMENTS, TIC
 from prism_core.tools import GripperCommand, Tool
 from prism_core.ur5e import JOINT_NAMES, SIDES
 
+NOT_ARMED = "not armed"
 WATCH_TICKS = 5  # callers pass the arms' state to `watch` this often
 MAX_TRACKING_ERROR = 0.05  # rad
 REST_SPEED = 0.02  # rad/s; below this a measured joint counts as still
-BRAKING_TIMES = np.geomspace(0.04, 4, 28)  # s, tried in turn
+SILENT_TICKS = 24 * TICKS_PER_PERIOD  # into a plan that still moves: even the slowest planner has sent the next by now
 
 
 class Supervisor:
-    """Checks plans, streams the accepted one a tick at a time, and brakes on a fault.
+    """Checks plans, streams the accepted one a tick at a time, and brings the arms to rest on a fault.
 
-    It starts stopped. `stop` and every fault latch until the next `arm`, which voids all earlier plans.
+    It starts stopped. Every fault latches until the next `arm`, which voids all earlier plans. After a fault of the
+    planner's, the last good plan runs to its end. After any other, the arms brake.
 
     Attributes:
         tick: The bridge's clock: the tick that the next command is for.
         plan: The plan really running.
         fault: Why the arms are stopped, or None while armed.
+        stop_tick: Where braking began. None while a plan runs.
         grippers: The gripper commands in force.
     """
 
-    def __init__(self, settings: Settings, tool: Tool) -> None:
+    def __init__(self, settings: Settings, tool: Tool, first_token: int = 1) -> None:
         self._limits, self._stop_limits = Limits.of(settings), Limits.for_stopping(settings)
         self._bases, self.tool, self._force_limit = settings.cell.bases, tool, settings.limits.force_n
-        self._recent = deque([np.zeros(12)] * 2, maxlen=2)
-        self._braking: deque[Floats] = deque()
+        self._braking: Floats = np.zeros((0, 12))
         self._grippers_due: deque[Plan] = deque()
         self.tick = 0
-        self.plan = Plan.rest(np.zeros(12), 0)
-        self.fault: str | None = "not armed"
+        self.plan = Plan.rest(np.zeros(12), 0, first_token - 1)
+        self.fault: str | None = NOT_ARMED
+        self.stop_tick: int | None = 0
         self.grippers: tuple[GripperCommand, ...] = (GripperCommand.KEEP, GripperCommand.KEEP)
 
     @property
     def at_rest(self) -> bool:
         """Whether every command from now on is zero."""
-        return not (self._braking or self.plan.from_tick(self.tick).points.any())
+        periods = (self.tick - self.plan.first_tick) // TICKS_PER_PERIOD
+        return not (len(self._braking) or self.plan.points[:, periods:].any())
 
     def arm(self, arms: ArmState) -> str | None:
         """Allow motion from where the arms stand. Returns why not, or None."""
         if self.fault is None:
             return None
-        if self._braking or not abs(arms.velocity).max() <= REST_SPEED:
-            return "the arms are still moving"
-        if refusal := self._limits.position_breach(arms.position) or self._overload(arms):
+        if refusal := self.unfit(arms):
             return refusal
-        self.plan, self.fault = Plan.rest(arms.position, self.tick, self.plan.token + 1), None
+        self.plan, self.fault, self.stop_tick = Plan.rest(arms.position, self.tick, self.plan.token + 1), None, None
         return None
 
+    def unfit(self, arms: ArmState) -> str | None:
+        """Why arms in this state could not be armed."""
+        if not (self.at_rest and abs(arms.velocity).max() <= REST_SPEED):
+            return "the arms are still moving"
+        return self._limits.position_breach(arms.position) or self._overload(arms)
+
+    def finish(self, reason: str) -> None:
+        """Take no more plans, let the running one end, leave the grippers as they are, and latch."""
+        self.fault = self.fault or reason
+        self.leave_grippers()
+
     def stop(self, reason: str) -> None:
-        """Brake both arms in step, leave the grippers as they are, and latch."""
-        if self.fault is None:
-            self.fault = reason
-            self._braking = deque(self._brake())
-            self.leave_grippers()
+        """The same, but brake both arms in step now."""
+        self.finish(reason)
+        if self.stop_tick is None:
+            self.stop_tick = self.tick
+            self._braking = braking_commands(self.plan, self.tick, self._stop_limits)
             self.plan = Plan.rest(self.plan.position(self.tick * TICK), self.tick, self.plan.token)
 
     def leave_grippers(self) -> None:
@@ -72,34 +87,56 @@ class Supervisor:
         self._grippers_due.clear()
         self.grippers = (GripperCommand.KEEP, GripperCommand.KEEP)
 
-    def submit(self, plan: Plan) -> str | None:
-        """Run `plan` from now on. Returns why it was refused, or None. After a refusal the running plan goes on."""
-        refusal = self._malformed(plan) or self._unspliceable(plan) or self._limits.plan_breach(plan)
-        refusal = refusal or self._unsafe_for_tools(plan)
-        if refusal is None:
-            self.plan = plan
-            self._grippers_due.append(plan)
-        return refusal
+    def submit(self, plan: Plan, deliver: Callable[[Plan], str | None] = lambda plan: None) -> str | None:
+        """Run `plan` from now on. Returns why it was refused, or None. After a refusal the running plan goes on.
+
+        A plan that is only late, or was made under another arming, is no fault. `deliver` hands a sound plan to a
+        driver, and may still find it late.
+        """
+        if self.fault is not None:
+            return f"the arms are stopped: {self.fault}"
+        if plan.token != self.plan.token:
+            return "it was made before the arms were last armed"
+        if flaw := self._malformed(plan) or self._out_of_order(plan):
+            return self._condemn(flaw)
+        if self.tick > plan.deadline_tick:
+            return f"it came {self.tick - plan.deadline_tick} ticks late"
+        if flaw := self._discontinuous(plan) or self._limits.plan_breach(plan) or self._unsafe_for_tools(plan):
+            return self._condemn(flaw)
+        if refusal := deliver(plan):
+            return refusal
+        self.plan = plan
+        self._grippers_due.append(plan)
+        return None
 
     def watch(self, arms: ArmState) -> None:
-        """Stop if the arms, as measured at this tick, are off their path or overloaded."""
-        if self.fault is not None:
+        """Look for faults in the arms, as measured at this tick."""
+        if self.stop_tick is not None:
             return
         error = abs(arms.position - self.plan.position(self.tick * TICK))
         if not error.max() <= MAX_TRACKING_ERROR:
             self.stop(f"{JOINT_NAMES[error.argmax()]} is {error.max():.3f} rad off its command")
         elif overload := self._overload(arms):
             self.stop(overload)
+        elif self.tick - self.plan.first_tick > SILENT_TICKS and not self.at_rest:
+            self.finish("the planner has fallen silent")
 
     def command(self) -> Floats:
         """The 12 joint velocities for this tick, rad/s. Advances the clock."""
         # Sampled at the middle of the tick, the commands add up to the plan's positions.
-        velocity = self._braking.popleft() if self._braking else self.plan.velocity((self.tick + 0.5) * TICK)
-        if self._grippers_due and self.tick >= self._grippers_due[0].deadline_tick:
-            self.grippers = self._grippers_due.popleft().grippers
-        self._recent.append(velocity)
-        self.tick += 1
+        velocity = self._braking[0] if len(self._braking) else self.plan.velocity((self.tick + 0.5) * TICK)
+        self.skip_to(self.tick + 1)
         return velocity
+
+    def skip_to(self, tick: int) -> None:
+        """Advance the clock, for a driver that works the commands out for itself."""
+        self._braking, self.tick = self._braking[tick - self.tick :], tick
+        while self._grippers_due and self._grippers_due[0].deadline_tick < tick:
+            self.grippers = self._grippers_due.popleft().grippers
+
+    def _condemn(self, flaw: str) -> str:
+        self.finish(f"a plan was refused: {flaw}")
+        return flaw
 
     def _overload(self, arms: ArmState) -> str | None:
         flanges = flange_pose(self._bases, arms.position.reshape(2, 6))
@@ -107,17 +144,6 @@ class Supervisor:
         if force.max() <= self._force_limit:
             return None
         return f"{force.max():.0f} N at the {SIDES[force.argmax()]} wrist is over the limit of {self._force_limit:g} N"
-
-    def _unsafe_for_tools(self, plan: Plan) -> str | None:
-        angles = plan.position(plan.start_time + PERIOD * np.arange(SEGMENTS + 1)).reshape(-1, 2, 6)
-        tips = flange_pose(self._bases, angles).apply(self.tool.tip.position)
-        # A tool that stands too low may still be raised.
-        if (under := tips[..., 2] < np.minimum(0, tips[0, :, 2] - 1e-3)).any():
-            return f"it takes the {SIDES[under.any(axis=0).argmax()]} tool below the table"
-        speed = np.linalg.norm(np.diff(tips, axis=0), axis=-1).max(axis=0) / PERIOD
-        if speed.max() > self._limits.tool_speed:
-            return f"the {SIDES[speed.argmax()]} tool reaches {speed.max():.2f} m/s, over the limit of {self._limits.tool_speed:g}"
-        return None
 
     @staticmethod
     def _malformed(plan: Plan) -> str | None:
@@ -129,17 +155,12 @@ class Supervisor:
             return f"expected 1 to {MAX_LATENCY_PERIODS} latency periods, received {plan.latency_periods}"
         return "it does not end at rest" if plan.points[:, -2:].any() else None
 
-    def _unspliceable(self, plan: Plan) -> str | None:
-        if self.fault is not None:
-            return f"the arms are stopped: {self.fault}"
-        if plan.token != self.plan.token:
-            return "it was made before the arms were last armed"
+    def _out_of_order(self, plan: Plan) -> str | None:
         if plan.parent != self.plan.id or plan.id <= plan.parent:
             return f"it follows plan {plan.parent} as plan {plan.id}, but plan {self.plan.id} is running"
-        if plan.first_tick > self.tick:
-            return f"it starts {plan.first_tick - self.tick} ticks in the future"
-        if self.tick > plan.deadline_tick:
-            return f"it came {self.tick - plan.deadline_tick} ticks late"
+        return f"it starts {plan.first_tick - self.tick} ticks in the future" if plan.first_tick > self.tick else None
+
+    def _discontinuous(self, plan: Plan) -> str | None:
         running, committed = self.plan.from_tick(plan.first_tick), plan.latency_periods + 2
         if running.first_tick != plan.first_tick:
             return f"it does not start a whole number of periods ({TICKS_PER_PERIOD} ticks) after its parent"
@@ -150,17 +171,13 @@ class Supervisor:
             return "it does not continue the running plan"
         return None
 
-    def _brake(self) -> Floats:
-        """Commands (ticks, 12) that slow the running plan's clock to a halt, as fast as the stop limits allow.
-
-        The arms stay on the path that was rolled out, so what they hold together is neither crushed nor dropped.
-        """
-        now = self.tick * TICK
-        for duration in BRAKING_TIMES:
-            s = np.minimum((np.arange(round(duration / TICK) + 2) + 0.5) * TICK / duration, 1)
-            pace, elapsed = 1 - 3 * s**2 + 2 * s**3, duration * (s - s**3 + s**4 / 2)
-            commands = pace[:, None] * self.plan.velocity(now + elapsed)
-            if self._stop_limits.use(np.vstack([*self._recent, commands])).max() <= 1:
-                return commands
-        # Stop limits no higher than the ordinary ones may leave no room to slow down. The plan ends at rest anyway.
-        return self.plan.velocity((np.arange(self.tick, self.plan.last_tick) + 0.5) * TICK)
+    def _unsafe_for_tools(self, plan: Plan) -> str | None:
+        angles = plan.position(plan.start_time + PERIOD * np.arange(SEGMENTS + 1)).reshape(-1, 2, 6)
+        tips = flange_pose(self._bases, angles).apply(self.tool.tip.position)
+        # A tool that stands too low may still be raised.
+        if (under := tips[..., 2] < np.minimum(0, tips[0, :, 2] - 1e-3)).any():
+            return f"it takes the {SIDES[under.any(axis=0).argmax()]} tool below the table"
+        speed, limit = np.linalg.norm(np.diff(tips, axis=0), axis=-1).max(axis=0) / PERIOD, self._limits.tool_speed
+        if speed.max() > limit:
+            return f"the {SIDES[speed.argmax()]} tool reaches {speed.max():.2f} m/s, over the limit of {limit:g}"
+        return None

@@ -46,6 +46,7 @@ class Director:
 
     def begin(self, job: Job) -> None:
         self.job = job
+        self._estimator.wrists.zero_again()
         self._sequencer: Sequencer | None = None
         self._own_goal: Pose | None = None
         self._checked_goal: Pose | None = None

@@ -3,6 +3,7 @@
 import gc
 import time
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -86,6 +87,16 @@ class Planner:
     def home(self) -> Floats:
         """(12,) the joint angles of the home pose."""
         return self._director.home
+
+    @property
+    def samples(self) -> Floats:
+        """(n, 12, POINTS) a few of the plans that the last step tried."""
+        return np.asarray(self._progress.fan)
+
+    def resolved_settings(self, job: str) -> dict[str, Any]:
+        """The settings as plain data, every default filled in. With `job` as the task they give this planner again."""
+        scene = {} if job == self.task.name else {"scene": self.task.name}
+        return self.settings.model_dump(mode="json") | {"task": self.task.parameters.model_dump(mode="json") | scene}
 
     def reset(self, seed: int) -> None:
         """Forget everything, and take this seed's layout and random numbers."""
@@ -197,7 +208,7 @@ class Planner:
             weights=weights,
         )
         self._progress = self._search(self._projection(anchor), problem, self._progress)
-        best = jax.device_get(self._progress._replace(state=None, key=None))
+        best = jax.device_get(self._progress._replace(fan=None, state=None, key=None))
         costs = best.term_costs * weights
         self.status = replace(
             self.status,

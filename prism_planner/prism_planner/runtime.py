@@ -14,7 +14,7 @@ def configure() -> None:
         os.environ["XLA_FLAGS"] = f"{flags} {loops}"
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Warp allocates on the same GPU
     jax.config.update("jax_cpu_enable_async_dispatch", False)  # every result is needed at once
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "prism" / "jax"
         jax.config.update("jax_compilation_cache_dir", str(cache))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -68,6 +68,7 @@ class Episode:
         planner.stop()
         while not self.supervisor.at_rest:
             self.cycle()
+        self.cycle()  # so that the trace ends on commands of zero
         return trial.verdict
 
     def observe(self) -> Observation:

@@ -47,17 +47,9 @@ def summarise(
         "backend": planner.backend,
         "optimizer": planner.settings.planner.optimizer,
         "version": __version__,
-        "settings": resolved_settings(planner, job, seed),
+        "settings": planner.resolved_settings(job) | {"seed": seed},
     }
     return Result(record, plan_ms)
-
-
-def resolved_settings(planner: Planner, job: str, seed: int) -> dict[str, Any]:
-    """Every default filled in. As a settings file, it gives the same episode again."""
-    task = planner.task
-    scene = {} if job == task.name else {"scene": task.name}
-    given = planner.settings.with_seed(seed).model_dump(mode="json")
-    return given | {"task": task.parameters.model_dump(mode="json") | scene}
 
 
 def pool(task: str, results: Sequence[Result]) -> dict[str, Any]:

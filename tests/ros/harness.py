@@ -9,14 +9,14 @@ from collections import defaultdict
 
 import rclpy
 from geometry_msgs.msg import PoseStamped
+from prism_msgs.action import RunTask
+from prism_msgs.msg import BridgeState, PlannerStatus, Verdict
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import Trigger
 
 from prism_core import ros_names
-from prism_msgs.action import RunTask
-from prism_msgs.msg import BridgeState, PlannerStatus, Verdict
 
 PATIENCE = 240  # s; only a failing test waits this long
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -67,7 +67,6 @@ class Lab:
                 env=os.environ | {"ROS_DOMAIN_ID": str(self.domain)},
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
             )
         return self.processes[name]
 
@@ -78,7 +77,7 @@ class Lab:
         try:
             return process.wait(20)
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
             raise
 
     def log(self, name):

@@ -25,7 +25,7 @@ class Estimator:
     def __init__(self, scene: Scene, obstacles: Sequence[Obstacle], settings: Settings) -> None:
         self._scene, self._settings = scene, settings
         self._obstacles = ObstacleTracker(obstacles, [each.name for each in obstacles if settings.tracks(each)])
-        self._wrists = Wrists(scene.tool)
+        self.wrists = Wrists(scene.tool)
         self._payload: PayloadFilter | None = None
         self._holding = np.zeros(2, bool)
         self._last_seen: Mapping[str, StampedPose] = {}
@@ -48,7 +48,7 @@ class Estimator:
         if scene.payload.is_round:
             payload = Pose.at(payload.position)
         near = scene.payload.distance(payload, tools.position) < NEAR
-        forces = self._wrists.forces(flanges, arms.wrenches, free=~near & ~self._holding)
+        forces = self.wrists.forces(flanges, arms.wrenches, free=~near & ~self._holding)
         self._holding = self._holders(observation, tools, forces) & near
 
         tool_velocity = (scene.tips(arms.position + 1e-3 * arms.velocity).position - tools.position) / 1e-3
@@ -81,7 +81,7 @@ class Estimator:
         if self._jumped:
             return self._jumped
         stamps = {name: seen[-1].time if seen else None for name, seen in self._obstacles.seen.items()}
-        for name, stamp in (stamps | {"payload": self._payload and self._payload.stamp}).items():
+        for name, stamp in (stamps | {"payload": self._payload.stamp if self._payload else None}).items():
             if stamp is None:
                 return f"no pose of `{name}` has been observed"
             allowed = self._settings.pose_source(name).max_age_s

@@ -15,8 +15,12 @@ class Wrists:
     def __init__(self, tool: Tool) -> None:
         self._tool, self._bias, self._readings = tool, np.zeros((2, 3)), np.zeros(2)
 
+    def zero_again(self) -> None:
+        """Let the next readings of a free tool replace the bias: the sensor may have drifted, or been zeroed itself."""
+        self._readings[:] = 0
+
     def forces(self, flanges: Pose, wrenches: Floats, free: Array) -> Floats:
-        """(2, 3) newtons in the cell's frame, from raw `wrenches` (2, 6). `free` (2,) says which tools may be zeroed."""
+        """(2, 3) newtons in the cell's frame, from raw `wrenches` (2, 6). `free` (2,) tools may be zeroed."""
         measured = self._tool.contact_force(flanges, wrenches[:, :3])
         zeroed = free & (np.linalg.norm(measured, axis=1) < MAX_BIAS)
         self._readings = np.minimum(self._readings + zeroed, TARE_MEMORY)

@@ -35,7 +35,7 @@ class Route:
     @classmethod
     def through(cls, start: Pose, end: Pose, corners: Floats | None = None) -> Route:
         """Straight, or by way of the positions `corners` (n, 3)."""
-        fraction = np.linspace(0, 1, POINTS)
+        fraction: Floats = np.linspace(0, 1, POINTS)
         positions = start.position + fraction[:, None] * (end.position - start.position)
         if corners is not None:
             corners = np.vstack([start.position, corners, end.position])

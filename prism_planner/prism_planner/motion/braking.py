@@ -22,7 +22,7 @@ def exact_stop(points: Floats, latency_periods: int, limits: Limits, longest: fl
 
 
 def hard_stop(points: Floats, latency_periods: int, limits: Limits) -> Floats:
-    """A stop (12, POINTS) as quick as the fastest joint allows. It is still to be projected, which may bend its path."""
+    """A stop (12, POINTS) as quick as the fastest joint allows. It is yet to be projected, which may bend it."""
     first = latency_periods + 1
     _, acceleration, jerk = limits.rates
     # The speed that each joint still reaches while its acceleration ramps to zero, and the time to undo that.

@@ -1,9 +1,12 @@
 """From topics to observations."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped, WrenchStamped
+from prism_msgs.msg import BridgeState
+from rclpy.executors import Executor, TimeoutException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
@@ -18,9 +21,9 @@ from prism_core.settings import Settings
 from prism_core.spline import TICK
 from prism_core.tools import GripperState, GripperStatus
 from prism_core.ur5e import JOINT_NAMES
-from prism_msgs.msg import BridgeState
 
 MAX_AGE = 0.25  # s, of joint states and wrenches
+MAX_BACKLOG = 100  # messages
 MAX_LEAD = 0.25  # s by which a stamp may be ahead of the bridge's
 
 
@@ -28,17 +31,24 @@ def newest(depth: int = 1) -> QoSProfile:
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
+def spin_until_idle(executor: Executor, patience: float) -> None:
+    """Messages pile up during a plan. Take them all, so that the next one starts from the newest."""
+    with suppress(TimeoutException):
+        for number in range(MAX_BACKLOG):
+            task, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0 if number else patience)
+            task()
+            task.result()  # raises what the callback raised
+
+
 class Inputs:
     """Keeps the newest of everything. All stamps are put on the bridge's clock, so the node's own plays no part.
 
     Attributes:
         state: The bridge's, once one has come.
-        received: Counts messages.
     """
 
     def __init__(self, node: Node, settings: Settings) -> None:
         self.state: BridgeState | None = None
-        self.received = 0
         self._joints: dict[str, tuple[float, float, float]] = {}
         self._newest: dict[str, PoseStamped | WrenchStamped] = {}
         names = ["payload", *(each.name for each in settings.obstacles or () if settings.tracks(each))]
@@ -57,6 +67,14 @@ class Inputs:
             return f"{absent[0]} has not come on {ros_names.JOINT_STATES}"
         silent = [topic for topic in (*ros_names.WRENCHES, *self._pose_topics.values()) if topic not in self._newest]
         return f"nothing has come on {silent[0]}" if silent else None
+
+    def poses(self) -> dict[str, Pose]:
+        """The objects as last seen, however long ago, for showing."""
+        poses = {}
+        for name, topic in self._pose_topics.items():
+            with suppress(KeyError, InputError):
+                poses[name] = ros_names.read_stamped_pose(self._newest[topic])
+        return poses
 
     def observation(self, running: Plan, goal: Pose | None) -> Observation:
         """The world at the tick of the bridge's newest state. Raises InputError for an input that cannot be used."""
@@ -95,10 +113,8 @@ class Inputs:
 
     def _on_state(self, message: BridgeState) -> None:
         self.state = message
-        self.received += 1
 
     def _on_joints(self, message: JointState) -> None:
-        self.received += 1
         stamp = seconds(message.header.stamp)
         for name, position, velocity in zip(message.name, message.position, message.velocity, strict=False):
             if name in JOINT_NAMES:
@@ -106,4 +122,3 @@ class Inputs:
 
     def _keep(self, topic: str, message: PoseStamped | WrenchStamped) -> None:
         self._newest[topic] = message
-        self.received += 1

@@ -37,6 +37,9 @@ class Pacer:
         self._waited += tick > self._sent.deadline_tick
         return self._waited >= PATIENCE and tick >= self._sent.deadline_tick
 
+    def ticks_to_wait(self, tick: int) -> int:
+        return self._sent.deadline_tick - tick if self._sent else 0
+
     def latency_periods(self, tick: int, running: Plan) -> int:
         """Enough for all recent delays but the longest, which may be a fluke, unless it has just made a plan late."""
         delays = [0, 0, *sorted(self._delays)]

@@ -1,6 +1,7 @@
 """Serves the RunTask action: while a goal runs, each cycle turns the newest observation into a plan."""
 
 import logging
+import os
 import signal
 import sys
 import time
@@ -8,11 +9,13 @@ from dataclasses import dataclass, field
 
 import rclpy
 from geometry_msgs.msg import PoseStamped
+from prism_msgs.action import RunTask
+from prism_msgs.msg import BridgeState, SimEpisode
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.action.server import ServerGoalHandle
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 
@@ -21,12 +24,17 @@ from prism_core.errors import InputError
 from prism_core.plan import Plan
 from prism_core.pose import Pose
 from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, TICK
-from prism_msgs.action import RunTask
-from prism_msgs.msg import BridgeState, JointVelocityPlan, PlannerStatus, SimEpisode
-from prism_planner.node.inputs import Inputs
+from prism_core.supervisor import NOT_ARMED, WATCH_TICKS
+from prism_planner.director import BAD_POSE
+from prism_planner.journal import Journal
+from prism_planner.node.inputs import Inputs, spin_until_idle
+from prism_planner.node.outputs import Outputs, latched
 from prism_planner.node.pacer import Pacer
+from prism_planner.node.weights import LiveWeights
 from prism_planner.planner import Planner
 
+IDLE = 0.04  # s
+GOAL_AGE = 5.0  # s
 SILENCE = 5.0  # s of wall time with no usable input, after which a run is given up
 
 
@@ -55,10 +63,13 @@ class PlannerNode(Node):
         self._episode: SimEpisode | None = None
         self._handled: BridgeState | None = None
         self._seed, self._runs = settings.seed, 0
-        self._plans = self.create_publisher(JointVelocityPlan, ros_names.PLAN, 4)
-        self._statuses = self.create_publisher(PlannerStatus, ros_names.PLANNER_STATUS, 10)
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self.create_subscription(SimEpisode, ros_names.SIM_EPISODE, self._on_episode, latched)
+        self._plan: Plan | None = None
+        self._journal, self._outputs = Journal(self.planner), Outputs(self, self.planner, self._task)
+        LiveWeights(self, self.planner, self._journal)
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(0.2, self._show, clock=steady)
+        self.create_timer(1.0, lambda: self._outputs.diagnostics(self._activity(), self.inputs.missing()), clock=steady)
+        self.create_subscription(SimEpisode, ros_names.SIM_EPISODE, self._on_episode, latched())
         self.create_subscription(PoseStamped, ros_names.GOAL, self._on_goal, 1)
         ActionServer(self, RunTask, ros_names.RUN_TASK, self._execute, cancel_callback=lambda _: CancelResponse.ACCEPT)
         self.get_logger().info(f"ready for `{self.planner.task.name}` on the {self.planner.backend} back end")
@@ -73,18 +84,34 @@ class PlannerNode(Node):
             return None
         self._handled = state
         if last and state.tick < last.tick:  # a new bridge, or a bag that has begun again
-            self.planner.reset(self._seed)
-            return self._finish(run, "the bridge's clock jumped back") if run else None
+            self._journal.tell("reset", self._seed)
+            if run and self.get_parameter("use_sim_time").value and not run.stopping:
+                run.first_tick, run.pacer = None, Pacer(self.planner.settings.planner.latency_periods)
+            elif run:
+                return self._finish(run, "the bridge's clock jumped back")
         if run is None:
             return None
         run.heard = time.monotonic()
+        if state.fault == NOT_ARMED and self.get_parameter("use_sim_time").value and not run.handle.is_cancel_requested:
+            return None  # a bag that has not yet come to the arming
         if state.fault:
             return self._finish(run, f"the arms are stopped: {state.fault}")
         if run.handle.is_cancel_requested:
             self._stop(run, "cancelled")
         if run.pacer.due(state.tick, state.received_id, state.received_tick):
-            return self._finish(run) if run.stopping and state.at_rest else self._cycle(run, state)
+            if run.stopping and state.at_rest:
+                return self._finish(run)
+            self._cycle(run, state)
+            self._outputs.cycles(self._journal, state.header)
         return None
+
+    def slack(self) -> float:
+        """Seconds for which no message matters. Taking each as it comes would cost a quarter of a core."""
+        run, state = self._run, self.inputs.state
+        if run is None or state is None:
+            return IDLE
+        seen_ago = time.monotonic() - run.heard
+        return min(max(0, (run.pacer.ticks_to_wait(state.tick) - WATCH_TICKS) * TICK - seen_ago), 2 * PERIOD)
 
     def _cycle(self, run: Run, state: BridgeState) -> None:
         planner, running = self.planner, Plan.from_message(state.plan)
@@ -92,16 +119,20 @@ class PlannerNode(Node):
         try:
             if run.first_tick is None:
                 self._begin(run, state)
-            plan = planner.step(self.inputs.observation(running, self._goal_of(run)), running, latency)
+            plan = self._journal.step(self.inputs.observation(running, self._goal_of(run)), running, latency)
         except InputError as error:
             self._stop(run, str(error))
             if state.at_rest:
                 return
-            plan = planner.brake(running, state.tick, latency)
-        self._plans.publish(JointVelocityPlan(**plan.message_fields()))
+            self._outputs.fault(str(error))
+            plan = self._journal.brake(running, state.tick, latency)
+        self._outputs.plan(plan)
+        self._plan = plan
         run.pacer.sent(plan, state.tick)
 
         status, limit = planner.status, planner.task.parameters.time_limit_s
+        if status.failure and status.failure.startswith(BAD_POSE) and not run.stopping:
+            self._outputs.fault(status.failure)
         if status.failure or status.done:
             self._stop(run, status.failure)
         elif run.first_tick is not None and (state.tick - run.first_tick) * TICK > limit:
@@ -117,8 +148,8 @@ class PlannerNode(Node):
             raise InputError(f"the simulation runs `{episode.task}`, and this planner was started for `{task.name}`")
         if episode and episode.seed != self._seed:  # the seed draws the obstacles too
             self._seed = episode.seed
-            self.planner.reset(episode.seed)
-        self.planner.begin(run.task)
+            self._journal.tell("reset", episode.seed)
+        self._journal.tell("begin", run.task)
         if run.goal is None and task.parameters.goal:
             run.goal = task.parameters.goal.pose
         if run.goal is None and run.task == task.name and not episode:
@@ -136,7 +167,7 @@ class PlannerNode(Node):
     def _stop(self, run: Run, failure: str | None) -> None:
         if not run.stopping:
             run.stopping, run.failure = True, failure
-            self.planner.stop()
+            self._journal.tell("stop")
 
     def _finish(self, run: Run, failure: str | None = None) -> None:
         run.failure, self._run = failure or run.failure, None
@@ -145,26 +176,28 @@ class PlannerNode(Node):
         run.finished.set_result(run.failure or "")
 
     def _publish_status(self, run: Run, latency: int) -> None:
-        status = self.planner.status
-        message = PlannerStatus(
+        assert self.inputs.state
+        self._outputs.status(
+            self._goal_of(run),
+            header=self.inputs.state.header,
             run=self._runs,
             task=run.task,
-            phase=status.phase,
             failure=run.failure or "",
-            distance_to_go=status.distance_to_go,
             goal_given=run.goal is not None,
-            terms=list(status.costs),
-            costs=list(status.costs.values()),
-            invalid_rollouts=status.invalid,
-            braking=status.braking,
-            plan_ms=1e3 * status.plan_s,
-            rollout_ms=1e3 * status.rollout_s,
             latency_periods=latency,
         )
-        assert self.inputs.state
-        message.header = self.inputs.state.header
-        ros_names.write_pose(self._goal_of(run) or Pose.at(), message.goal)
-        self._statuses.publish(message)
+
+    def _activity(self) -> str:
+        return (
+            f"{self._run.task}: {'stopping' if self._run.stopping else self.planner.status.phase}"
+            if self._run
+            else "idle"
+        )
+
+    def _show(self) -> None:
+        run = self._run
+        goal = self._goal_of(run) if run and run.task == self.planner.task.name else None
+        self._outputs.markers(self.inputs.poses(), goal, self._plan if run else None, self._activity())
 
     async def _execute(self, handle: ServerGoalHandle) -> RunTask.Result:
         # Every goal is accepted, since a rejection could not say why.
@@ -190,6 +223,9 @@ class PlannerNode(Node):
         try:
             if self._run is None:
                 raise InputError("no task is running")
+            state, stamp = self.inputs.state, ros_names.seconds(message.header.stamp)
+            if state and stamp and ros_names.seconds(state.header.stamp) - stamp > GOAL_AGE:
+                raise InputError("its stamp is old: is a bag playing?")
             self._run.goal = self._checked(message)
         except InputError as error:
             self.get_logger().error(f"{ros_names.GOAL} ignored: {error}")
@@ -205,6 +241,7 @@ class PlannerNode(Node):
 
 def main() -> None:
     ros_names.keep_discovery_on_this_host()
+    os.nice(10)  # on a shared host the bridge comes first: a late plan is harmless, a late command is a fault
     logging.basicConfig(format="%(message)s")
     logging.getLogger("prism_planner").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -213,13 +250,9 @@ def main() -> None:
         node, executor = PlannerNode(), SingleThreadedExecutor()
         executor.add_node(node)
         while True:
-            # Messages pile up during a plan. Take them all, so that the next one starts from the newest.
-            for attempt in range(50):
-                before = node.inputs.received
-                executor.spin_once(timeout_sec=0 if attempt else 0.1)
-                if node.inputs.received == before:
-                    break
+            spin_until_idle(executor, patience=0.1)
             node.work()
+            time.sleep(node.slack())
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -22,13 +22,11 @@ class Scored(NamedTuple):
 
 
 class Rule(Protocol):
-    """One iteration is a few stages, each of which proposes a batch and learns from it. All methods are pure JAX.
+    """One iteration is a few stages, each of which proposes a batch and learns from it. All methods are pure JAX."""
 
-    Attributes:
-        batches: How many samples each stage proposes.
-    """
-
-    batches: tuple[int, ...]
+    @property
+    def batches(self) -> tuple[int, ...]:
+        """How many samples each stage proposes."""
 
     def initial(self) -> Any:
         """The state before the first cycle: any tree of arrays."""

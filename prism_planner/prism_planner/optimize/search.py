@@ -20,6 +20,7 @@ from prism_planner.world import backends
 from prism_planner.world.backends import Readings
 from prism_planner.world.simulator import Simulator, Start
 
+FAN = 8
 RESERVED = 2  # samples of each iteration that are not the rule's: the best plan so far, and a stop
 TOOL_SPEED_SHARE = 0.97  # the supervisor measures the commanded path, and rollouts start from the measured one
 LEAST_GAP = 0.002  # m; a rollout that comes nearer to a forbidden contact is invalid
@@ -51,12 +52,14 @@ class Progress(NamedTuple):
         cost: Infinite while no candidate is valid.
         term_costs: (terms,) of the best plan, unweighted.
         invalid: How many rollouts of this cycle were.
+        fan: (FAN, 12, POINTS) some of its last samples, to show.
     """
 
     points: Array
     cost: Array
     term_costs: Array
     invalid: Array
+    fan: Array
     state: Any
     key: Array
 
@@ -84,7 +87,8 @@ class Search:
     def initial(self, seed: int) -> Progress:
         points, term_costs = np.zeros((12, spline.POINTS), np.float32), np.zeros(len(self._objective), np.float32)
         key = np.array([0, seed], np.uint32)
-        return jax.device_put(Progress(points, np.float32(0), term_costs, np.int32(0), self._rule.initial(), key))
+        fan = np.zeros((FAN, *points.shape), np.float32)
+        return jax.device_put(Progress(points, np.float32(0), term_costs, np.int32(0), fan, self._rule.initial(), key))
 
     def __call__(self, projection: Projection, problem: Problem, last: Progress) -> Progress:
         if self.backend.traceable:
@@ -158,6 +162,7 @@ class Search:
             cost=jnp.where(wins, cost[winner], progress.cost),
             term_costs=jnp.where(wins, term_costs[winner], progress.term_costs),
             invalid=progress.invalid + (~valid).sum(),
+            fan=points[-FAN:] if stage == self._last_stage else progress.fan,
             state=self._rule.update(stage, progress.state, scored),
             key=jax.random.split(progress.key)[0],
         )

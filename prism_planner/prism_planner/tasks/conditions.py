@@ -13,7 +13,7 @@ from prism_planner.tasks.phase import never as never
 def tools_within(
     metres: float, radians: float, speed: float = np.inf, arms: Callable[[Situation], Array] = lambda now: ~now.holding
 ) -> Condition:
-    """Each of the `arms`, by default those that hold nothing, has its tool this near its aim, and slower than `speed` m/s."""
+    """The tools of `arms`, by default the free ones, are this near their aim and slower than `speed` m/s."""
 
     def holds(now: Situation, aim: Aim) -> bool:
         targets = aim.tools or now.entry.tools

@@ -19,6 +19,7 @@ from prism_planner.world.poses import flat, swing
 
 ERRANDS = ("put_down", "home")
 AT_HOME = 0.02  # rad on every joint
+RESTING = 0.015  # m
 SPOT_ROOM = 0.04  # m from obstacles
 SPOTS = np.array(sorted((0.04 * (np.array([x, y, 12]) - 12) for x in range(25) for y in range(25)), key=np.linalg.norm))
 JOINTS = Term("joints", residuals.posture, smooth(0.03), weight=4)
@@ -41,6 +42,8 @@ def jobs_of(task: Task) -> dict[str, Job]:
     phases = task.paper_phases() if task.settings.preset == "paper" else task.phases()
 
     def prepare(now: Situation, survey: Survey) -> None:
+        if not now.holding.any() and abs(now.height) > RESTING:
+            raise InputError(f"the payload's pose puts it {now.height:.3f} m above the table, and nothing holds it")
         # The first phase opens the grippers.
         if now.holding.any() and not (when.on_table(now, Aim()) or any(each.resumes(now, Aim()) for each in phases)):
             raise InputError(f"`{task.name}` cannot go on from this hold on the payload: run `put_down` first")
@@ -56,11 +59,16 @@ def halt(held_by_both: bool) -> Phase:
     )
 
 
-def check_weights(weights: Mapping[str, Mapping[str, float] | None], jobs: Mapping[str, Job]) -> None:
-    """Raises InputError for a phase or term that none of the jobs has."""
+def terms_by_phase(jobs: Mapping[str, Job]) -> dict[str, dict[str, Term]]:
     known: dict[str, dict[str, Term]] = {}
     for phase in (phase for job in jobs.values() for phase in job.phases):
         known.setdefault(phase.name, {}).update({term.name: term for term in phase.terms})
+    return known
+
+
+def check_weights(weights: Mapping[str, Mapping[str, float] | None], jobs: Mapping[str, Job]) -> None:
+    """Raises InputError for a phase or term that none of the jobs has."""
+    known = terms_by_phase(jobs)
     for name, given in weights.items():
         if name not in known:
             raise InputError(f"weights: {unknown('phase', name, known)}")

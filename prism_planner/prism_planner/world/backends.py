@@ -105,7 +105,7 @@ class Mjx:
 
 def create(model: mujoco.MjModel, settings: PlannerSettings) -> Backend:
     """The back end that the settings name, or the fastest that the hardware allows."""
-    name, device = settings.backend, jax.devices()[0]
+    name, device = str(settings.backend), jax.devices()[0]
     has_warp = importlib.util.find_spec("warp") is not None
     if name == "auto":
         name = automatic_choice(device.platform, device.device_kind, has_warp)

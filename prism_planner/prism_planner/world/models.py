@@ -165,6 +165,7 @@ def _add_plant_tool(spec: mujoco.MjSpec, flange: Any, side: str, tool: tools.Too
         a, b = (finger.first_joint() for finger in moving)
         for joint in (a, b):
             joint.range, joint.armature = (0, tools.FINGER_STROKE / 2), 0.5  # the gearing's inertia
+        spec.add_exclude(bodyname1=a.name, bodyname2=b.name)  # closing on nothing is no collision
         spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=a.name, name2=b.name, **STIFF)
         _add_servo(spec, a.name, 2000).forcerange = (-2 * tools.FINGER_FORCE, 2 * tools.FINGER_FORCE)
     else:

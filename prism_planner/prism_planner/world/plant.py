@@ -72,6 +72,10 @@ class Plant:
     def angles(self) -> Floats:
         return self.data.qpos[self._positions]
 
+    @property
+    def velocity(self) -> Floats:
+        return self.data.qvel[self._velocities]
+
     def step(self, command: Floats, grippers: Sequence[GripperCommand]) -> None:
         """Run 12 joint velocities for one tick."""
         data = self.data
@@ -86,7 +90,7 @@ class Plant:
         # MuJoCo's sensors give what the wrist puts on the tool, and a UR reports the opposite.
         wrenches = -self.data.sensordata.reshape(2, 6)
         grippers = tuple(gripper.state for gripper in self.grippers) or (GripperState(), GripperState())
-        return ArmState(self.angles, self.data.qvel[self._velocities], wrenches, grippers)
+        return ArmState(self.angles, self.velocity, wrenches, grippers)
 
     def state(self) -> Floats:
         """All that MuJoCo needs to step on from here."""

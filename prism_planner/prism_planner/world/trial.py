@@ -52,7 +52,7 @@ class Trial:
         self.sensors = disturbances.Sensors(self.object_names, rough, sensor_rng)
         self.goal, self._next_goal = layout.goal, disturbances.moved_goal(task, layout, goal_rng) if rough else None
         self._goal_delay = goal_rng.uniform(*disturbances.GOAL_MOVE_DELAY)
-        self._commands = deque([np.zeros(12)] * 2, maxlen=WATCH_TICKS + 2)
+        self._commands: deque[Floats] = deque([np.zeros(12)] * 2, maxlen=WATCH_TICKS + 2)
         self._job: Job | None = None
         self.verdict: Verdict | None = None
         self.given_goal: Pose | None = None
@@ -68,7 +68,8 @@ class Trial:
         if self._job and not self.verdict:
             self.verdict = Verdict(failure, (self.tick - self._began) * TICK)
 
-    def step(self, command: Floats, grippers: tuple[GripperCommand, ...]) -> None:
+    def step(self, command: Floats, grippers: tuple[GripperCommand, ...], judged: bool = True) -> None:
+        """One tick. A caller whose commands do not come one a tick passes them to `judge_commands` itself."""
         self.plant.step(command, grippers)
         self._commands.append(command)
         self.tick += 1
@@ -76,7 +77,8 @@ class Trial:
             self.fail(failure)
         if self.tick % WATCH_TICKS == 0:
             self._sense()
-            self._check_limits()
+            if judged:
+                self.judge_commands(np.array(self._commands))
             if self._job and not self.verdict:
                 self._check_success(self._job)
 
@@ -85,8 +87,9 @@ class Trial:
         for name in self.object_names:
             self.sensors.see(self.tick * TICK, name, self.plant.pose(name))
 
-    def _check_limits(self) -> None:
-        use = self._limits.use(np.array(self._commands))
+    def judge_commands(self, commands: Floats) -> None:
+        """Three or more (ticks, 12) in a row."""
+        use = self._limits.use(commands)
         self.limit_use = np.maximum(self.limit_use, use)
         if use.max() > 1:
             self.fail(f"limit: a command reached {use.max():.3f} times the {RATES[use.argmax()]} limit")

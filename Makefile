@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+BENCH := $(BIN)/prism bench --first-seed 1000
+MESSAGES := $(wildcard prism_msgs/*.* prism_msgs/*/*.msg prism_msgs/*/*.srv prism_msgs/*/*.action)
+
+.PHONY: install demo test lint benchmark constraints
+
+install: .venv/.ros
+
+demo: .venv/.planner
+	$(BIN)/prism run ball
+
+# The tests of the nodes run by themselves, since they share the cores with processes that keep time.
+test: install lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/ros
+	$(BIN)/pytest tests/ros
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Every figure in docs/benchmarks.md. It takes about two hours on two cores.
+benchmark: install
+	$(BENCH) ball tray handover box --episodes 100 --out results/nominal
+	$(BENCH) ball tray handover box --episodes 100 --workers 2 --conditions rough --out results/rough
+	$(BENCH) ball --episodes 30 --workers 2 --preset paper --out results/paper
+	$(BENCH) tray handover box --episodes 6 --workers 2 --preset paper --out results/paper-others
+	$(BIN)/prism run ball --seed 1000 --set planner.backend=mjx-warp
+	$(BIN)/python benchmarks/clutter.py
+	$(BIN)/python benchmarks/clutter.py --moving --episodes 20
+	$(BIN)/python benchmarks/projection.py
+	$(BIN)/python benchmarks/ros_real_time.py
+
+# Pins the newest versions that pyproject.toml allows, for every supported Python.
+constraints: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --extra ros --extra robot --universal \
+		--python-version 3.11 --no-header --no-annotate --output-file constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/.planner: pyproject.toml constraints.txt | $(BIN)/uv
+	$(UV_INSTALL) --editable .
+	touch $@
+
+.venv/.ros: .venv/.planner $(MESSAGES)
+	$(UV_INSTALL) --editable '.[dev,ros,robot]'
+	$(UV_INSTALL) --reinstall-package prism-msgs ./prism_msgs
+	touch $@

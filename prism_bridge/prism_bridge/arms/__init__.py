@@ -1,0 +1,1 @@
+"""What runs at 500 Hz beside each real arm, in a process apart from the bridge node."""

@@ -1,0 +1,52 @@
+"""The life of an arm process. The bridge node starts it with the descriptors of the board and of a pipe."""
+
+import gc
+import os
+import signal
+import sys
+from multiprocessing.connection import Connection
+
+from prism_bridge.arms.board import STOP_NOTICE, Board
+from prism_bridge.arms.link import Link
+from prism_bridge.arms.stream import DEADMAN, Order, Stream, describe
+from prism_core.limits import Limits
+
+
+def connect(order: Order) -> Link:
+    if order.address is None:
+        from prism_bridge.arms.ros2_control import Ros2ControlLink
+
+        return Ros2ControlLink(order.settings.cell)
+    from prism_bridge.arms.rtde import RtdeLink
+
+    acceleration = Limits.for_stopping(order.settings).rates[1].max()
+    return RtdeLink(order.address, order.settings.bridge.timeout_s, acceleration)
+
+
+def main() -> None:
+    signal.alarm(DEADMAN)
+    board, bridge = Board(int(sys.argv[1])), Connection(int(sys.argv[2]))
+    order, link = bridge.recv(), None
+    record = board.arms[order.arms[0]]
+
+    def leave(*_: object) -> None:
+        record["stop_tick"] = min(record["stop_tick"], board.tick + STOP_NOTICE)
+        record["trouble"] = record["trouble"] or b"an arm process was told to end"
+
+    signal.signal(signal.SIGTERM, leave)
+    try:
+        link = connect(order)
+        gc.freeze()
+        Stream(order, link, board, bridge).run()
+    except Exception as error:  # ur_rtde raises whatever its C++ throws
+        record["trouble"] = record["trouble"] or describe(order.arms, error).encode()
+        leave()
+    try:
+        signal.alarm(2)
+        if link:
+            link.release()
+    finally:
+        os._exit(0)  # the client's destructors may block for minutes
+
+
+main()

@@ -1,0 +1,37 @@
+"""The tests of arming, without the arming."""
+
+import time
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+
+from prism_bridge.hardware import HardwareDriver
+from prism_core import ros_names
+from prism_core.equipment import equipment_for
+from prism_core.errors import InputError
+from prism_core.settings import Settings
+from prism_core.supervisor import Supervisor
+
+DISCOVERY = 1.0  # s
+
+
+def rehearse_arming(task: str, settings: Settings, hardware: str) -> None:
+    """Raises InputError with the reason for which arming would be refused. No arm or gripper moves."""
+    equipment = equipment_for(task, settings)
+    ros_names.keep_discovery_on_this_host()
+    rclpy.init(args=[])
+    try:
+        node, executor = Node("prism_check"), SingleThreadedExecutor()
+        executor.add_node(node)
+        driver = HardwareDriver(node, settings, equipment, hardware)
+        try:
+            deadline = time.monotonic() + DISCOVERY
+            while time.monotonic() < deadline:
+                executor.spin_once(timeout_sec=0.05)
+            if refusal := driver.prepare(Supervisor(settings, equipment.tool), only_checking=True):
+                raise InputError(refusal)
+        finally:
+            driver.close()
+    finally:
+        rclpy.try_shutdown()

@@ -1,0 +1,59 @@
+"""Faults to rehearse with. Each is one line of text on /prism/emulator/fault: what it strikes, then what happens."""
+
+from collections.abc import Callable
+from functools import partial
+
+from geometry_msgs.msg import PoseStamped
+
+from prism_bringup.emulator import controller as ur
+from prism_bringup.emulator.host import Host
+from prism_bringup.stage import Stage
+from prism_core.errors import InputError
+from prism_core.schema import unknown
+from prism_core.ur5e import SIDES
+
+PUSH = 150.0  # N
+
+
+def _spoil_pose(how: str, message: PoseStamped) -> PoseStamped | None:
+    message.pose.position.x += {"jump": 0.3, "nan": float("nan")}.get(how, 0.0)
+    message.header.frame_id = "elsewhere" if how == "frame" else message.header.frame_id
+    return None if how == "stale" else message
+
+
+def inject(text: str, hosts: list[Host], stage: Stage) -> None:
+    """Raises InputError for a line that names no fault."""
+    faults: dict[str, Callable[[], object]] = {"clear": partial(_clear, hosts, stage)}
+    for how in ("stale", "jump", "nan", "frame"):
+        faults[f"pose {how}"] = partial(setattr, stage, "spoil", partial(_spoil_pose, how))
+    for side, host in zip(SIDES, hosts, strict=True):
+        controller, tool = host.controller, stage.trial.plant.data.body(f"{side}_tool")
+        faults |= {
+            f"{side} protective_stop": partial(controller.pause, ur.PROTECTIVE_STOP),
+            f"{side} safeguard_stop": partial(controller.pause, ur.SAFEGUARD_STOP),
+            f"{side} emergency_stop": partial(controller.pause, ur.EMERGENCY_STOP),
+            f"{side} pause": controller.pause,
+            f"{side} resume": controller.resume,
+            f"{side} slider": partial(setattr, controller, "slider", 0.9),
+            f"{side} drop_link": host.drop_connections,
+            f"{side} stall_link": partial(setattr, host, "stalled", True),
+            f"{side} clock_jump": partial(setattr, controller, "clock", controller.clock + 5),
+            f"{side} push": partial(tool.xfrc_applied.put, 2, PUSH),
+            f"{side} local_control": partial(setattr, controller, "remote", False),
+            f"{side} inputs_in_use": partial(setattr, controller, "inputs_in_use", True),
+            f"{side} other_model": partial(setattr, controller, "kinematics_error", 0.05),
+        }
+    name = " ".join(text.split())
+    if name not in faults:
+        raise InputError(unknown("fault", name[:80], faults))
+    faults[name]()
+
+
+def _clear(hosts: list[Host], stage: Stage) -> None:
+    """Like an operator who lifts each stop: a program that is still paused then goes on."""
+    stage.spoil, stage.trial.plant.data.xfrc_applied[:] = lambda message: message, 0
+    for host in hosts:
+        controller, host.stalled = host.controller, False
+        controller.safety, controller.slider, controller.remote = ur.NORMAL, 1.0, True
+        controller.inputs_in_use, controller.kinematics_error = False, 0.0
+        controller.resume()

@@ -1,0 +1,115 @@
+"""Steps the plant in real time under two emulated controllers, and plays the motion capture system."""
+
+import gc
+import selectors
+import signal
+import sys
+import time
+
+import numpy as np
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.time import Time
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+
+from prism_bridge.arms.fleet import EMULATED
+from prism_bringup.emulator import faults
+from prism_bringup.emulator.gripper import GripperRegisters
+from prism_bringup.emulator.host import Host
+from prism_bringup.stage import Stage
+from prism_core import ros_names
+from prism_core.errors import InputError
+from prism_core.spline import TICK, TICKS_PER_PERIOD
+from prism_core.supervisor import WATCH_TICKS
+from prism_core.tools import GripperCommand
+from prism_core.ur5e import JOINT_NAMES
+
+BURST = 2  # ticks at each waking, which costs more than a tick does
+TRUE_JOINTS = "/prism/emulator/joints"
+
+
+class Emulator:
+    def __init__(self, node: Node) -> None:
+        self._node, self._stage, self._selector = node, Stage(node), selectors.SelectSelector()
+        self._trial, self._executor = self._stage.trial, SingleThreadedExecutor()
+        self._executor.add_node(node)
+        self._interval = TICK / ros_names.real_time_factor(node)
+        grippers = [GripperRegisters(each) for each in self._trial.plant.grippers] or [None, None]
+        self._hosts = [
+            Host(address, gripper, self._selector) for address, gripper in zip(EMULATED, grippers, strict=True)
+        ]
+        self._joints = node.create_publisher(JointState, TRUE_JOINTS, 100)
+        node.create_subscription(String, ros_names.EMULATOR_FAULT, self._on_fault, 10)
+        node.get_logger().info(f"emulating `{self._stage.task.name}` on {' and '.join(EMULATED)}")
+
+    def run(self) -> None:
+        gc.collect()
+        gc.freeze()
+        epoch = time.monotonic()
+        while True:
+            due = epoch + (self._trial.tick + BURST) * self._interval
+            time.sleep(max(0, due - time.monotonic()))
+            for key, _ in self._selector.select(0):
+                key.data()
+            late = int((time.monotonic() - due) / self._interval)
+            for ticks_left in reversed(range(BURST)):
+                self._step(late + ticks_left, quiet=late > BURST)
+                if self._trial.tick % WATCH_TICKS == 0:
+                    self._publish(due - ticks_left * self._interval + time.time() - time.monotonic())
+                    self._executor.spin_once(timeout_sec=0)
+            for host in self._hosts:
+                host.flush()
+
+    def _step(self, behind: int, quiet: bool) -> None:
+        trial, task, hosts = self._trial, self._stage.task, self._hosts
+        velocity = np.concatenate([host.controller.step(behind) for host in hosts])
+        grippers = tuple(host.gripper.command() if host.gripper else GripperCommand.KEEP for host in hosts)
+        trial.step(velocity, grippers, judged=False)
+        for host, angles, speeds in zip(
+            hosts, trial.plant.angles.reshape(2, 6), trial.plant.velocity.reshape(2, 6), strict=True
+        ):
+            host.controller.measure(angles, speeds)
+        if trial.tick % WATCH_TICKS == 0 or trial.tick == 1:
+            wrenches = trial.arms.wrenches.copy()
+            wrenches[:, :3] = task.tool.contact_force(task.scene.flanges(trial.arms.position), wrenches[:, :3])
+            for host, wrench in zip(hosts, wrenches, strict=True):
+                host.controller.measure_tool(wrench)
+        for arm, host in enumerate(hosts):
+            if not quiet or trial.tick % WATCH_TICKS == 0:  # to catch up, it leaves out what a client would skip
+                host.stream()
+            # In the order sent. When each arrives is up to the scheduler, and says nothing about the bridge.
+            if len(commanded := host.controller.commanded) > TICKS_PER_PERIOD:
+                trial.judge_commands(np.pad(commanded, ((0, 0), (6 * arm, 6 - 6 * arm))))
+                del commanded[:-2]
+
+    def _publish(self, now: float) -> None:
+        self._stage.publish(now)
+        if self._joints.get_subscription_count():
+            arms = self._trial.arms
+            message = JointState(name=JOINT_NAMES, position=arms.position.tolist(), velocity=arms.velocity.tolist())
+            message.header.stamp = Time(nanoseconds=round(1e9 * now)).to_msg()
+            self._joints.publish(message)
+
+    def _on_fault(self, message: String) -> None:
+        try:
+            faults.inject(message.data, self._hosts, self._stage)
+        except InputError as error:
+            self._node.get_logger().error(str(error))
+
+
+def main() -> None:
+    ros_names.keep_discovery_on_this_host()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        Emulator(Node("prism_emulator", start_parameter_services=False)).run()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        rclpy.try_shutdown()

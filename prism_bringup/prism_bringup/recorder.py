@@ -1,0 +1,135 @@
+"""Writes PRISM's topics to a rosbag2 in MCAP. python -m prism_bringup.recorder --ros-args -p record:=DIR"""
+
+import signal
+import sys
+import time
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from ament_index_python.packages import get_package_share_path
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped, WrenchStamped
+from prism_msgs.msg import BridgeState, JointVelocityPlan, PlannerCycle, PlannerStatus, SimEpisode, Verdict
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+from rosbags import interfaces
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+
+from prism_core import ros_names
+from prism_core.errors import InputError
+from prism_core.settings import Settings
+
+FLUSH = 0.25  # s; a crash loses no more than this
+LATCHED = (ros_names.SETTINGS, ros_names.CYCLE, ros_names.SIM_EPISODE, ros_names.SIM_VERDICT)
+
+
+def topics(settings: Settings) -> dict[str, Any]:
+    """/prism/goal and /prism/fault are left out: played back, they would act on a running cell."""
+    objects = ["payload", *(each.name for each in settings.obstacles or () if settings.tracks(each))]
+    return {
+        ros_names.SETTINGS: String,
+        ros_names.CYCLE: PlannerCycle,
+        ros_names.SIM_EPISODE: SimEpisode,
+        ros_names.SIM_VERDICT: Verdict,
+        ros_names.JOINT_STATES: JointState,
+        ros_names.BRIDGE_STATE: BridgeState,
+        ros_names.PLAN: JointVelocityPlan,
+        ros_names.PLANNER_STATUS: PlannerStatus,
+        ros_names.DIAGNOSTICS: DiagnosticArray,
+        **dict.fromkeys(ros_names.WRENCHES, WrenchStamped),
+        **{ros_names.pose_topic(settings, name): PoseStamped for name in objects},
+    }
+
+
+def unused(folder: Path) -> Path:
+    """The folder itself, or if it exists a new one inside it: no recording is ever overwritten."""
+    return next(each for n in count() if not (each := folder / f"bag-{n}" if n else folder).exists())
+
+
+class Recorder:
+    def __init__(self, node: Node) -> None:
+        _, settings = ros_names.task_and_settings(node)
+        if not (folder := ros_names.parameter(node, "record", "")):
+            raise InputError("the parameter `record` must name a folder")
+        path, types = unused(Path(folder).expanduser()), get_typestore(Stores.ROS2_JAZZY)
+        for file in (get_package_share_path("prism_msgs") / "msg").glob("*.msg"):
+            types.register(get_types_from_msg(file.read_text(), f"prism_msgs/msg/{file.stem}"))
+        self._node, self._writer = node, Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
+        try:
+            self._writer.open()
+        except OSError as error:
+            raise InputError(f"cannot record to {path}: {error.strerror}") from None
+        for topic, kind in topics(settings).items():
+            name, latched = f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}", topic in LATCHED
+            connection = self._writer.add_connection(
+                topic, name, typestore=types, offered_qos_profiles=[_offer(latched)]
+            )
+            qos = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)
+            if latched:
+                qos = QoSProfile(depth=500, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+            node.create_subscription(kind, topic, partial(self._write, connection), qos, raw=True)
+        node.get_logger().info(f"recording to {path}")
+
+    def flush(self) -> None:
+        # rosbags has no call for this, and would keep the last megabyte in memory.
+        storage: Any = self._writer.storage
+        if storage.chunk.msgs:
+            storage.close_chunk()
+            storage.bio.flush()
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _write(self, connection: interfaces.Connection, data: bytes) -> None:
+        self._writer.write(connection, self._node.get_clock().now().nanoseconds, data)
+
+
+def _offer(latched: bool) -> interfaces.Qos:
+    """How a player should publish the topic."""
+    durability, never = interfaces.QosDurability, interfaces.QosTime(0, 0)
+    return interfaces.Qos(
+        history=interfaces.QosHistory.KEEP_LAST,
+        depth=10,
+        reliability=interfaces.QosReliability.RELIABLE,
+        durability=durability.TRANSIENT_LOCAL if latched else durability.VOLATILE,
+        deadline=never,
+        lifespan=never,
+        liveliness=interfaces.QosLiveliness.AUTOMATIC,
+        liveliness_lease_duration=never,
+        avoid_ros_namespace_conventions=False,
+    )
+
+
+def main() -> None:
+    ros_names.keep_discovery_on_this_host()
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.append(number))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node, executor = Node("prism_recorder"), SingleThreadedExecutor()
+        recorder = Recorder(node)
+        executor.add_node(node)
+        while not signals:
+            due = time.monotonic() + FLUSH
+            while (left := due - time.monotonic()) > 0:
+                executor.spin_once(timeout_sec=left)
+            recorder.flush()
+        recorder.close()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        rclpy.try_shutdown()
+
+
+if __name__ == "__main__":
+    main()

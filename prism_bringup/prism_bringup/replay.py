@@ -1,0 +1,53 @@
+"""`prism replay`: each recorded cycle is planned again from its recorded input, and the two plans are compared."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from prism_bringup.bags import Recording
+from prism_core import __version__
+from prism_core.plan import Plan
+from prism_core.settings import Settings
+from prism_planner.journal import plan_again
+from prism_planner.planner import Planner
+
+
+def compare(
+    recording: Recording, settings: Settings, track: Callable[[Iterable[Any]], Iterable[Any]]
+) -> dict[str, Any]:
+    planner, rows, missing, expected = Planner(recording.made_with["task"], settings), [], 0, 1
+    for cycle in track(recording.cycles()):
+        if cycle.number < expected:  # the node was started again
+            planner, expected = Planner(recording.made_with["task"], settings), 1
+        missing, expected = missing + cycle.number - expected, cycle.number + 1
+        then, now = Plan.from_message(cycle.plan[0]) if cycle.plan else None, plan_again(planner, cycle)
+        difference = float(abs(then.points - now.points).max()) if then and now else 0.0
+        same = difference == 0 and (then and then.grippers) == (now and now.grippers)
+        rows.append({"number": cycle.number, "phase": planner.status.phase, "same": same, "difference": difference})
+    differing = [row["number"] for row in rows if not row["same"]]
+    return {
+        "format": 1,
+        "task": recording.made_with["task"],
+        "cycles": len(rows),
+        "differing": len(differing),
+        "first_differing": min(differing, default=None),
+        "max_difference": max(row["difference"] for row in rows),
+        "missing_cycles": missing,
+        "cut_short": recording.cut_short,
+        "recorded_with": {key: recording.made_with[key] for key in ("version", "backend")},
+        "replayed_with": {"version": __version__, "backend": planner.backend},
+        "each_cycle": rows,
+    }
+
+
+def describe(summary: dict[str, Any]) -> str:
+    lines = ["{task}: {cycles} cycles planned again, and every plan is the same as recorded"]
+    if summary["differing"]:
+        lines = ["{task}: {differing} of {cycles} plans differ, by up to {max_difference:.3g} rad/s"]
+    lines += ["{missing_cycles} cycles are missing from the bag, and later plans depend on them"] * bool(
+        summary["missing_cycles"]
+    )
+    lines += ["the bag was cut short, and has been read up to the cut"] * summary["cut_short"]
+    lines += ["recorded with {recorded_with}, replayed with {replayed_with}"] * (
+        summary["recorded_with"] != summary["replayed_with"]
+    )
+    return "\n".join(lines).format(**summary)

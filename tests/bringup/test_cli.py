@@ -1,0 +1,103 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import pytest
+
+from prism_bringup import cli
+
+
+def prism(*arguments):
+    return subprocess.run(
+        [Path(sys.executable).with_name("prism"), *map(str, arguments)], capture_output=True, text=True
+    )
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    (folder / "result.json").write_text("an earlier result")
+    return prism("run", "ball", "--seed", 7, "--json", "--out", folder), folder
+
+
+def test_run_prints_and_saves_its_result_and_keeps_the_earlier_one(saved):
+    finished, folder = saved
+    result = json.loads(finished.stdout)
+    assert finished.returncode == 0
+    assert (result["task"], result["seed"], result["success"], result["backend"]) == ("ball", 7, True, "cpu")
+    assert "back end: cpu" in finished.stderr
+    assert json.loads((folder / "result.json").read_text()) == result
+    assert (folder / "previous-1" / "result.json").read_text() == "an earlier result"
+
+
+def test_plain_mujoco_replays_the_evidence(saved):
+    finished, folder = saved
+    model, trace = mujoco.MjModel.from_binary_path(str(folder / "plant.mjb")), dict(np.load(folder / "trace.npz"))
+    data = mujoco.MjData(model)
+    mujoco.mj_setState(model, data, trace["state0"], mujoco.mjtState.mjSTATE_INTEGRATION)
+    for ctrl, qpos in zip(trace["ctrl"], trace["qpos"], strict=True):
+        data.ctrl = ctrl
+        mujoco.mj_step(model, data)
+        assert np.array_equal(data.qpos, qpos)
+        assert model.geom("obstacle/wall").id not in data.contact.geom
+    assert np.linalg.norm(data.body("payload").xpos - json.loads(finished.stdout)["goal"]["xyz"]) < 0.03
+    assert (model.neq, model.nmocap, model.opt.timestep) == (0, 0, 0.002)
+    commands = np.pad(trace["command"], ((2, 2), (0, 0)))
+    for order, limit in enumerate((1, 2, 4)):
+        assert abs(np.diff(commands, order, axis=0)).max() / 0.002**order <= limit
+
+
+def test_bench_gives_the_same_episodes_from_a_results_settings_on_other_workers(saved, tmp_path):
+    result = json.loads(saved[0].stdout)
+    (tmp_path / "again.yaml").write_text(json.dumps(result["settings"]))
+    options = "--episodes", 2, "--first-seed", 7, "--workers", 2, "--config", tmp_path / "again.yaml"
+    (summary,) = json.loads(prism("bench", "ball", *options, "--json", "--out", tmp_path).stdout)
+    assert (summary["episodes"], summary["successes"], summary["wilson_95"]) == (2, 2, [0.3424, 1])
+    assert summary["results"][0]["limit_use"] == result["limit_use"]
+    assert "2/2" in (tmp_path / "report.md").read_text()
+    assert len((tmp_path / "episodes.jsonl").read_text().splitlines()) == 2
+
+
+def exit_status(monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", ["prism", *arguments])
+    with pytest.raises(SystemExit) as stopped:
+        cli.main()
+    return stopped.value.code
+
+
+def test_a_failed_episode_exits_with_1(monkeypatch, capsys):
+    assert exit_status(monkeypatch, "run", "ball", "--set", "task.time_limit_s=0.2") == 1
+    assert "time limit" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run bal", "did you mean 'ball'"),
+        ("bench ball try", "did you mean 'tray'"),
+        ("run ball --set planner.sample=3", "did you mean 'samples'"),
+        ("run ball --set task.payload.radus=0.1", "did you mean 'radius'"),
+        ("run ball --set weights.carry.grp=1", "did you mean 'grip'"),
+        ("run ball --set limits.jerk=.nan", "limits.jerk"),
+        ("run ball --set limits.velocity=-1", "limits.velocity"),
+        ("run ball --config absent.yaml", "cannot read absent.yaml"),
+        ("run ball --conditions wet", "conditions"),
+        ("run ball --seed -1", "seed"),
+        ("run ball --set planner.samples=100000000", "MB of memory"),
+        ("run ball --set task.goal.xyz=[0,1.5,0.3]", "out of the arms' reach"),
+        ("run ball --set task.goal.xyz=[0,0.3,0.02]", "inside the table"),
+        ("run ball --set task.start.xyz=[0,-0.3,0.3]", "expected z = 0.110"),
+        ("run ball --set task.start.xyz=[0,-0.05,0.11]", "inside the obstacle `wall`"),
+        ("run handover --set task.goal.xyz=[0.3,-0.3,0.2]", "does not rest on the table"),
+        ("run home --set task.scene=table", "task.scene"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(monkeypatch, capsys, arguments, message):
+    assert exit_status(monkeypatch, *arguments.split(), "--json") == 2
+    printed = capsys.readouterr()
+    (line,) = (line for line in printed.err.splitlines() if line.startswith("error: "))
+    assert message in line
+    assert printed.out == ""

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from prism_core.observation import StampedPose
+from prism_core.pose import Pose, rotate, turn
+from prism_core.settings import Obstacle
+from prism_core.tools import GRAVITY, HAND_E
+from prism_planner.estimate.obstacles import ObstacleTracker
+from prism_planner.estimate.payload import PayloadFilter
+from prism_planner.estimate.wrench import Wrists
+
+BOTH, NEITHER = np.ones(2, bool), np.zeros(2, bool)
+
+
+def test_the_wrench_is_zeroed_only_while_free_and_allows_for_the_tools_weight():
+    wrists, bias, contact = Wrists(HAND_E), np.array([[4.0, -3, 5], [-5, 0, 2]]), np.array([0, 6.0, 0])
+
+    def forces(angle, load, free):
+        flanges = Pose.stack([Pose(np.zeros(3), turn("x", angle))] * 2)
+        raw = rotate(flanges.rotation.mT, HAND_E.mass * GRAVITY + load) + bias
+        return wrists.forces(flanges, np.pad(raw, ((0, 0), (0, 3))), free)
+
+    assert forces(0.3, 0, BOTH) == pytest.approx(np.zeros((2, 3)))
+    for _ in range(100):
+        held = forces(2.0, contact, NEITHER)
+    assert held == pytest.approx(np.stack([contact] * 2))
+
+
+def test_a_held_payload_has_no_lag_though_its_poses_are_late_or_missing():
+    def tools(time):
+        return Pose.stack([Pose.at((side * 0.1, 0.3 * time, 0.2)) for side in (-1, 1)])
+
+    def payload(time):
+        return Pose.at((0, 0.3 * time, 0.2))
+
+    estimate = PayloadFilter(StampedPose(0, payload(0)))
+    for time in np.arange(60) * 0.05:
+        seen = StampedPose(time - 0.04, payload(time - 0.04)) if time < 1 else None
+        assert estimate.update(time, tools(time), BOTH, seen).distance(payload(time)) < 1e-6
+
+
+@pytest.mark.parametrize("speed", [0.0, 0.1])
+def test_an_obstacles_velocity_is_found_through_noise(speed):
+    tracker = ObstacleTracker([Obstacle(name="a", shape="sphere", radius=0.1, xyz=(9, 9, 9))], ["a"])
+    rng = np.random.default_rng(0)
+    for time in np.arange(20) * 0.05:
+        seen = Pose.at(rng.normal((speed * (time - 0.04), 0, 0), 0.002))
+        solids, velocity = tracker.update(time, {"a": StampedPose(time - 0.04, seen)})
+    assert velocity[0] == pytest.approx([speed, 0, 0], abs=0.01)
+    assert solids.pose.position[0] == pytest.approx([speed * time, 0, 0], abs=0.006)

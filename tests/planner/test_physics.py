@@ -1,0 +1,122 @@
+"""The planning model against the plant, and the three back ends against each other."""
+
+import jax
+import mujoco
+import numpy as np
+import pytest
+
+from prism_core import spline
+from prism_core.errors import InputError
+from prism_core.pose import Pose
+from prism_core.settings import Obstacle, PlannerSettings, Settings
+from prism_core.spline import SEGMENTS, TICKS_PER_PERIOD
+from prism_planner.tasks.registry import load_task
+from prism_planner.world import backends
+from prism_planner.world.clearance import Clearance
+from prism_planner.world.disturbances import draw_physics
+from prism_planner.world.plant import Plant
+from prism_planner.world.simulator import Simulator
+from prism_planner.world.solids import Solids
+from prism_tuning.episode import Episode
+
+TOLERANCE = 1e-3  # m, between back ends over a whole horizon in contact
+
+
+@pytest.fixture(scope="module")
+def lifting(planner_for):
+    """The ball, just as it leaves the table: the episode, the rollouts' start, and the running plan's controls."""
+    planner = planner_for("ball")
+    episode = Episode(planner, seed=0)
+    while planner.task.scene.payload.height(episode.trial.plant.pose("payload")) < 0.002:
+        episode.cycle()
+    simulator = Simulator(planner.task.scene)
+    start = simulator.start(planner._director.observe(episode.observe()))
+    return (
+        episode,
+        simulator,
+        start,
+        spline.segment_means(episode.supervisor.plan.from_tick(episode.trial.tick).points).T,
+    )
+
+
+def ball_path(simulator, readings):
+    assert np.all(readings.sound)
+    address = simulator.model.sensor("payload_position").adr[0]
+    return np.asarray(readings.sensors)[..., address : address + 3]
+
+
+def test_the_planning_model_predicts_the_plant_open_loop(lifting):
+    episode, simulator, start, controls = lifting
+    predicted = ball_path(simulator, backends.Threaded(simulator.model, 1, 1)(start.qpos, start.qvel, controls[None]))[
+        0
+    ]
+    actual = []
+    for _ in range(SEGMENTS):
+        actual.append(episode.trial.plant.pose("payload").position)
+        for _ in range(TICKS_PER_PERIOD):
+            episode.trial.step(episode.supervisor.command(), episode.supervisor.grippers)
+    assert actual[-1][2] > 0.25
+    assert abs(predicted - actual).max() < 0.005
+
+
+@pytest.mark.parametrize("name", ["mjx-warp", "mjx-jax"])
+def test_back_ends_agree_through_contact(lifting, name):
+    _, simulator, start, controls = lifting
+    batch = controls + np.random.default_rng(0).normal(0, 0.001, (3, 1, 12))
+    expected = ball_path(simulator, backends.Threaded(simulator.model, 3, 2)(start.qpos, start.qvel, batch))
+    engine = jax.jit(backends.Mjx(simulator.model, name))
+    assert (expected[:, -1, 2] > 0.25).all()  # held by friction alone
+    assert abs(ball_path(simulator, engine(start.qpos, start.qvel, batch)) - expected).max() < TOLERANCE
+
+
+def test_a_diverged_rollout_is_unsound_and_spoils_no_other(lifting, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo logs its warning to a file
+    _, simulator, start, controls = lifting
+    engine, batch = backends.Threaded(simulator.model, 2, 2), np.stack([controls, controls])
+    before = engine(start.qpos, start.qvel, batch)
+    assert engine(start.qpos, start.qvel, batch * np.array([1, np.nan])[:, None, None]).sound.tolist() == [True, False]
+    after = engine(start.qpos, start.qvel, batch)
+    assert after.sound.all()
+    assert np.array_equal(after.sensors, before.sensors)
+
+
+@pytest.mark.parametrize(
+    ("hardware", "choice"),
+    [
+        (("cpu", "cpu", True), "cpu"),
+        (("gpu", "NVIDIA GeForce RTX 3090", True), "mjx-warp"),
+        (("gpu", "NVIDIA GeForce RTX 3090", False), "mjx-jax"),
+        (("tpu", "TPU v4", True), "mjx-jax"),
+    ],
+)
+def test_auto_picks_by_hardware(hardware, choice):
+    assert backends.automatic_choice(*hardware) == choice
+
+
+def test_a_batch_too_large_for_memory_is_refused(lifting):
+    with pytest.raises(InputError, match=r"planner\.samples: .* MB of memory"):
+        backends.create(lifting[1].model, PlannerSettings(samples=10**9))
+
+
+@pytest.mark.parametrize("name", ["ball", "tray"])
+def test_clearances_never_overstate_the_plants_distances(name):
+    rng, task = np.random.default_rng(0), load_task(name, Settings())
+    obstacles = [
+        Obstacle(name="a", shape="box", size=(0.3, 0.05, 0.3), xyz=(0, 0.2, 0.2), yaw_deg=20),
+        Obstacle(name="b", shape="capsule", radius=0.04, length=0.3, xyz=(0.1, -0.1, 0.5), wxyz=(0.8, 0.6, 0, 0)),
+    ]
+    angles = task.reference_angles + rng.uniform(-0.9, 0.9, (60, 12))
+    gaps = jax.jit(Clearance(task.scene))(angles, Pose.at((0, 0, 5)), Solids.of(obstacles))
+    plant = Plant(task.scene, obstacles, draw_physics(task.scene.payload, False, rng), angles[0], task.layout(0).start)
+    model, data = plant.model, plant.data
+    left, right, things = (
+        [geom for geom, body in enumerate(model.geom_bodyid) if model.body(body).name.startswith(prefix)]
+        for prefix in ("left", "right", "obstacle")
+    )
+    for index, each in enumerate(angles):
+        data.qpos[plant._positions] = each
+        mujoco.mj_kinematics(model, data)
+        for ours, firsts, seconds in ((gaps.obstacles[index, 0], left, things), (gaps.other_arm[index], left, right)):
+            true = min(mujoco.mj_geomDistance(model, data, a, b, 2, None) for a in firsts for b in seconds)
+            assert true <= 0 or -0.015 < float(ours.min()) - true < 0.004
+            assert true > 0 or ours.min() < 0.004

@@ -1,0 +1,119 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+from prism_core.errors import InputError
+from prism_core.limits import Limits
+from prism_core.pose import Pose
+from prism_core.settings_file import load_settings
+from prism_planner import Planner
+from prism_planner.node.pacer import Pacer
+from prism_planner.optimize.search import Search
+from prism_tuning.episode import Episode
+
+TIGHT = (
+    "limits={velocity: [0.3, 0.5, 0.4, 0.9, 0.3, 0.2], acceleration: [0.5, 1, 2, 1, 3, 1], jerk: 1.5, tool_speed: 0.15}"
+)
+
+
+def test_tight_unequal_limits_hold_through_a_whole_task(planner_for):
+    planner = planner_for("ball", TIGHT, "planner.latency_periods=2")
+    episode = Episode(planner, 0)
+    assert episode.run("ball").record["failure"] is None
+    commands = np.pad(episode.trace()["command"], ((2, 2), (0, 0)))
+    assert 0.7 < Limits.of(planner.settings).use(commands).min() <= Limits.of(planner.settings).use(commands).max() <= 1
+
+
+def test_very_wide_noise_and_several_iterations_break_no_limit_and_touch_nothing(planner_for):
+    wide = "planner={optimizer: mppi, samples: 24, iterations: 2, mppi: {noise: 50, noise_floor: 50}}"
+    record = Episode(planner_for("ball", wide, "task.time_limit_s=3"), 0).run("ball").record
+    assert record["failure"].startswith("time limit")
+    assert record["invalid_rollouts"] > 0
+    assert max(record["limit_use"].values()) <= 1
+
+
+def test_a_seed_fixes_the_episode_and_nothing_recompiles(planner_for, caplog):
+    planner, traces = planner_for("ball"), []
+    with jax.log_compiles():
+        for seed in (5, 6, 5):
+            episode = Episode(planner, seed)
+            planner.set_weights({"carry": {"grip": 5.0}} if seed == 6 else {})
+            episode.perform("ball", lambda episode=episode: episode.time > 3)
+            traces.append(episode.trace()["command"])
+    assert np.array_equal(traces[0], traces[2])
+    assert not np.array_equal(traces[0][:1000], traces[1][:1000])
+    assert "Compiling" not in caplog.text
+
+
+def test_the_python_api_runs_in_a_users_own_loop(planner_for):
+    episode = Episode(planner_for("ball"), 0)
+    planner, trial = episode.planner, episode.trial
+    trial.begin(planner.jobs["ball"])
+    while not trial.verdict:
+        plan = planner.step(episode.observe())
+        for _ in range(20):  # not the planner's own period
+            trial.step(plan.velocity(episode.time + 0.001), plan.grippers)
+    assert trial.verdict.failure is None
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (
+            lambda seen: replace(seen, arms=replace(seen.arms, position=seen.arms.position + 4 * np.eye(12)[2])),
+            "left_elbow_joint .* outside",
+        ),
+        (lambda seen: replace(seen, arms=replace(seen.arms, velocity=np.full(12, 0.3))), "moves at 0.30 rad/s"),
+        (lambda seen: replace(seen, arms=replace(seen.arms, position=np.full(12, np.nan))), "finite"),
+        (lambda seen: replace(seen, objects={}), "no pose of `payload`"),
+        (lambda seen: replace(seen, time=1.0), r"1\.00 s old"),
+        (lambda seen: replace(seen, goal=Pose.at((0, 2, 0.3))), "out of the arms' reach"),
+    ],
+)
+def test_a_bad_start_is_refused(planner_for, spoil, message):
+    episode = Episode(planner_for("ball"), 0)
+    with pytest.raises(InputError, match=message):
+        episode.planner.step(spoil(episode.observe()))
+
+
+def test_with_no_valid_rollout_the_planner_brakes_and_says_so(planner_for, monkeypatch):
+    episode = Episode(planner_for("ball"), 0)
+    while episode.time < 0.7:
+        episode.cycle()
+    engine = type(episode.planner._search.backend)
+    sound = engine.__call__
+    monkeypatch.setattr(engine, "__call__", lambda *given: (readings := sound(*given))._replace(sound=~readings.sound))
+    speed = abs(episode.trial.arms.velocity).max()
+    while episode.time < 2.2:
+        episode.cycle()
+        assert (episode.planner.status.braking, episode.planner.status.invalid) == (True, 48)
+    assert abs(episode.trial.arms.velocity).max() < 0.02 < 0.3 < speed
+
+
+def test_under_mjx_a_cycle_is_one_device_program_with_no_call_to_the_host(monkeypatch):
+    class Traced(Exception):
+        pass
+
+    def trace(search, *arguments):
+        raise Traced(search.fused.lower(*arguments).as_text())
+
+    monkeypatch.setattr(Search, "__call__", trace)
+    with pytest.raises(Traced) as program:
+        Planner("ball", load_settings([], ["planner.backend=mjx-jax"]))
+    assert "stablehlo.while" in str(program.value)
+    assert "callback" not in str(program.value)
+
+
+def test_the_pacer_commits_to_more_after_a_late_plan_and_ignores_a_fluke(planner_for):
+    episode, pacer, tick = Episode(planner_for("ball"), 0), Pacer(1), 0
+    plan, chosen = episode.supervisor.plan, []
+    for number, delay in enumerate([10, 10, 60, 10, 10, 60, 60, 10], 1):
+        chosen.append(pacer.latency_periods(tick, plan))
+        plan = replace(plan, id=number, first_tick=tick, latency_periods=chosen[-1])
+        pacer.sent(plan, tick)
+        assert not pacer.due(tick + 5, number - 1, tick)
+        assert pacer.due(tick + 100, number, tick + delay)
+        tick += 100
+    assert chosen == [1, 1, 1, 3, 1, 1, 3, 3]
