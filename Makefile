@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 BENCH := $(BIN)/prism bench --first-seed 1000
+SCRIPT := PYTHONPATH=tests:tests/ros $(BIN)/python
 MESSAGES := $(wildcard prism_msgs/*.* prism_msgs/*/*.msg prism_msgs/*/*.srv prism_msgs/*/*.action)
 
 .PHONY: install demo test lint benchmark constraints
@@ -27,12 +28,14 @@ benchmark: install
 	$(BENCH) ball tray handover box --episodes 100 --out results/nominal
 	$(BENCH) ball tray handover box --episodes 100 --workers 2 --conditions rough --out results/rough
 	$(BENCH) ball --episodes 30 --workers 2 --preset paper --out results/paper
-	$(BENCH) tray handover box --episodes 6 --workers 2 --preset paper --out results/paper-others
+	$(BENCH) tray handover box --episodes 5 --workers 2 --preset paper --out results/paper-others
 	$(BIN)/prism run ball --seed 1000 --set planner.backend=mjx-warp
-	$(BIN)/python benchmarks/clutter.py
-	$(BIN)/python benchmarks/clutter.py --moving --episodes 20
-	$(BIN)/python benchmarks/projection.py
-	$(BIN)/python benchmarks/ros_real_time.py
+	$(SCRIPT) benchmarks/clutter.py
+	$(SCRIPT) benchmarks/clutter.py --moving --episodes 20
+	$(SCRIPT) benchmarks/projection.py
+	$(SCRIPT) benchmarks/ros_real_time.py
+	$(SCRIPT) benchmarks/faults.py
+	$(SCRIPT) benchmarks/soak.py
 
 # Pins the newest versions that pyproject.toml allows, for every supported Python.
 constraints: $(BIN)/uv

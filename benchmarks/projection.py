@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from reference_qp import reference_projection
 
 from prism_core.limits import Limits
 from prism_core.settings import Settings
@@ -13,13 +14,10 @@ from prism_core.spline import POINTS
 from prism_planner.motion.projection import Projection
 from prism_planner.optimize.noise import bumps
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 SAMPLES = 200
 
 
 def main() -> None:
-    from reference_qp import reference_projection
-
     limits, rng = Limits.of(Settings()), np.random.default_rng(1000)
     projection, anchor, origin = Projection.factorise(limits, 1), np.zeros((12, POINTS)), np.zeros(12)
     solve, project = jax.jit(Projection.solve, static_argnums=(4, 5)), jax.jit(Projection.__call__)

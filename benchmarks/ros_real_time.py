@@ -7,14 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import typer
+from harness import Lab
 
 TESTS = Path(__file__).parents[1] / "tests" / "ros"
-sys.path.insert(0, str(TESTS))
 
 
 def main(episodes: int = 3, first_seed: int = 1000) -> None:
-    from harness import Lab
-
     planners = {"as it is": ("-m", "prism_planner.node"), "120 ms": (TESTS / "slow_planner.py", 0.12)}
     for label, planner in planners.items():
         for seed in range(first_seed, first_seed + episodes):

@@ -7,7 +7,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from prism_bridge.hardware import HardwareDriver
-from prism_core import ros_names
+from prism_core import process
 from prism_core.equipment import equipment_for
 from prism_core.errors import InputError
 from prism_core.settings import Settings
@@ -19,7 +19,7 @@ DISCOVERY = 1.0  # s
 def rehearse_arming(task: str, settings: Settings, hardware: str) -> None:
     """Raises InputError with the reason for which arming would be refused. No arm or gripper moves."""
     equipment = equipment_for(task, settings)
-    ros_names.keep_discovery_on_this_host()
+    process.keep_discovery_on_this_host()
     rclpy.init(args=[])
     try:
         node, executor = Node("prism_check"), SingleThreadedExecutor()

@@ -29,6 +29,9 @@ class Lookout:
         """Raises InputError unless a fresh, usable pose comes."""
         max_age, deadline = self._settings.pose_source("payload").max_age_s, time.monotonic() + patience
         trouble = "no pose of the payload comes"
+        for _ in range(qos_profile_sensor_data.depth):  # these have waited since before the question
+            self._executor.spin_once(timeout_sec=0)
+        self._poses.clear()
         while time.monotonic() < deadline:
             self._executor.spin_once(timeout_sec=0.01)
             if self._poses:

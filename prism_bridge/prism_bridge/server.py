@@ -1,9 +1,6 @@
 """The bridge's ROS interface, the same for every driver."""
 
-import gc
 import secrets
-import signal
-import sys
 import time
 from collections.abc import Callable
 
@@ -14,14 +11,13 @@ from prism_msgs.msg import BridgeState, GripperState, JointVelocityPlan
 from prism_msgs.srv import SetGripper
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
 from prism_bridge.driver import Driver
-from prism_core import ros_names
+from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.observation import ArmState
 from prism_core.plan import Plan
@@ -153,20 +149,13 @@ class Bridge:
 
 def serve(name: str, build: Callable[[Node], Bridge]) -> None:
     """Run a bridge node until Ctrl-C or SIGTERM, which brake the arms first."""
-    ros_names.keep_discovery_on_this_host()
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: signals.append(number))
-    try:
+    with process.running(rclpy):
         node, executor = Node(name, start_parameter_services=False), SingleThreadedExecutor()
         bridge = build(node)
         executor.add_node(node)
-        # The collector's full sweep would take longer than the arms wait for a heartbeat.
-        gc.collect()
-        gc.freeze()
-        while not (signals and bridge.supervisor.at_rest):
-            if signals:
+        ending = process.settle_in()
+        while not (ending() and bridge.supervisor.at_rest):
+            if ending():
                 bridge.stop("the bridge is shutting down")
             bridge.advance()
             due = time.monotonic() + bridge.driver.pause()
@@ -174,8 +163,3 @@ def serve(name: str, build: Callable[[Node], Bridge]) -> None:
             while (left := due - time.monotonic()) > 0:
                 executor.spin_once(timeout_sec=left)
         bridge.driver.close()
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
-    finally:
-        rclpy.try_shutdown()

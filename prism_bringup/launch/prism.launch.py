@@ -6,7 +6,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
 from prism_bringup.launching import ARGUMENTS, nodes
-from prism_core.ros_names import keep_discovery_on_this_host
+from prism_core.process import keep_discovery_on_this_host
 
 
 def start(context: LaunchContext) -> list[Node]:

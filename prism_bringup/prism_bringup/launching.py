@@ -38,7 +38,9 @@ class NodeSpec(NamedTuple):
 
 def nodes(**given: str) -> list[NodeSpec]:
     """From the launch arguments. Raises InputError before anything has started."""
-    hardware, name, config, seed, pace, rviz, record = (given.get(key, default) for key, (default, _) in ARGUMENTS.items())
+    hardware, name, config, seed, pace, rviz, record = (
+        given.get(key, default) for key, (default, _) in ARGUMENTS.items()
+    )
     if hardware not in HARDWARE:
         raise InputError(unknown("hardware", hardware, HARDWARE))
     if rviz.lower() not in ("true", "false"):
@@ -53,7 +55,12 @@ def nodes(**given: str) -> list[NodeSpec]:
         addresses(settings, hardware)
 
     clock = {"use_sim_time": hardware == "sim"}
-    ours = {"task": name, "config": os.pathsep.join(files), "seed": settings.seed, "real_time_factor": float(pace)} | clock
+    ours = {
+        "task": name,
+        "config": os.pathsep.join(files),
+        "seed": settings.seed,
+        "real_time_factor": float(pace),
+    } | clock
 
     def module(node: str, path: str, **more: str) -> NodeSpec:
         return NodeSpec(f"prism_{node}", None, sys.executable, ["-m", path], ours | more)

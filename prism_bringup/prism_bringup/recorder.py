@@ -1,29 +1,26 @@
 """Writes PRISM's topics to a rosbag2 in MCAP. python -m prism_bringup.recorder --ros-args -p record:=DIR"""
 
-import signal
-import sys
 import time
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import prism_msgs
 import rclpy
-from ament_index_python.packages import get_package_share_path
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped, WrenchStamped
 from prism_msgs.msg import BridgeState, JointVelocityPlan, PlannerCycle, PlannerStatus, SimEpisode, Verdict
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.signals import SignalHandlerOptions
 from rosbags import interfaces
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from prism_core import ros_names
+from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.settings import Settings
 
@@ -60,7 +57,8 @@ class Recorder:
         if not (folder := ros_names.parameter(node, "record", "")):
             raise InputError("the parameter `record` must name a folder")
         path, types = unused(Path(folder).expanduser()), get_typestore(Stores.ROS2_JAZZY)
-        for file in (get_package_share_path("prism_msgs") / "msg").glob("*.msg"):
+        prefix = Path(prism_msgs.__file__).parents[4]  # above lib/python3.N/site-packages/prism_msgs
+        for file in (prefix / "share" / "prism_msgs" / "msg").glob("*.msg"):
             types.register(get_types_from_msg(file.read_text(), f"prism_msgs/msg/{file.stem}"))
         self._node, self._writer = node, Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
         try:
@@ -109,26 +107,17 @@ def _offer(latched: bool) -> interfaces.Qos:
 
 
 def main() -> None:
-    ros_names.keep_discovery_on_this_host()
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: signals.append(number))
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        node, executor = Node("prism_recorder"), SingleThreadedExecutor()
+    with process.running(rclpy):
+        node, executor = Node("prism_recorder", start_parameter_services=False), SingleThreadedExecutor()
         recorder = Recorder(node)
         executor.add_node(node)
-        while not signals:
+        ending = process.settle_in()
+        while not ending():
             due = time.monotonic() + FLUSH
             while (left := due - time.monotonic()) > 0:
                 executor.spin_once(timeout_sec=left)
             recorder.flush()
         recorder.close()
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
-    finally:
-        rclpy.try_shutdown()
 
 
 if __name__ == "__main__":

@@ -28,14 +28,6 @@ def pose_topic(settings: Settings, name: str) -> str:
     return settings.pose_source(name).topic or f"/prism/objects/{name}/pose"
 
 
-def keep_discovery_on_this_host() -> None:
-    """Call before `rclpy.init`. ROS's own set-up script chooses SUBNET, so that value is not taken as the user's."""
-    if chosen := os.environ.get("PRISM_DISCOVERY_RANGE"):
-        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = chosen
-    elif os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "") in ("", "SUBNET"):
-        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-
-
 def task_and_settings(node: Any) -> tuple[str, Settings]:
     """From the parameters `task`, `config` (files, parted by colons) and `seed` (negative: that of the settings)."""
     task, config, seed = (parameter(node, *each) for each in (("task", "ball"), ("config", ""), ("seed", -1)))
@@ -83,4 +75,6 @@ def write_pose(pose: Pose, message: Any) -> None:
     """Into a geometry_msgs/Pose."""
     at, turn = message.position, message.orientation
     at.x, at.y, at.z = map(float, pose.position)
-    turn.w, turn.x, turn.y, turn.z = Rotation.from_matrix(pose.rotation, assume_valid=True).as_quat(scalar_first=True).tolist()
+    turn.w, turn.x, turn.y, turn.z = (
+        Rotation.from_matrix(pose.rotation, assume_valid=True).as_quat(scalar_first=True).tolist()
+    )

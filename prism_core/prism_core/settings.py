@@ -162,7 +162,7 @@ class Obstacle(Placement):
 
 class PoseSource(Section):
     topic: Annotated[str, Field(pattern=r"^(/?[A-Za-z_][A-Za-z0-9_]*)(/[A-Za-z_][A-Za-z0-9_]*)*$")] | None = None
-    max_age_s: Positive = 0.2
+    max_age_s: Positive = 0.15
 
 
 Weight = Annotated[Number, Field(ge=0, le=1e6)]

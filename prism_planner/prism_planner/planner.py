@@ -19,7 +19,7 @@ from prism_core.settings import Settings
 from prism_core.spline import TICK, TICKS_PER_PERIOD
 from prism_core.supervisor import MAX_TRACKING_ERROR, REST_SPEED
 from prism_core.tools import GripperCommand
-from prism_planner.director import Direction, Director
+from prism_planner.director import BAD_POSE, Direction, Director
 from prism_planner.guide.survey import Survey
 from prism_planner.motion.braking import exact_stop, hard_stop
 from prism_planner.motion.projection import Projection
@@ -55,6 +55,11 @@ class Status:
     braking: bool = False
     plan_s: float = 0.0
     rollout_s: float = 0.0
+
+    @property
+    def blind(self) -> bool:
+        """Whether the job was given up because a pose cannot be trusted."""
+        return (self.failure or "").startswith(BAD_POSE)
 
 
 class Planner:
@@ -151,6 +156,7 @@ class Planner:
         # The optimiser slows the arms down with the grip kept, but never quite to zero. An exact stop does the rest.
         if self._stopping and (
             running.id in self._stop_ids
+            or self.status.blind
             or self._halting_periods > spline.SEGMENTS
             or exact_stop(anchor.points, latency, self._limits, LAST_BRAKING) is not None
         ):

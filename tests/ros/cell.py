@@ -1,6 +1,5 @@
 """The emulated cell as tests and benchmarks use it: its faults, its true joints, and a planner that only sways."""
 
-import time
 from pathlib import Path
 
 import numpy as np
@@ -11,34 +10,50 @@ from std_msgs.msg import String
 
 from plans import continuing
 from prism_bringup.emulator.node import TRUE_JOINTS
+from prism_bringup.launching import nodes
 from prism_core import ros_names
 from prism_core.plan import Plan
 from prism_core.settings import Settings
 from prism_planner.tasks.registry import load_task
 
+PACE = 0.5  # of real time, in tests
 STILL = 0.01  # rad/s
 SCENE = load_task("ball", Settings()).scene
 
 
-def arm_processes():
-    return [each for each in psutil.process_iter(["cmdline"]) if "prism_bridge.arms" in (each.info["cmdline"] or ())]
+def arm_processes(bridge):
+    return [each for each in psutil.Process(bridge.pid).children() if not gone(each)]
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Cell:
-    def __init__(self, lab, task="ball", config="", pace=1.0):
-        self.lab, self._given = lab, {"task": task, "real_time_factor": pace} | ({"config": config} if config else {})
-        self.pace = pace
-        lab.start("emulator", "-m", "prism_bringup.emulator", **self._given)
-        self.joints = lab.listen(JointState, TRUE_JOINTS, 500)
+    """The emulator, and with `launch` arguments also the other nodes that the launch file would start."""
+
+    def __init__(self, lab, task="ball", pace=1.0, launch=None):
+        self.lab, self.pace, self.strays = lab, pace, []
+        # Stamps are on the wall clock, so a slowed plant's poses may be older by as much.
+        config = lab.logs / "paced.yaml"
+        config.write_text(f"objects: {{payload: {{max_age_s: {0.15 / pace}}}}}")
+        self._given = {"task": task, "real_time_factor": pace}
+        for spec in nodes(
+            hardware="emulated", task=task, config=str(config), real_time_factor=str(pace), **launch or {}
+        ):
+            if spec.name == "prism_emulator" or (launch is not None and spec.package is None):
+                lab.start(spec.name.removeprefix("prism_"), *spec.arguments, **spec.parameters)
+        self.joints = []
+        self.joint_subscription = lab.node.create_subscription(JointState, TRUE_JOINTS, self.joints.append, 500)
         self._faults = lab.node.create_publisher(String, ros_names.EMULATOR_FAULT, 10)
         lab.wait(lambda: self.joints and self._faults.get_subscription_count())
 
     def start_bridge(self, hardware="emulated"):
         """Through a wrapper that lets a signal step the system clock, as the bridge sees it."""
         self.lab.start("bridge", Path(__file__).with_name("clock_jumping_bridge.py"), hardware=hardware, **self._given)
-
-    def start_planner(self):
-        self.lab.start("planner", "-m", "prism_planner.node", **self._given)
 
     def inject(self, fault):
         self._faults.publish(String(data=fault))
@@ -87,7 +102,7 @@ class Swayer:
         )
 
     def get_moving(self):
-        """Returns the wall time, with the arms near their top speed."""
+        """Returns with the arms near their top speed."""
         self._lab.wait(self.publisher.get_subscription_count)
         now = np.array(self._cell.joints[-1].position)
         direction = -1 if now[5] > self._home[5] else 1
@@ -98,7 +113,6 @@ class Swayer:
         peak[[5, 11]] = 0.44
         self.send(self.successor(direction * peak))
         self._lab.wait(lambda: self._cell.speed() > 0.26, seconds=20)
-        return time.time()
 
 
 def _distance(angles):

@@ -17,8 +17,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import Trigger
 
 from prism_core import ros_names
+from prism_core.process import PROFILE, keep_discovery_on_this_host
 
-PATIENCE = 240  # s; only a failing test waits this long
+PATIENCE = 150  # s; only a failing test waits this long
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -34,6 +35,8 @@ class Lab:
 
     def __init__(self, logs, domain):
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+        os.environ.pop(PROFILE, None)
+        keep_discovery_on_this_host()
         os.environ["ROS_LOG_DIR"] = str(logs)
         self.logs, self.domain, self.processes, self.heard = logs, domain, {}, defaultdict(list)
         self.context = rclpy.Context()
@@ -49,6 +52,9 @@ class Lab:
         return self
 
     def __exit__(self, *_):
+        for process in self.processes.values():
+            process.send_signal(signal.SIGCONT)
+            process.send_signal(signal.SIGINT)
         for name in self.processes:
             self.end(name)
             print(f"--- {name}\n{self.log(name)[-3000:]}")

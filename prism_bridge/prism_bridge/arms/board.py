@@ -24,7 +24,9 @@ ARM = np.dtype(
         ("jitter", "i8", len(JITTER_BINS) + 1),  # a histogram of how far each command period was from 2 ms
     ]
 )
-BOARD = np.dtype([("pace", "f8"), ("epoch", "f8"), ("beat", "f8"), ("plan_id", "u8"), ("stop_tick", "i8"), ("arms", ARM, 2)])
+BOARD = np.dtype(
+    [("pace", "f8"), ("epoch", "f8"), ("beat", "f8"), ("plan_id", "u8"), ("stop_tick", "i8"), ("arms", ARM, 2)]
+)
 
 
 class Board:
@@ -33,7 +35,7 @@ class Board:
     """
 
     def __init__(self, descriptor: int | None = None, pace: float = 1.0) -> None:
-        """Make a board, or open the one that a parent has passed down. Only an emulator runs at another `pace` than 1."""
+        """Make a board, or open the one that a parent has passed down. Only emulators have a `pace` other than 1."""
         self.descriptor = os.memfd_create("prism") if descriptor is None else descriptor
         os.ftruncate(self.descriptor, BOARD.itemsize)
         self.bridge = np.frombuffer(mmap.mmap(self.descriptor, BOARD.itemsize), BOARD)[0]

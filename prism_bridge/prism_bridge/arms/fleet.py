@@ -20,7 +20,7 @@ from prism_core.tools import GRAVITY, Tool
 from prism_core.ur5e import SIDES
 
 EMULATED = ("127.0.0.1", "127.0.0.2")
-RESTART_PAUSE = 2.0  # s between attempts to connect
+RESTART_PAUSE = 1.5  # s between attempts to connect
 PATIENCE = 12.0  # s for processes to connect, or to engage
 
 

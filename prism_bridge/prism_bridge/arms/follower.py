@@ -35,7 +35,8 @@ class Follower:
         return self._braking is not None
 
     def follow(self, plan: Plan) -> None:
-        self.plan, self._ahead, self._ahead_from = plan, np.zeros((0, 12)), 0
+        self.plan, self._ahead_from = plan, 0
+        self._ahead: Floats = np.zeros((0, 12))
 
     def measure(self, seconds: float, position: Floats, velocity: Floats) -> None:
         """Take in where these joints were at a time on the plan's clock."""

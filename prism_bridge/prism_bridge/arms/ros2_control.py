@@ -48,7 +48,11 @@ class VelocityTopics:
 class Ros2ControlLink:
     def __init__(self, cell: Cell) -> None:
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-        self._node, self._executor, self._spaces = Node("prism_arms", start_parameter_services=False), SingleThreadedExecutor(), namespaces(cell)
+        self._node, self._executor, self._spaces = (
+            Node("prism_arms", start_parameter_services=False),
+            SingleThreadedExecutor(),
+            namespaces(cell),
+        )
         self._executor.add_node(self._node)
         self._topics, self._engaged = VelocityTopics(self._node, cell), False
         self._newest: dict[str, tuple[float, Any]] = {}

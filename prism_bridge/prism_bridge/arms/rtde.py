@@ -41,7 +41,9 @@ class RtdeLink:
         if not state.isConnected():
             raise LinkError("the connection has dropped")
         clock, position = state.getTimestamp(), np.array(state.getActualQ())
-        wrench = (np.reshape(state.getActualTCPForce(), (2, 3)) @ flange_pose(CONTROLLER_BASE, position).rotation).ravel()
+        wrench = (
+            np.reshape(state.getActualTCPForce(), (2, 3)) @ flange_pose(CONTROLLER_BASE, position).rotation
+        ).ravel()
         return [Reading(clock, position, np.array(state.getActualQd()), wrench)]
 
     def check(self, engaged: bool) -> None:

@@ -35,7 +35,8 @@ class Controller:
         self.velocity, self._target, self._acceleration = np.zeros(6), np.zeros(6), STOP_DECELERATION
         self._watchdog, self._fed = np.inf, 0.0
         self._handshake, self._answer = 0, dict[str, float]()
-        self._angles = self._speeds = self._wrench = self._zero = np.zeros(6)
+        zeros: Floats = np.zeros(6)
+        self._angles = self._speeds = self._wrench = self._zero = zeros
         self._tool: dict[str, Any] = {}
 
     def start_program(self) -> None:

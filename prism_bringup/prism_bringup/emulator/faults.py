@@ -17,6 +17,7 @@ PUSH = 150.0  # N
 
 def _spoil_pose(how: str, message: PoseStamped) -> PoseStamped | None:
     message.pose.position.x += {"jump": 0.3, "nan": float("nan")}.get(how, 0.0)
+    message.pose.position.z += 0.2 * (how == "high")
     message.header.frame_id = "elsewhere" if how == "frame" else message.header.frame_id
     return None if how == "stale" else message
 
@@ -24,7 +25,7 @@ def _spoil_pose(how: str, message: PoseStamped) -> PoseStamped | None:
 def inject(text: str, hosts: list[Host], stage: Stage) -> None:
     """Raises InputError for a line that names no fault."""
     faults: dict[str, Callable[[], object]] = {"clear": partial(_clear, hosts, stage)}
-    for how in ("stale", "jump", "nan", "frame"):
+    for how in ("stale", "jump", "high", "nan", "frame"):
         faults[f"pose {how}"] = partial(setattr, stage, "spoil", partial(_spoil_pose, how))
     for side, host in zip(SIDES, hosts, strict=True):
         controller, tool = host.controller, stage.trial.plant.data.body(f"{side}_tool")

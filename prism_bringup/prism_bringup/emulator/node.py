@@ -1,16 +1,13 @@
 """Steps the plant in real time under two emulated controllers, and plays the motion capture system."""
 
-import gc
 import selectors
-import signal
-import sys
 import time
+from itertools import zip_longest
 
 import numpy as np
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
@@ -20,7 +17,7 @@ from prism_bringup.emulator import faults
 from prism_bringup.emulator.gripper import GripperRegisters
 from prism_bringup.emulator.host import Host
 from prism_bringup.stage import Stage
-from prism_core import ros_names
+from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.spline import TICK, TICKS_PER_PERIOD
 from prism_core.supervisor import WATCH_TICKS
@@ -37,19 +34,17 @@ class Emulator:
         self._trial, self._executor = self._stage.trial, SingleThreadedExecutor()
         self._executor.add_node(node)
         self._interval = TICK / ros_names.real_time_factor(node)
-        grippers = [GripperRegisters(each) for each in self._trial.plant.grippers] or [None, None]
+        grippers = [GripperRegisters(each) for each in self._trial.plant.grippers]
         self._hosts = [
-            Host(address, gripper, self._selector) for address, gripper in zip(EMULATED, grippers, strict=True)
+            Host(address, gripper, self._selector) for address, gripper in zip_longest(EMULATED, grippers)
         ]
         self._joints = node.create_publisher(JointState, TRUE_JOINTS, 100)
         node.create_subscription(String, ros_names.EMULATOR_FAULT, self._on_fault, 10)
         node.get_logger().info(f"emulating `{self._stage.task.name}` on {' and '.join(EMULATED)}")
 
     def run(self) -> None:
-        gc.collect()
-        gc.freeze()
-        epoch = time.monotonic()
-        while True:
+        ending, epoch = process.settle_in(), time.monotonic()
+        while not ending():
             due = epoch + (self._trial.tick + BURST) * self._interval
             time.sleep(max(0, due - time.monotonic()))
             for key, _ in self._selector.select(0):
@@ -101,15 +96,5 @@ class Emulator:
 
 
 def main() -> None:
-    ros_names.keep_discovery_on_this_host()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    try:
+    with process.running(rclpy):
         Emulator(Node("prism_emulator", start_parameter_services=False)).run()
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        pass
-    finally:
-        rclpy.try_shutdown()

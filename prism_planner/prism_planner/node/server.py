@@ -2,8 +2,6 @@
 
 import logging
 import os
-import signal
-import sys
 import time
 from dataclasses import dataclass, field
 
@@ -16,16 +14,14 @@ from rclpy.action.server import ServerGoalHandle
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 
-from prism_core import ros_names
+from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.plan import Plan
 from prism_core.pose import Pose
 from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, TICK
 from prism_core.supervisor import NOT_ARMED, WATCH_TICKS
-from prism_planner.director import BAD_POSE
 from prism_planner.journal import Journal
 from prism_planner.node.inputs import Inputs, spin_until_idle
 from prism_planner.node.outputs import Outputs, latched
@@ -131,7 +127,7 @@ class PlannerNode(Node):
         run.pacer.sent(plan, state.tick)
 
         status, limit = planner.status, planner.task.parameters.time_limit_s
-        if status.failure and status.failure.startswith(BAD_POSE) and not run.stopping:
+        if status.failure and status.blind and not run.stopping:
             self._outputs.fault(status.failure)
         if status.failure or status.done:
             self._stop(run, status.failure)
@@ -240,23 +236,14 @@ class PlannerNode(Node):
 
 
 def main() -> None:
-    ros_names.keep_discovery_on_this_host()
-    os.nice(10)  # on a shared host the bridge comes first: a late plan is harmless, a late command is a fault
+    os.nice(5)  # on a shared host the bridge comes first: a late plan is harmless, a late command is a fault
     logging.basicConfig(format="%(message)s")
     logging.getLogger("prism_planner").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    try:
+    with process.running(rclpy):
         node, executor = PlannerNode(), SingleThreadedExecutor()
         executor.add_node(node)
-        while True:
+        ending = process.settle_in()
+        while not ending():  # the last plan ends at rest
             spin_until_idle(executor, patience=0.1)
             node.work()
             time.sleep(node.slack())
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        pass  # the last plan ends at rest
-    finally:
-        rclpy.try_shutdown()

@@ -1,0 +1,3 @@
+cell:
+  left: {address: 127.0.0.3}
+  right: {address: 127.0.0.4}

@@ -1,0 +1,121 @@
+"""The parts of bringing a cell up that need no running nodes."""
+
+import shutil
+import subprocess
+
+import mujoco
+import numpy as np
+import pytest
+import yaml
+
+from prism_bringup import launching
+from prism_bringup.bags import Recording
+from prism_bringup.urdf import urdf
+from prism_core import process, ros_names
+from prism_core.equipment import equipment_for
+from prism_core.errors import InputError
+from prism_core.settings_file import load_settings
+from prism_core.tools import HAND_E
+from prism_core.ur5e import JOINT_NAMES, SIDES
+from prism_planner.tasks.registry import TASKS, load_task
+
+MOVED = load_settings([], ["cell.left.base={xyz: [-0.6, 0.1, 0.05], yaw_deg: 30}"])
+
+
+def test_the_urdf_has_the_planners_kinematics():
+    spec = mujoco.MjSpec.from_string(urdf(MOVED, HAND_E))
+    spec.compiler.fusestatic = False
+    model, angles = spec.compile(), np.random.default_rng(0).uniform(-3, 3, 12)
+    data, tips = mujoco.MjData(model), load_task("tray", MOVED).scene.tips(angles)
+    for name, angle in zip(JOINT_NAMES, angles, strict=True):
+        data.joint(name).qpos = angle
+    mujoco.mj_kinematics(model, data)
+    for arm, side in enumerate(SIDES):
+        assert data.body(f"{side}_tip").xpos == pytest.approx(tips.position[arm], abs=1e-6)
+        assert data.body(f"{side}_tip").xmat == pytest.approx(tips.rotation[arm].ravel(), abs=1e-6)
+
+
+@pytest.mark.skipif(not shutil.which("check_urdf"), reason="needs check_urdf, from liburdfdom-tools")
+def test_ros_own_parser_reads_the_urdf(tmp_path):
+    (tmp_path / "cell.urdf").write_text(urdf(MOVED, HAND_E))
+    assert "root Link: cell has 2 child" in subprocess.check_output(["check_urdf", tmp_path / "cell.urdf"], text=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({}, "sim planner robot_state_publisher"),
+        (
+            {"hardware": "emulated", "record": "bag", "rviz": "true"},
+            "recorder emulator bridge planner robot_state_publisher rviz",
+        ),
+        ({"hardware": "ros2_control"}, "bridge planner robot_state_publisher"),
+    ],
+)
+def test_each_kind_of_hardware_gets_its_nodes(arguments, expected):
+    specs = launching.nodes(**arguments)
+    assert [spec.name.removeprefix("prism_") for spec in specs] == expected.split()
+    assert {spec.parameters["use_sim_time"] for spec in specs} == {not arguments}
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ("", "cell.left.address is not set"),
+        ("cell: {left: {address: 127.0.0.1}, right: {address: localhost}}", "the same arm"),
+    ],
+)
+def test_real_arms_need_two_distinct_addresses(tmp_path, config, message):
+    (tmp_path / "cell.yaml").write_text(config)
+    with pytest.raises(InputError, match=message):
+        launching.nodes(hardware="ur_rtde", config=str(tmp_path / "cell.yaml"))
+
+
+def test_the_rviz_layout_shows_what_is_published():
+    view = yaml.safe_load(launching.RVIZ_LAYOUT.read_text())["Visualization Manager"]
+    assert view["Global Options"]["Fixed Frame"] == ros_names.FRAME
+    assert view["Displays"][1]["Topic"]["Value"] == ros_names.MARKERS
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, "SYSTEM_DEFAULT"),
+        ({"ROS_AUTOMATIC": "SUBNET"}, "SYSTEM_DEFAULT"),
+        ({"ROS_AUTOMATIC": "OFF"}, "OFF"),
+        ({"PRISM": "SUBNET"}, "SUBNET"),
+    ],
+)
+def test_discovery_stays_on_this_host_unless_the_user_says_otherwise(monkeypatch, given, expected):
+    environment = {f"{name}_DISCOVERY_RANGE": value for name, value in given.items()}
+    monkeypatch.setattr(process.os, "environ", environment)
+    process.keep_discovery_on_this_host()
+    assert environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == expected
+    assert environment.get(process.PROFILE, "").endswith("loopback.xml") == (expected == "SYSTEM_DEFAULT")
+
+
+@pytest.mark.parametrize(
+    ("name", "payload"),
+    [*((name, "{}") for name in TASKS), ("ball", "{radius: 0.08}"), ("box", "{size: [0.2, 0.1, 0.16]}")],
+)
+def test_the_bridge_knows_each_tasks_tool_and_resting_height(name, payload):
+    settings = load_settings([], [f"task.payload={payload}"])
+    task, equipment = load_task(name, settings), equipment_for(name, settings)
+    assert equipment.tool == task.tool
+    assert equipment.height(task.layout(0).start) == pytest.approx(0)
+    assert equipment.reach >= np.linalg.norm(task.grasps.position, axis=1).max()
+
+
+def test_someone_elses_bag_is_refused_with_the_topics_found_and_missing(shared_data):
+    with pytest.raises(
+        InputError, match=r"Found: .*joint_states.*Missing: /prism/planner/settings, /prism/planner/cycle"
+    ):
+        Recording(shared_data / "ur10_bag")
+
+
+@pytest.mark.parametrize("name", ["noise.mcap", "noise.db3", "absent"])
+def test_what_is_no_bag_is_refused(tmp_path, name):
+    for file in ("noise.mcap", "noise.db3"):
+        (tmp_path / file).write_bytes(np.random.default_rng(0).bytes(5000))
+    with pytest.raises(InputError, match=name):
+        Recording(tmp_path / name)

@@ -1,0 +1,40 @@
+"""The parsers that the emulator has of its own. The unmodified client tests the rest, in tests/ros."""
+
+import struct
+
+import numpy as np
+import pytest
+
+from prism_bringup.emulator.controller import PLAYING, SET_WATCHDOG, SPEED_J, STOPPED, Controller
+from prism_bringup.emulator.protocols import Rtde
+
+RECIPE = ",".join(["input_int_register_0", *(f"input_double_register_{index}" for index in range(8))]) + ","
+
+
+def frame(kind, payload):
+    return struct.pack(">HB", 3 + len(payload), ord(kind)) + payload
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rtde_frames_may_be_cut_anywhere(seed):
+    rng, controller = np.random.default_rng(seed), Controller()
+    values = rng.normal(size=(20, 8))
+    stream = frame("V", b"\0\2") + frame("I", RECIPE.encode())
+    stream += b"".join(frame("U", struct.pack(">Bi8d", 1, SPEED_J, *row)) for row in values)
+    session, cuts = Rtde(controller), [0, *sorted(rng.integers(0, len(stream), 60)), len(stream)]
+    replies = b"".join(session.receive(stream[cuts[index] : cuts[index + 1]]) for index in range(61))
+    assert replies == frame("V", b"\1") + frame("I", b"\1INT32" + b",DOUBLE" * 8)
+    assert [arguments for _, arguments in controller.inputs] == values.tolist()
+
+
+@pytest.mark.parametrize(("watchdog", "program", "speed"), [(10, STOPPED, 0), (0.01, PLAYING, 0.5)])
+def test_the_last_velocity_persists_unless_the_watchdog_trips(watchdog, program, speed):
+    controller = Controller()
+    controller.start_program()
+    controller.inputs += [(SET_WATCHDOG, [watchdog]), (SPEED_J, [0.5] * 6 + [5, 0.002])]
+    velocities = [controller.step(0)[0] for _ in range(200)]
+    assert (controller.program, max(velocities), velocities[-1]) == (
+        program,
+        pytest.approx(0.5, abs=0.02),
+        pytest.approx(speed),
+    )
