@@ -5,17 +5,22 @@ BENCH := $(BIN)/prism bench --first-seed 1000
 SCRIPT := PYTHONPATH=tests:tests/ros $(BIN)/python
 MESSAGES := $(wildcard prism_msgs/*.* prism_msgs/*/*.msg prism_msgs/*/*.srv prism_msgs/*/*.action)
 
-.PHONY: install demo test lint benchmark constraints
+.PHONY: install demo test test-library test-nodes lint benchmark constraints
 
 install: .venv/.ros
 
 demo: .venv/.planner
 	$(BIN)/prism run ball
 
-# The tests of the nodes run by themselves, since they share the cores with processes that keep time.
-test: install lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/ros
-	$(BIN)/pytest tests/ros
+test: lint
+	$(MAKE) --jobs 2 --output-sync test-library test-nodes
+
+# The nodes keep time and spend much of it waiting, so the library's tests take only what they leave of the cores.
+test-library: install
+	nice -n 19 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --ignore tests/ros
+
+test-nodes: install
+	$(BIN)/pytest --quiet tests/ros
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The fault matrix in real time on the emulator: how long the arms take to rest, and how the tools' distance changes."""
+"""The fault matrix in real time on the emulator: the time to rest, and the change in the tools' distance."""
 
 import tempfile
 from pathlib import Path

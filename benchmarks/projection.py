@@ -1,18 +1,16 @@
 """The ADMM projection beside OSQP on the same QPs: how far apart the answers lie, and how much faster ADMM is."""
 
-import sys
 import time
-from pathlib import Path
 
 import jax
 import numpy as np
-from reference_qp import reference_projection
 
 from prism_core.limits import Limits
 from prism_core.settings import Settings
 from prism_core.spline import POINTS
 from prism_planner.motion.projection import Projection
 from prism_planner.optimize.noise import bumps
+from reference_qp import reference_projection
 
 SAMPLES = 200
 

@@ -1,12 +1,12 @@
 """`ball` through the planner and sim nodes in real time, at the planner's own speed and slowed to 120 ms a plan."""
 
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import typer
+
 from harness import Lab
 
 TESTS = Path(__file__).parents[1] / "tests" / "ros"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import psutil
 import typer
-from cell import Cell, arm_processes
 from diagnostic_msgs.msg import DiagnosticArray
-from harness import Lab, pose_at
 
+from cell import Cell, arm_processes
+from harness import Lab, pose_at
 from prism_core import ros_names
 
 GOALS = (pose_at(0.05, 0.27, 0.3), pose_at(-0.05, -0.27, 0.3))  # back and forth over the wall
@@ -36,7 +36,10 @@ def main(minutes: float = 10) -> None:
             if time.monotonic() - began > 60 * minutes:
                 break
         bridge = [report.status[0] for report in reports if report.status[0].name == "prism: bridge"][-1]
-        print(f"{sum(outcomes)} of {len(outcomes)} goals;", "; ".join(f"{each.key} {each.value}" for each in bridge.values))
+        print(
+            f"{sum(outcomes)} of {len(outcomes)} goals;",
+            "; ".join(f"{each.key} {each.value}" for each in bridge.values),
+        )
 
 
 if __name__ == "__main__":

@@ -22,9 +22,7 @@ def keep_discovery_on_this_host() -> None:
     if not chosen and os.environ.get(RANGE, "") in ("", "SUBNET", "LOCALHOST"):
         chosen = "LOCALHOST"
         fast_dds = "fastrtps" in (os.environ.get("RMW_IMPLEMENTATION") or "fastrtps")
-        if fast_dds and not any(
-            map(os.environ.get, USERS_OWN)
-        ):
+        if fast_dds and not any(map(os.environ.get, USERS_OWN)):
             chosen, os.environ[PROFILE] = "SYSTEM_DEFAULT", str(Path(__file__).with_name("loopback.xml"))
     os.environ[RANGE] = chosen or os.environ[RANGE]
 

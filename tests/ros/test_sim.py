@@ -4,7 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, WrenchStamped
+from prism_msgs.action import RunTask
+from prism_msgs.msg import BridgeState, JointVelocityPlan
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 
 from harness import pose_at
@@ -63,6 +67,58 @@ def test_cancel_brings_the_arms_smoothly_to_rest_and_a_moved_goal_is_reached(lab
     verdict = lab.verdict()
     assert (verdict.success, lab.statuses[-1].goal.position.z) == (True, 0.42)
     assert verdict.limit_use.max() <= 1  # over the cancel too
+
+
+def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignores_it(lab):
+    """Plays the fixture's own traffic back, as `ros2 bag play --loop` would, to a planner with no bridge."""
+    topics = {
+        ros_names.BRIDGE_STATE: BridgeState,
+        ros_names.JOINT_STATES: JointState,
+        ros_names.PLAN: JointVelocityPlan,
+    }
+    topics |= dict.fromkeys(ros_names.WRENCHES, WrenchStamped) | {"/prism/objects/payload/pose": PoseStamped}
+    bag = []
+    for topic, kind in topics.items():
+        lab.node.create_subscription(kind, topic, lambda message, topic=topic: bag.append((topic, message)), 100)
+    handle = lab.begin("ball", pose_at(0, 0.27, 0.3))
+    lab.wait(lambda: len(bag) > 500)
+    handle.cancel_goal_async()
+    lab.result(handle)
+    bag = bag[:500]
+
+    lab.call(ros_names.STOP)
+    lab.wait(lambda: lab.call(ros_names.ARM).success)
+    old_plans = lab.node.create_publisher(JointVelocityPlan, ros_names.PLAN, 100)
+    lab.wait(lambda: old_plans.get_subscription_count() > 1)
+    old_plans.publish(next(message for topic, message in bag if topic == ros_names.PLAN))
+    lab.wait(lambda: "last armed" in lab.state().refusal)
+    assert (lab.state().plan.id, lab.state().at_rest) == (0, True)
+
+    lab.end("sim")
+    lab.call(
+        "/prism_planner/set_parameters",
+        SetParameters,
+        parameters=[Parameter("use_sim_time", value=True).to_parameter_msg()],
+    )
+    players = {
+        topic: lab.node.create_publisher(kind, topic, 100) for topic, kind in topics.items() if topic != ros_names.PLAN
+    }
+    lab.wait(lambda: all(each.get_subscription_count() > 1 for each in players.values()))
+
+    def play():
+        for topic, message in bag:
+            if topic in players:
+                players[topic].publish(message)
+                lab.rest(0.004)
+
+    play()
+    lab.statuses.clear()
+    lab.action.send_goal_async(RunTask.Goal(task="ball", goal=pose_at(0, 0.27, 0.3)))
+    for _ in range(3):
+        play()
+    stamps = [ros_names.seconds(status.header.stamp) for status in lab.statuses]
+    assert (np.diff(stamps) < 0).sum() >= 1
+    assert {(status.phase, status.failure) for status in lab.statuses} == {("carry", "")}
 
 
 def test_a_planner_slowed_to_120_ms_a_plan_succeeds_by_the_plants_verdict(open_lab):

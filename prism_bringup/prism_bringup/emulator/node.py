@@ -35,9 +35,7 @@ class Emulator:
         self._executor.add_node(node)
         self._interval = TICK / ros_names.real_time_factor(node)
         grippers = [GripperRegisters(each) for each in self._trial.plant.grippers]
-        self._hosts = [
-            Host(address, gripper, self._selector) for address, gripper in zip_longest(EMULATED, grippers)
-        ]
+        self._hosts = [Host(address, gripper, self._selector) for address, gripper in zip_longest(EMULATED, grippers)]
         self._joints = node.create_publisher(JointState, TRUE_JOINTS, 100)
         node.create_subscription(String, ros_names.EMULATOR_FAULT, self._on_fault, 10)
         node.get_logger().info(f"emulating `{self._stage.task.name}` on {' and '.join(EMULATED)}")
