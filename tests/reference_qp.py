@@ -10,31 +10,23 @@ from prism_planner.motion.projection import POSITION_AIM, RATE_AIM
 
 def reference_projection(raw, anchor, origin, limits, latency_periods, tolerance=1e-5):
     """(samples, 12, POINTS). Each joint's problem is factorised once, and solved for each sample."""
-    eye, fixed = np.eye(POINTS), [*range(latency_periods + 2), POINTS - 2, POINTS - 1]
+    eye, free = np.eye(POINTS), np.arange(latency_periods + 2, POINTS - 2)
     position = PERIOD * (np.tri(POINTS + 1, POINTS, -1) - (5 * eye[0] + eye[1]) / 6)
     blocks = [eye, np.diff(eye, axis=0) / PERIOD, np.diff(eye, 2, axis=0) / PERIOD**2, position]
-    rows, result = sparse.csc_matrix(np.vstack([*blocks, eye[fixed]])), np.empty_like(raw)
+    rows, result = np.vstack(blocks), np.repeat(anchor[None], len(raw), axis=0)
+    result[..., free] = 0
+    live = rows[:, free].any(axis=1)
     for joint in range(12):
         rates = np.repeat(RATE_AIM * limits.rates[:, joint], [len(block) for block in blocks[:3]])
-        stops = np.array([limits.lower[joint] + POSITION_AIM, limits.upper[joint] - POSITION_AIM]) - origin[joint]
-        low, high = (
-            np.r_[sign * rates, np.full(POINTS + 1, stop), anchor[joint, fixed]]
-            for sign, stop in zip((-1, 1), stops, strict=True)
-        )
-        scale = 1 / np.r_[rates, np.full(POINTS + 1 + len(fixed), 0.25)]  # unscaled, OSQP takes many times as long
+        fixed, each_position = rows @ result[0, joint], np.ones(POINTS + 1)
+        low = np.r_[-rates, (limits.lower[joint] + POSITION_AIM - origin[joint]) * each_position] - fixed
+        high = np.r_[rates, (limits.upper[joint] - POSITION_AIM - origin[joint]) * each_position] - fixed
+        problem = sparse.csc_matrix(np.eye(len(free))), np.zeros(len(free)), sparse.csc_matrix(rows[live][:, free])
         solver = osqp.OSQP()
         solver.setup(
-            sparse.csc_matrix(eye),
-            np.zeros(POINTS),
-            sparse.csc_matrix(sparse.diags(scale) @ rows),
-            scale * low,
-            scale * high,
-            eps_abs=tolerance,
-            eps_rel=tolerance,
-            max_iter=100_000,
-            verbose=False,
+            *problem, low[live], high[live], eps_abs=tolerance, eps_rel=tolerance, max_iter=10**6, verbose=False
         )
         for sample in range(len(raw)):
-            solver.update(q=-raw[sample, joint])
-            result[sample, joint] = solver.solve(raise_error=True).x
+            solver.update(q=-raw[sample, joint, free])
+            result[sample, joint, free] = solver.solve(raise_error=True).x
     return result

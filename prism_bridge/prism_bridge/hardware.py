@@ -69,6 +69,8 @@ class HardwareDriver:
         if supervisor.fault is None and supervisor.plan.token != self._token:
             self._token = supervisor.plan.token
             fleet.offer(supervisor.plan)
+        if self._fallback and supervisor.stop_tick is None:  # no watchdog and no second process would notice
+            fleet.kill_frozen()
         if fleet.board.stop_tick != NO_STOP or not fleet.all_alive:
             supervisor.stop(fleet.trouble() or "an arm process has called a stop")
         elif supervisor.fault and supervisor.at_rest:

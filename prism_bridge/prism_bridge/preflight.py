@@ -3,12 +3,12 @@
 import time
 
 from geometry_msgs.msg import PoseStamped
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 
-from prism_core import ros_names
+from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.pose import Pose
 from prism_core.settings import Settings
@@ -29,9 +29,8 @@ class Lookout:
         """Raises InputError unless a fresh, usable pose comes."""
         max_age, deadline = self._settings.pose_source("payload").max_age_s, time.monotonic() + patience
         trouble = "no pose of the payload comes"
-        for _ in range(qos_profile_sensor_data.depth):  # these have waited since before the question
-            self._executor.spin_once(timeout_sec=0)
-        self._poses.clear()
+        process.spin_until_idle(self._executor, TimeoutException)
+        self._poses.clear()  # these have waited since before the question
         while time.monotonic() < deadline:
             self._executor.spin_once(timeout_sec=0.01)
             if self._poses:

@@ -1,4 +1,4 @@
-"""How a node's process begins and ends."""
+"""How a node's process begins, spins and ends. rclpy is passed in, since this package imports no ROS."""
 
 import gc
 import os
@@ -13,6 +13,7 @@ from prism_core.errors import InputError
 
 RANGE, PROFILE = "ROS_AUTOMATIC_DISCOVERY_RANGE", "FASTRTPS_DEFAULT_PROFILES_FILE"
 USERS_OWN = (PROFILE, "ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
+MAX_BACKLOG = 100  # callbacks
 ENDING = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -52,3 +53,22 @@ def settle_in() -> Callable[[], bool]:
     for number in ENDING:
         signal.signal(number, lambda number, _: signals.append(number))
     return lambda: bool(signals)
+
+
+def spin_until_idle(executor: Any, timeout: type[Exception], patience: float = 0) -> None:
+    """Take every message that has piled up, so that what follows starts from the newest.
+
+    A pass of the executor takes one message a topic, and ends in `timeout` whether or not there are more.
+    """
+    worked = False
+    for number in range(MAX_BACKLOG):
+        try:
+            task, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0 if number else patience)
+        except timeout:
+            if not worked and number:
+                return
+            worked = False
+        else:
+            task()
+            task.result()  # raises what the callback raised
+            worked = True

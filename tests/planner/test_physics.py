@@ -9,7 +9,10 @@ from prism_core import spline
 from prism_core.errors import InputError
 from prism_core.pose import Pose
 from prism_core.settings import Obstacle, PlannerSettings, Settings
+from prism_core.settings_file import load_settings
 from prism_core.spline import SEGMENTS, TICKS_PER_PERIOD
+from prism_planner import Planner
+from prism_planner.optimize.search import Search
 from prism_planner.tasks.registry import load_task
 from prism_planner.world import backends
 from prism_planner.world.clearance import Clearance
@@ -120,3 +123,17 @@ def test_clearances_never_overstate_the_plants_distances(name):
             true = min(mujoco.mj_geomDistance(model, data, a, b, 2, None) for a in firsts for b in seconds)
             assert true <= 0 or -0.015 < float(ours.min()) - true < 0.004
             assert true > 0 or ours.min() < 0.004
+
+
+def test_under_mjx_a_cycle_is_one_device_program_with_no_call_to_the_host(monkeypatch):
+    class Traced(Exception):
+        pass
+
+    def trace(search, *arguments):
+        raise Traced(search.fused.lower(*arguments).as_text())
+
+    monkeypatch.setattr(Search, "__call__", trace)
+    with pytest.raises(Traced) as program:
+        Planner("ball", load_settings([], ["planner.backend=mjx-warp"]))
+    assert "stablehlo.while" in str(program.value)
+    assert "callback" not in str(program.value)

@@ -7,10 +7,7 @@ import pytest
 from prism_core.errors import InputError
 from prism_core.limits import Limits
 from prism_core.pose import Pose
-from prism_core.settings_file import load_settings
-from prism_planner import Planner
 from prism_planner.node.pacer import Pacer
-from prism_planner.optimize.search import Search
 from prism_tuning.episode import Episode
 
 TIGHT = (
@@ -90,20 +87,6 @@ def test_with_no_valid_rollout_the_planner_brakes_and_says_so(planner_for, monke
         episode.cycle()
         assert (episode.planner.status.braking, episode.planner.status.invalid) == (True, 48)
     assert abs(episode.trial.arms.velocity).max() < 0.02 < 0.3 < speed
-
-
-def test_under_mjx_a_cycle_is_one_device_program_with_no_call_to_the_host(monkeypatch):
-    class Traced(Exception):
-        pass
-
-    def trace(search, *arguments):
-        raise Traced(search.fused.lower(*arguments).as_text())
-
-    monkeypatch.setattr(Search, "__call__", trace)
-    with pytest.raises(Traced) as program:
-        Planner("ball", load_settings([], ["planner.backend=mjx-jax"]))
-    assert "stablehlo.while" in str(program.value)
-    assert "callback" not in str(program.value)
 
 
 def test_the_pacer_commits_to_more_after_a_late_plan_and_ignores_a_fluke(planner_for):

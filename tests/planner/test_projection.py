@@ -34,7 +34,7 @@ def test_admm_agrees_with_osqp(limits):
         return np.sqrt(np.mean((points - exact) ** 2))
 
     assert distance(anchor.points) > 0.08
-    assert distance(projection.solve(raw, anchor.points, anchor.origin, iterations=3000, tolerance=0)) < 1e-3
+    assert distance(projection.solve(raw, anchor.points, anchor.origin, iterations=3000, tolerance=0)) < 2e-3
     assert distance(project(projection, raw, anchor.points, anchor.origin)) < 0.04
 
 

@@ -1,5 +1,6 @@
 """Starts nodes as processes, and talks to them as a user's node would."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -39,6 +40,7 @@ class Lab:
         keep_discovery_on_this_host()
         os.environ["ROS_LOG_DIR"] = str(logs)
         self.logs, self.domain, self.processes, self.heard = logs, domain, {}, defaultdict(list)
+        gc.freeze()  # a full sweep would hold the mocks up for longer than the bridge waits
         self.context = rclpy.Context()
         self.context.init(domain_id=domain)
         self.node = rclpy.create_node("test_client", context=self.context)

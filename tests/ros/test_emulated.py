@@ -33,7 +33,8 @@ def set_weight(lab, name, value):
 
 class TestBall:
     @pytest.fixture(scope="class")
-    def cell(self, open_lab, tmp_path_factory):
+    @classmethod
+    def cell(cls, open_lab, tmp_path_factory):
         with open_lab() as lab:
             bag = tmp_path_factory.mktemp("recording") / "bag"
             cell = Cell(lab, pace=PACE, launch={"record": str(bag)})
@@ -68,9 +69,12 @@ class TestBall:
         moment = time.time()
         cell.lab.wait(lambda: cell.lab.state().fault)
         seconds, _ = cell.stop_after(moment)
+        assert "planner has fallen silent" in cell.lab.state().fault
+        cell.arm()
         cell.lab.processes["planner"].send_signal(signal.SIGCONT)
         assert seconds < 1.6
-        assert "planner has fallen silent" in cell.lab.result(handle).reason
+        assert "armed again" in cell.lab.result(handle).reason  # its old goal does not take the arms up again
+        assert cell.lab.state().plan.id == 0
 
     def test_ball_succeeds_by_the_plants_verdict_and_shows_itself(self, cell):
         lab = cell.lab
@@ -120,7 +124,8 @@ class TestBall:
 
 class TestHandover:
     @pytest.fixture(scope="class")
-    def cell(self, open_lab):
+    @classmethod
+    def cell(cls, open_lab):
         with open_lab() as lab:
             yield Cell(lab, "handover", pace=PACE, launch={})
 

@@ -1,14 +1,18 @@
 """The fault matrix, through the bridge node, ur_rtde and the emulator. Times are the plant's own, and it is slowed."""
 
+import os
 import re
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 from prism_msgs.srv import SetGripper
 
-from cell import PACE, STILL, Cell, Swayer, gone
+from cell import STILL, Cell, Swayer, gone
 from fault_matrix import FAULTS, recover, suffer
 from prism_core import ros_names
 
@@ -16,7 +20,7 @@ from prism_core import ros_names
 @pytest.fixture(scope="module")
 def cell(open_lab):
     with open_lab() as lab:
-        cell = Cell(lab, pace=PACE)
+        cell = Cell(lab, pace=0.7)
         cell.start_bridge()
         cell.swayer = Swayer(cell)
         yield cell
@@ -30,6 +34,16 @@ def test_launching_moves_nothing_and_takes_no_plan(cell):
     cell.lab.wait(lambda: "not armed" in cell.lab.state().refusal)
     assert abs(cell.since(0)[2]).max() < STILL
     assert "palms" in cell.lab.call(ros_names.GRIPPER, SetGripper, side="left", open=True).message
+
+
+def test_prism_check_passes_and_moves_nothing(cell):
+    command = [Path(sys.executable).with_name("prism"), "check", "--hardware", "emulated"]
+    environment = os.environ | {"ROS_DOMAIN_ID": str(cell.lab.domain)}
+    finished = subprocess.run(
+        [*command, "--set", "bridge.timeout_s=0.5"], capture_output=True, text=True, env=environment
+    )
+    assert "is in remote control" in finished.stdout, finished.stderr
+    assert abs(cell.since(0)[2]).max() < STILL
 
 
 @pytest.mark.parametrize(

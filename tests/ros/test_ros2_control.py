@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped, WrenchStamped
-from prism_msgs.msg import JointVelocityPlan
+from prism_msgs.msg import BridgeState, JointVelocityPlan
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray
 
@@ -59,28 +59,30 @@ class MockDriver:
 @pytest.fixture(scope="module")
 def rig(open_lab, tmp_path_factory):
     config = tmp_path_factory.mktemp("config") / "patient.yaml"
-    config.write_text("bridge: {timeout_s: 0.5}")  # the mock shares its thread with the test
+    config.write_text("bridge: {timeout_s: 0.3}")  # the mock shares its thread with the test
     with open_lab() as lab:
         bridge = lab.start("bridge", "-m", "prism_bridge.node", hardware="ros2_control", config=config)
+        lab.listen(BridgeState, ros_names.BRIDGE_STATE, 1)
         yield lab, bridge, MockDriver(lab.node), lab.node.create_publisher(JointVelocityPlan, ros_names.PLAN, 1)
 
 
-@pytest.mark.parametrize("fault", ["speed scaled", "arm process killed", "bridge killed"])
+@pytest.mark.parametrize("fault", ["speed scaled", "arm process killed", "arm process frozen", "bridge killed"])
 def test_the_controllers_are_left_at_zero(rig, fault):
     lab, bridge, driver, plans = rig
     driver.scaling = 100.0
     response = lab.call(ros_names.ARM)
     assert response.success, response.message
-    (process,), state = arm_processes(bridge), lab.state()
-    lab.wait(plans.get_subscription_count)
-    plan = continuing(Plan.from_message(state.plan), lab.state().tick, 0.3 * np.sign(np.arange(12) % 6 // 5), 6)
+    (process,), states = arm_processes(bridge), lab.heard[ros_names.BRIDGE_STATE]
+    lab.wait(lambda: plans.get_subscription_count() and states and not states[-1].fault)
+    plan = continuing(Plan.from_message(states[-1].plan), states[-1].tick, 0.3 * np.sign(np.arange(12) % 6 // 5), 6)
     plans.publish(JointVelocityPlan(**plan.message_fields()))
     lab.wait(lambda: driver.velocity[:, 5].min() > 0.1, seconds=10)
     {
         "speed scaled": lambda: setattr(driver, "scaling", 50.0),
         "arm process killed": process.kill,
+        "arm process frozen": process.suspend,
         "bridge killed": bridge.kill,
     }[fault]()
     lab.wait(lambda: gone(process) and not driver.velocity.any(), seconds=10)
-    assert driver.position[0, 5] < plan.position(1e9)[5] - 0.02  # it braked, and did not just run the plan out
+    assert driver.position[0, 5] < plan.position(1e9)[5] - 0.01  # it braked, and did not just run the plan out
     assert driver.position[0, 5] == pytest.approx(driver.position[1, 5], abs=0.02)

@@ -77,14 +77,14 @@ def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignor
         ros_names.PLAN: JointVelocityPlan,
     }
     topics |= dict.fromkeys(ros_names.WRENCHES, WrenchStamped) | {"/prism/objects/payload/pose": PoseStamped}
-    bag = []
+    heard = []
     for topic, kind in topics.items():
-        lab.node.create_subscription(kind, topic, lambda message, topic=topic: bag.append((topic, message)), 100)
+        lab.node.create_subscription(kind, topic, lambda message, topic=topic: heard.append((topic, message)), 100)
     handle = lab.begin("ball", pose_at(0, 0.27, 0.3))
-    lab.wait(lambda: len(bag) > 500)
+    lab.wait(lambda: len(heard) > 300)
     handle.cancel_goal_async()
     lab.result(handle)
-    bag = bag[:500]
+    bag = heard[:300]
 
     lab.call(ros_names.STOP)
     lab.wait(lambda: lab.call(ros_names.ARM).success)

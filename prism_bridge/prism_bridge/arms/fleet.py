@@ -99,6 +99,12 @@ class Fleet:
                 each.pipe.close()
                 self._processes[index] = ArmProcess(each.order, board)
 
+    def kill_frozen(self) -> None:
+        for each in self._processes:
+            if self.board.now() - self.board.arms["beat"][each.order.arms[0]] > self._settings.bridge.timeout_s:
+                each.process.kill()
+                each.process.wait()
+
     def trouble(self) -> str | None:
         told = [text.decode(errors="replace") for text in self.board.arms["trouble"] if text]
         ended = [

@@ -30,10 +30,6 @@ class Follower:
         self._lag_sums = np.array([0.0, 1e-3])
         self._braking: tuple[int, Floats] | None = None
 
-    @property
-    def braking(self) -> bool:
-        return self._braking is not None
-
     def follow(self, plan: Plan) -> None:
         self.plan, self._ahead_from = plan, 0
         self._ahead: Floats = np.zeros((0, 12))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import rclpy
 from geometry_msgs.msg import WrenchStamped
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -16,7 +16,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray
 
 from prism_bridge.arms.link import LinkError, Reading
-from prism_core import ros_names
+from prism_core import process, ros_names
 from prism_core.pose import Floats
 from prism_core.settings import Cell
 from prism_core.ur5e import JOINT_NAMES, SIDES
@@ -25,6 +25,7 @@ COMMANDS = "forward_velocity_controller/commands"
 WRENCH = "force_torque_sensor_broadcaster/wrench"
 SCALING = "speed_scaling_state_broadcaster/speed_scaling"
 RUNNING = "io_and_status_controller/robot_program_running"
+DISCOVERY = 4.0  # s for each arm's three topics and its controller to be found
 MAX_AGE = 0.5  # s, of the wrench and the speed scaling
 
 
@@ -57,9 +58,8 @@ class Ros2ControlLink:
         self._topics, self._engaged = VelocityTopics(self._node, cell), False
         self._newest: dict[str, tuple[float, Any]] = {}
         self._joints: dict[str, tuple[float, float, float]] = {}
-        self._taken = 0
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        newest, few = (QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT) for depth in (1, 3))
+        newest, few = (QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT) for depth in (1, 4))
         self._node.create_subscription(JointState, ros_names.JOINT_STATES, self._on_joints, few)
         for space in self._spaces:
             for kind, name, qos in (
@@ -70,11 +70,7 @@ class Ros2ControlLink:
                 self._node.create_subscription(kind, f"{space}/{name}", partial(self._keep, f"{space}/{name}"), qos)
 
     def read(self) -> list[Reading | None]:
-        for _ in range(9):  # as many messages as can be waiting
-            before = self._taken
-            self._executor.spin_once(timeout_sec=0)
-            if self._taken == before:
-                break
+        process.spin_until_idle(self._executor, TimeoutException)
         return [self._reading(arm) for arm in range(2)]
 
     def check(self, engaged: bool) -> None:
@@ -86,10 +82,12 @@ class Ros2ControlLink:
                 raise LinkError(f"{space} is stopped or its speed is scaled, to {scaling:.0f}%: PRISM needs 100%")
 
     def engage(self, zero_wrench: list[bool]) -> None:
+        deadline = time.monotonic() + DISCOVERY
+        while time.monotonic() < deadline and (len(self._newest) < 6 or self._unheard()):
+            self._executor.spin_once(timeout_sec=0.01)
         self.check(engaged=False)
-        for publisher in self._topics.publishers:
-            if not publisher.get_subscription_count():
-                raise LinkError(f"nothing listens on {publisher.topic_name}: is that controller loaded?")
+        if topic := self._unheard():
+            raise LinkError(f"nothing listens on {topic}: is that controller loaded?")
         self._engaged = True
 
     def send(self, velocity: Floats) -> None:
@@ -100,6 +98,9 @@ class Ros2ControlLink:
             self._topics.send(np.zeros(12))
             time.sleep(0.005)
         self._node.destroy_node()
+
+    def _unheard(self) -> str | None:
+        return next((each.topic_name for each in self._topics.publishers if not each.get_subscription_count()), None)
 
     def _reading(self, arm: int) -> Reading | None:
         names, topic = JOINT_NAMES[6 * arm : 6 * arm + 6], f"{self._spaces[arm]}/{WRENCH}"
@@ -116,9 +117,9 @@ class Ros2ControlLink:
         return self._newest[topic][1]
 
     def _on_joints(self, message: JointState) -> None:
-        stamp, self._taken = ros_names.seconds(message.header.stamp), self._taken + 1
+        stamp = ros_names.seconds(message.header.stamp)
         for name, position, velocity in zip(message.name, message.position, message.velocity, strict=False):
             self._joints[name] = stamp, position, velocity
 
     def _keep(self, topic: str, message: Any) -> None:
-        self._newest[topic], self._taken = (time.monotonic(), message), self._taken + 1
+        self._newest[topic] = time.monotonic(), message

@@ -84,8 +84,10 @@ class RtdeLink:
     def send(self, velocity: Floats) -> None:
         assert self._control
         if not self._control.speedJ(velocity.tolist(), self._acceleration, TICK):
-            self.check(engaged=True)
-            raise LinkError("it takes no commands")
+            for _ in range(20):  # the reason comes by the other connection, which may be a little behind
+                self.check(engaged=True)
+                time.sleep(0.001)
+            raise LinkError("its program was paused or stopped")
 
     def release(self) -> None:
         # Through the dashboard, since a paused program takes no commands, and would resume at its old velocity.

@@ -69,9 +69,11 @@ class Stream:
                 self._report()
                 self._look_for_trouble()
             if self._follower:
-                self._adopt(self._follower, plan_id)
+                waiting = self._accepted_since(self._follower.plan, plan_id) if board.stop_tick > self._tick else []
                 # Every tick's command is sent, also after a delay, so that the sequence keeps to the limits.
                 for tick in range(self._tick + 1, due + 1):
+                    if waiting and tick >= waiting[-1].first_tick and tick <= board.stop_tick:
+                        self._adopt(self._follower, waiting.pop(), tick)
                     if (command := self._follower.command(tick, board.stop_tick)) is None:
                         return
                     self._send(command)
@@ -103,17 +105,22 @@ class Stream:
         except (EOFError, ConnectionError):
             self._orphaned = True
 
-    def _adopt(self, follower: Follower, plan_id: int) -> None:
-        if plan_id not in (0, follower.plan.id) and not follower.braking:
-            self._listen()
-            plan = self._offered[plan_id]
-            if plan.first_tick > self._tick + 1:  # after a delay, the ticks before it are still the old plan's
-                return
-            self._offered = {number: each for number, each in self._offered.items() if number > plan_id}
-            if self._tick >= plan.deadline_tick:
-                self.stop("a plan reached it too late")
-            else:
-                follower.follow(plan)
+    def _accepted_since(self, running: Plan, plan_id: int) -> list[Plan]:
+        """The plans that lead from the running one to the bridge's newest, newest first. After a delay, several."""
+        chain: list[Plan] = []
+        while plan_id not in (0, running.id):
+            if plan_id not in self._offered:
+                self._listen()
+            chain.append(self._offered[plan_id])
+            plan_id = chain[-1].parent
+        return chain
+
+    def _adopt(self, follower: Follower, plan: Plan, tick: int) -> None:
+        if tick > plan.deadline_tick:
+            self.stop("a plan reached it too late")
+        elif plan.parent == follower.plan.id:
+            self._offered = {number: each for number, each in self._offered.items() if number > plan.id}
+            follower.follow(plan)
 
     def _report(self) -> None:
         readings, now = self._link.read(), self._board.now()

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from geometry_msgs.msg import PoseStamped, WrenchStamped
 from prism_msgs.msg import BridgeState
-from rclpy.executors import Executor, TimeoutException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
@@ -23,21 +22,11 @@ from prism_core.tools import GripperState, GripperStatus
 from prism_core.ur5e import JOINT_NAMES
 
 MAX_AGE = 0.25  # s, of joint states and wrenches
-MAX_BACKLOG = 100  # messages
 MAX_LEAD = 0.25  # s by which a stamp may be ahead of the bridge's
 
 
 def newest(depth: int = 1) -> QoSProfile:
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
-
-
-def spin_until_idle(executor: Executor, patience: float) -> None:
-    """Messages pile up during a plan. Take them all, so that the next one starts from the newest."""
-    with suppress(TimeoutException):
-        for number in range(MAX_BACKLOG):
-            task, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0 if number else patience)
-            task()
-            task.result()  # raises what the callback raised
 
 
 class Inputs:

@@ -12,7 +12,7 @@ from prism_msgs.msg import BridgeState, SimEpisode
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
 from rclpy.task import Future
 
@@ -23,7 +23,7 @@ from prism_core.pose import Pose
 from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, TICK
 from prism_core.supervisor import NOT_ARMED, WATCH_TICKS
 from prism_planner.journal import Journal
-from prism_planner.node.inputs import Inputs, spin_until_idle
+from prism_planner.node.inputs import Inputs
 from prism_planner.node.outputs import Outputs, latched
 from prism_planner.node.pacer import Pacer
 from prism_planner.node.weights import LiveWeights
@@ -45,6 +45,7 @@ class Run:
     finished: Future = field(default_factory=Future)
     heard: float = field(default_factory=time.monotonic)
     first_tick: int | None = None
+    token: int | None = None
     stopping: bool = False
     failure: str | None = None
 
@@ -81,17 +82,20 @@ class PlannerNode(Node):
         self._handled = state
         if last and state.tick < last.tick:  # a new bridge, or a bag that has begun again
             self._journal.tell("reset", self._seed)
-            if run and self.get_parameter("use_sim_time").value and not run.stopping:
-                run.first_tick, run.pacer = None, Pacer(self.planner.settings.planner.latency_periods)
+            if run and self._following_a_bag() and not run.stopping:
+                run.first_tick, run.token, run.pacer = None, None, Pacer(self.planner.settings.planner.latency_periods)
             elif run:
                 return self._finish(run, "the bridge's clock jumped back")
         if run is None:
             return None
         run.heard = time.monotonic()
-        if state.fault == NOT_ARMED and self.get_parameter("use_sim_time").value and not run.handle.is_cancel_requested:
+        if state.fault == NOT_ARMED and self._following_a_bag() and not run.handle.is_cancel_requested:
             return None  # a bag that has not yet come to the arming
         if state.fault:
             return self._finish(run, f"the arms are stopped: {state.fault}")
+        if run.token not in (None, state.plan.token):  # the stop itself was missed, by a planner that was frozen
+            return self._finish(run, "the arms have been stopped and armed again")
+        run.token = state.plan.token
         if run.handle.is_cancel_requested:
             self._stop(run, "cancelled")
         if run.pacer.due(state.tick, state.received_id, state.received_tick):
@@ -153,6 +157,10 @@ class PlannerNode(Node):
         run.first_tick = state.tick
         self._runs += 1
 
+    def _following_a_bag(self) -> bool:
+        """Only then may a run outlast a stop. With a live bridge, arming alone must never set the arms moving."""
+        return self.get_parameter("use_sim_time").value and not self.count_services(ros_names.ARM)
+
     def _episode_missing(self) -> str | None:
         simulated = self.inputs.state and self.inputs.state.simulated
         return f"nothing has come on {ros_names.SIM_EPISODE}" if simulated and not self._episode else None
@@ -184,11 +192,8 @@ class PlannerNode(Node):
         )
 
     def _activity(self) -> str:
-        return (
-            f"{self._run.task}: {'stopping' if self._run.stopping else self.planner.status.phase}"
-            if self._run
-            else "idle"
-        )
+        run = self._run
+        return f"{run.task}: {'stopping' if run.stopping else self.planner.status.phase}" if run else "idle"
 
     def _show(self) -> None:
         run = self._run
@@ -244,6 +249,6 @@ def main() -> None:
         executor.add_node(node)
         ending = process.settle_in()
         while not ending():  # the last plan ends at rest
-            spin_until_idle(executor, patience=0.1)
+            process.spin_until_idle(executor, TimeoutException, patience=0.1)
             node.work()
             time.sleep(node.slack())
