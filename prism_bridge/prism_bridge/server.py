@@ -163,3 +163,4 @@ def serve(name: str, build: Callable[[Node], Bridge]) -> None:
             while (left := due - time.monotonic()) > 0:
                 executor.spin_once(timeout_sec=left)
         bridge.driver.close()
+        node.destroy_node()  # or its services would linger in the graph

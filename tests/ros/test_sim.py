@@ -81,10 +81,10 @@ def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignor
     for topic, kind in topics.items():
         lab.node.create_subscription(kind, topic, lambda message, topic=topic: heard.append((topic, message)), 100)
     handle = lab.begin("ball", pose_at(0, 0.27, 0.3))
-    lab.wait(lambda: len(heard) > 300)
+    lab.wait(lambda: len(heard) > 200)
     handle.cancel_goal_async()
     lab.result(handle)
-    bag = heard[:300]
+    bag = heard[:200]
 
     lab.call(ros_names.STOP)
     lab.wait(lambda: lab.call(ros_names.ARM).success)
@@ -95,6 +95,7 @@ def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignor
     assert (lab.state().plan.id, lab.state().at_rest) == (0, True)
 
     lab.end("sim")
+    lab.wait(lambda: not lab.node.count_services(ros_names.ARM))
     lab.call(
         "/prism_planner/set_parameters",
         SetParameters,

@@ -48,6 +48,10 @@ class Inputs:
             for topic in topics:
                 node.create_subscription(kind, topic, partial(self._keep, topic), newest())
 
+    def forget(self) -> None:
+        self._joints.clear()
+        self._newest.clear()
+
     def missing(self) -> str | None:
         """Names a topic on which nothing has come yet."""
         if self.state is None:

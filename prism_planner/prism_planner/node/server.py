@@ -30,6 +30,7 @@ from prism_planner.node.weights import LiveWeights
 from prism_planner.planner import Planner
 
 IDLE = 0.04  # s
+SEEK = 1.0  # s; a bag that skips this much has been wound on
 GOAL_AGE = 5.0  # s
 SILENCE = 5.0  # s of wall time with no usable input, after which a run is given up
 
@@ -80,12 +81,8 @@ class PlannerNode(Node):
         if missing or state is None or state is last:
             return None
         self._handled = state
-        if last and state.tick < last.tick:  # a new bridge, or a bag that has begun again
-            self._journal.tell("reset", self._seed)
-            if run and self._following_a_bag() and not run.stopping:
-                run.first_tick, run.token, run.pacer = None, None, Pacer(self.planner.settings.planner.latency_periods)
-            elif run:
-                return self._finish(run, "the bridge's clock jumped back")
+        if last and (state.tick < last.tick or ((state.tick - last.tick) * TICK > SEEK and self._following_a_bag())):
+            return self._after_time_jump(run)
         if run is None:
             return None
         run.heard = time.monotonic()
@@ -104,6 +101,15 @@ class PlannerNode(Node):
             self._cycle(run, state)
             self._outputs.cycles(self._journal, state.header)
         return None
+
+    def _after_time_jump(self, run: Run | None) -> None:
+        """A new bridge, or a bag that has looped or been wound on: nothing that was known still holds."""
+        self._journal.tell("reset", self._seed)
+        self.inputs.forget()
+        if run and self._following_a_bag() and not run.stopping:
+            run.first_tick, run.token, run.pacer = None, None, Pacer(self.planner.settings.planner.latency_periods)
+        elif run:
+            self._finish(run, "the bridge's clock jumped")
 
     def slack(self) -> float:
         """Seconds for which no message matters. Taking each as it comes would cost a quarter of a core."""
