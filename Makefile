@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+UV_INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 BENCH := $(BIN)/prism bench --first-seed 1000
 SCRIPT := PYTHONPATH=tests:tests/ros $(BIN)/python
 MESSAGES := $(wildcard prism_msgs/*.* prism_msgs/*/*.msg prism_msgs/*/*.srv prism_msgs/*/*.action)

@@ -12,7 +12,7 @@ from prism_planner.motion.projection import Projection
 from prism_planner.optimize.noise import bumps
 from reference_qp import reference_projection
 
-SAMPLES = 200
+SAMPLES = 48
 
 
 def main() -> None:
@@ -29,7 +29,7 @@ def main() -> None:
             np.sqrt(np.mean((each - exact) ** 2)) for each in (*answers, project(projection, raw, anchor, origin))
         ]
         began = time.perf_counter()
-        reference_projection(raw, anchor, origin, limits, 1, tolerance=1e-3)  # OSQP's default
+        reference_projection(raw, anchor, origin, limits, 1, precise=False)  # its default tolerance
         middle = time.perf_counter()
         for _ in range(10):
             project(projection, raw, anchor, origin).block_until_ready()

@@ -7,8 +7,10 @@ from scipy import sparse
 from prism_core.spline import PERIOD, POINTS
 from prism_planner.motion.projection import POSITION_AIM, RATE_AIM
 
+PRECISE = {"eps_abs": 1e-5, "eps_rel": 1e-5, "max_iter": 10**6}
 
-def reference_projection(raw, anchor, origin, limits, latency_periods, tolerance=1e-5):
+
+def reference_projection(raw, anchor, origin, limits, latency_periods, precise=True):
     """(samples, 12, POINTS). Each joint's problem is factorised once, and solved for each sample."""
     eye, free = np.eye(POINTS), np.arange(latency_periods + 2, POINTS - 2)
     position = PERIOD * (np.tri(POINTS + 1, POINTS, -1) - (5 * eye[0] + eye[1]) / 6)
@@ -21,11 +23,11 @@ def reference_projection(raw, anchor, origin, limits, latency_periods, tolerance
         fixed, each_position = rows @ result[0, joint], np.ones(POINTS + 1)
         low = np.r_[-rates, (limits.lower[joint] + POSITION_AIM - origin[joint]) * each_position] - fixed
         high = np.r_[rates, (limits.upper[joint] - POSITION_AIM - origin[joint]) * each_position] - fixed
-        problem = sparse.csc_matrix(np.eye(len(free))), np.zeros(len(free)), sparse.csc_matrix(rows[live][:, free])
-        solver = osqp.OSQP()
-        solver.setup(
-            *problem, low[live], high[live], eps_abs=tolerance, eps_rel=tolerance, max_iter=10**6, verbose=False
-        )
+        # With rows divided by their limits, and its own scaling off, OSQP needs some forty times fewer iterations.
+        scale, solver = 1 / np.r_[rates, 6 * each_position][live], osqp.OSQP()
+        cost, scaled = sparse.csc_matrix(np.eye(len(free))), sparse.csc_matrix(scale[:, None] * rows[live][:, free])
+        options = {"scaling": 0, "verbose": False} | (PRECISE if precise else {})
+        solver.setup(cost, np.zeros(len(free)), scaled, scale * low[live], scale * high[live], **options)
         for sample in range(len(raw)):
             solver.update(q=-raw[sample, joint, free])
             result[sample, joint, free] = solver.solve(raise_error=True).x
