@@ -24,7 +24,10 @@ def reference_projection(raw, anchor, origin, limits, latency_periods, precise=T
         low = np.r_[-rates, (limits.lower[joint] + POSITION_AIM - origin[joint]) * each_position] - fixed
         high = np.r_[rates, (limits.upper[joint] - POSITION_AIM - origin[joint]) * each_position] - fixed
         # With rows divided by their limits, and its own scaling off, OSQP needs some forty times fewer iterations.
-        scale, solver = 1 / np.r_[rates, 6 * each_position][live], osqp.OSQP()
+        scale, solver = (
+            1 / np.r_[rates, (limits.upper[joint] - limits.lower[joint]) / 2 * each_position][live],
+            osqp.OSQP(),
+        )
         cost, scaled = sparse.csc_matrix(np.eye(len(free))), sparse.csc_matrix(scale[:, None] * rows[live][:, free])
         options = {"scaling": 0, "verbose": False} | (PRECISE if precise else {})
         solver.setup(cost, np.zeros(len(free)), scaled, scale * low[live], scale * high[live], **options)
