@@ -22,9 +22,11 @@ NEEDED = (ros_names.SETTINGS, ros_names.CYCLE)
 
 
 class Recording:
-    """Attributes:
-    made_with: The planner's `task`, `settings`, `version` and `backend`.
-    cut_short: Whether a file ends before its footer.
+    """A bag that holds planning cycles.
+
+    Attributes:
+        made_with: The planner's `task`, `settings`, `version` and `backend`.
+        cut_short: Whether a file ends before its footer.
     """
 
     def __init__(self, path: Path) -> None:

@@ -10,10 +10,12 @@ FINAL_HOLD = 0.5  # s for which the last phase's end condition must hold
 
 
 class Sequencer:
-    """Attributes:
-    entry: The situation in which the running phase began. It is a new object at every change of phase.
-    done: Whether the last phase's end condition holds.
-    failure: Why the job cannot go on, or None.
+    """Which phase runs, and whether the job is over.
+
+    Attributes:
+        entry: The situation in which the running phase began. It is a new object at every change of phase.
+        done: Whether the last phase's end condition holds.
+        failure: Why the job cannot go on, or None.
     """
 
     def __init__(self, phases: Sequence[Phase], now: Situation) -> None:

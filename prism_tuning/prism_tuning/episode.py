@@ -19,8 +19,10 @@ LIFTED = 0.1  # m; `put_down` takes over from its scene's task at this height
 
 
 class Episode:
-    """Attributes:
-    on_cycle: Called after each planning cycle's ticks have run.
+    """Runs jobs in one seeded scene.
+
+    Attributes:
+        on_cycle: Called after each planning cycle's ticks have run.
     """
 
     def __init__(self, planner: Planner, seed: int, on_cycle: Callable[["Episode"], None] | None = None) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 from prism_core.errors import InputError
 from prism_core.observation import StampedPose
+from prism_core.pose import Pose
 from prism_core.tools import GripperCommand, GripperStatus
 from prism_tuning.episode import Episode
 
@@ -49,6 +50,16 @@ def test_a_handover_retries_a_missed_grasp_and_gives_only_once_taken(planner_for
     assert phases(record).count("grasp") == 2
     assert len(kept) > 100
     assert all(kept)
+
+
+def test_a_goal_that_jumps_to_the_givers_side_drops_no_cube(planner_for):
+    episode = Episode(planner_for("handover", "conditions=rough"), seed=2)
+    while episode.planner.status.phase != "meet":
+        episode.cycle()
+    episode.trial.goal = Pose.at(episode.trial.goal.position * (-1, 1, 1))
+    for _ in range(20):
+        episode.cycle()
+    assert episode.trial.judge.airborne
 
 
 def test_ball_then_put_down_then_home_which_is_refused_while_holding(planner_for):

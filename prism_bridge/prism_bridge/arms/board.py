@@ -30,8 +30,10 @@ BOARD = np.dtype(
 
 
 class Board:
-    """Attributes:
-    bridge, arms: The node's record, and one for each arm.
+    """A shared file, seen as records.
+
+    Attributes:
+        bridge, arms: The node's record, and one for each arm.
     """
 
     def __init__(self, descriptor: int | None = None, pace: float = 1.0) -> None:

@@ -68,8 +68,10 @@ class ArmProcess:
 
 
 class Fleet:
-    """Attributes:
-    engaged: Whether the processes have taken control. They all end after the next stop, and fresh ones follow.
+    """One process an arm for ur_rtde, or one for both under ros2_control.
+
+    Attributes:
+        engaged: Whether the processes have taken control. They all end after the next stop, and fresh ones follow.
     """
 
     def __init__(self, settings: Settings, tool: Tool, hardware: str, pace: float) -> None:

@@ -22,9 +22,11 @@ TCP_OFFSET = (0.0, 0.0, 0.15, 0.0, 0.0, 0.0)
 
 
 class Controller:
-    """Attributes:
-    inputs: Register writes that have come and not yet been acted on, each (command, arguments).
-    commanded: Every speedJ target of the running program that has not yet been judged, in order.
+    """One arm's program state, safety state and velocity.
+
+    Attributes:
+        inputs: Register writes that have come and not yet been acted on, each (command, arguments).
+        commanded: Every speedJ target of the running program that has not yet been judged, in order.
     """
 
     def __init__(self) -> None:

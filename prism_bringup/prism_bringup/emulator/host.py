@@ -13,8 +13,10 @@ from prism_core.errors import InputError
 
 
 class Host:
-    """Attributes:
-    stalled: While true, nothing is sent and whatever comes is lost, though the connections stay open.
+    """Serves a controller's ports on one address.
+
+    Attributes:
+        stalled: While true, nothing is sent and whatever comes is lost, though the connections stay open.
     """
 
     def __init__(self, address: str, gripper: GripperRegisters | None, selector: selectors.BaseSelector) -> None:

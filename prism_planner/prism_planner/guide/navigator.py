@@ -17,8 +17,10 @@ PATIENCE, PATIENCE_IF_TRACKED = 3.0, 10.0  # s with no way, before giving up
 
 
 class Navigator:
-    """Attributes:
-    room: The gap to keep from obstacles on the present route, m.
+    """Finds a mover's route, and finds it anew when it no longer serves.
+
+    Attributes:
+        room: The gap to keep from obstacles on the present route, m.
     """
 
     def __init__(self, survey: Survey | None, tracking: bool) -> None:

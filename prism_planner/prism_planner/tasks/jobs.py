@@ -26,9 +26,11 @@ JOINTS = Term("joints", residuals.posture, smooth(0.03), weight=4)
 
 
 class Job(NamedTuple):
-    """Attributes:
-    prepare: Raises InputError if the job cannot begin. May return the goal, for a job that picks its own.
-    succeeded: Judges the plant's true state, given the home angles.
+    """Phases to run, with their test of success.
+
+    Attributes:
+        prepare: Raises InputError if the job cannot begin. May return the goal, for a job that picks its own.
+        succeeded: Judges the plant's true state, given the home angles.
     """
 
     name: str

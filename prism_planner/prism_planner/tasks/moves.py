@@ -63,7 +63,8 @@ def take_with_grippers(
     def hover(now: Situation) -> Aim:
         # After a miss, one gripper may still hold the payload on the table. It lets go before it moves.
         tools = None if (now.holding & arms(now)).any() else backed_off(grasps(now), HOVER * arms(now))
-        return Aim(tools, in_place(now), _command(arms(now), GripperCommand.OPEN))
+        may_open = ~now.holding | when.on_table(now, Aim())
+        return Aim(tools, in_place(now), _command(arms(now) & may_open, GripperCommand.OPEN))
 
     def dropped(now: Situation, aim: Aim) -> bool:
         return bool((now.entry.holding & ~now.holding & ~arms(now)).any())
@@ -119,7 +120,8 @@ def release(name: str, arms: Arms) -> Phase:
     """Open these grippers, with both arms still."""
 
     def aim(now: Situation) -> Aim:
-        return Aim(grippers=_command(arms(now), GripperCommand.OPEN))
+        # As chosen when the phase began: a goal that moves meanwhile must not open the other gripper too.
+        return Aim(grippers=_command(arms(now.entry), GripperCommand.OPEN))
 
     def dropped(now: Situation, aim: Aim) -> bool:
         return bool((now.entry.holding & ~now.holding & ~arms(now)).any())

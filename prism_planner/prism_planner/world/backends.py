@@ -31,8 +31,10 @@ class Readings(NamedTuple):
 
 
 class Backend(Protocol):
-    """Attributes:
-    traceable: Whether a call can be part of a jitted function.
+    """Rolls controls out in the planning model.
+
+    Attributes:
+        traceable: Whether a call can be part of a jitted function.
     """
 
     name: str

@@ -33,11 +33,13 @@ class Verdict(NamedTuple):
 
 
 class Trial:
-    """Attributes:
-    arms: As the sensors last gave them. They and `sensors.objects` are renewed every WATCH_TICKS.
-    given_goal: A user's goal, to judge by in place of the seed's `goal`.
-    verdict: On the job that was last begun, once there is one.
-    limit_use: (3,) the peak share of the velocity, acceleration and jerk limits in any command.
+    """Steps the plant, reads its sensors, and judges each job.
+
+    Attributes:
+        arms: As the sensors last gave them. They and `sensors.objects` are renewed every WATCH_TICKS.
+        given_goal: A user's goal, to judge by in place of the seed's `goal`.
+        verdict: On the job that was last begun, once there is one.
+        limit_use: (3,) the peak share of the velocity, acceleration and jerk limits in any command.
     """
 
     def __init__(self, task: Task, seed: int, layout: Layout, home: Floats, survey: Survey) -> None:
