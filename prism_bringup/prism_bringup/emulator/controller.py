@@ -62,7 +62,8 @@ class Controller:
         """One tick. Returns the joint velocities. An emulator that is catching up spreads the waiting inputs out."""
         self.clock += TICK
         self._fed += TICK
-        while len(self.inputs) > ticks_behind:
+        # Only velocities wait their turn: after any other command, the client waits for the answer.
+        while self.inputs and (len(self.inputs) > ticks_behind or self.inputs[0][0] != SPEED_J):
             self._execute(*self.inputs.popleft())
         if ticks_behind * TICK > 0.01:
             self._fed = 0.0  # the silence was the emulator's own
