@@ -59,7 +59,8 @@ class Cell:
         self._faults.publish(String(data=fault))
 
     def arm(self):
-        self.lab.state()  # a killed bridge's services linger in the graph, and would swallow the request
+        # By its state, since a killed bridge's services linger in the graph and would swallow the request.
+        self.lab.wait(lambda: self.lab.state().at_rest)
         self.lab.wait(lambda: self.speed() < STILL / 2)
         response = self.lab.call(ros_names.ARM)
         assert response.success, response.message
