@@ -33,7 +33,7 @@ benchmark: install
 	$(BENCH) ball tray handover box --episodes 100 --out results/nominal
 	$(BENCH) ball tray handover box --episodes 100 --workers 2 --conditions rough --out results/rough
 	$(BENCH) ball --episodes 30 --workers 2 --preset paper --out results/paper
-	$(BENCH) tray handover box --episodes 3 --workers 2 --preset paper --out results/paper-others
+	$(BENCH) tray handover box --episodes 2 --workers 2 --preset paper --out results/paper-others
 	$(BIN)/prism run ball --seed 1000 --set planner.backend=mjx-warp
 	$(SCRIPT) benchmarks/clutter.py
 	$(SCRIPT) benchmarks/clutter.py --moving --episodes 20
