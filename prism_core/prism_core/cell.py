@@ -66,9 +66,13 @@ class Base(Section):
 
 
 class ToolSettings(Section):
-    """What is left out is the type's own, and a type that is left out is the task's."""
+    """What is left out is the type's own, and a type that is left out is the task's.
+
+    `yaw_deg` turns the tool about tool0's z. At 0, as when it is left out, a gripper closes along tool0's x.
+    """
 
     type: Literal["palm", "hand_e", "2f85"] | None = None
+    yaw_deg: Annotated[Number, Field(ge=-360, le=360)] | None = None
     length: Annotated[Number, metres(0.08, 0.4)] | None = None
     mass: Annotated[Number, Field(ge=0.1, le=5)] | None = None
     speed: Annotated[Number, Field(ge=0.02, le=0.15)] | None = None
