@@ -14,6 +14,8 @@ from prism_core.settings_file import load_settings
 from prism_core.ur5e import SIDES
 
 JOINT_STATES = "/joint_states"
+RELAYED_JOINTS = "/prism/joint_states"  # where the bridge puts both arms' joints while another driver owns the above
+HARDWARE = "/prism/bridge/hardware"
 WRENCHES = tuple(f"/prism/{side}/wrench" for side in SIDES)
 PLAN, BRIDGE_STATE, PLANNER_STATUS = "/prism/plan", "/prism/bridge/state", "/prism/planner/status"
 RUN_TASK, GOAL = "/prism/run_task", "/prism/goal"

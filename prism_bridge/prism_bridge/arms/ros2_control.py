@@ -33,6 +33,10 @@ def namespaces(cell: Cell) -> list[str]:
     return [arm.namespace or f"/{side}" for side, arm in zip(SIDES, cell.arms, strict=True)]
 
 
+def command_topics(cell: Cell) -> list[str]:
+    return [f"{space}/{COMMANDS}" for space in namespaces(cell)]
+
+
 class VelocityTopics:
     """The two controllers' inputs. They have no timeout: whoever commands them last must leave them at zero."""
 

@@ -1,0 +1,71 @@
+"""What real arms ask of the settings. The defaults describe the benchmark's cell, and say nothing of a lab's.
+
+`stated` is what the user wrote, as plain data with no default filled in. The emulator rehearses real arms, so it gets
+their limits and their refusal of other planners. Its cell is built from the settings, so there the defaults are true.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+from prism_core.errors import InputError
+from prism_core.schema import merge, unknown, validate
+from prism_core.settings import Settings
+from prism_core.ur5e import SIDES
+
+REAL = ("ur_rtde", "ros2_control")
+HARDWARE = ("sim", "emulated", *REAL)
+# As in prism_bringup/config/first_run.yaml.
+FIRST_RUN_LIMITS = {"velocity": 0.25, "acceleration": 0.5, "jerk": 2.0, "tool_speed": 0.1, "force_n": 70}
+FIRST_RUN_TIME_LIMIT = 120  # s
+SHOWN_SAFE: dict[str, tuple[Any, ...]] = {
+    "preset": ("default", "hand-set"),
+    "planner.optimizer": ("gauss-newton",),
+    "planner.sampler": ("projection",),
+    "planner.guidance": (True,),
+}
+
+
+def settings_for(hardware: str, stated: dict[str, Any]) -> Settings:
+    """Off simulation, each limit that is left out is a first run's, and so is the time that such slow arms get."""
+    if hardware not in HARDWARE:
+        raise InputError(unknown("hardware", hardware, HARDWARE))
+    if hardware != "sim" and (limits := inherited_limits(stated)):
+        stated = _filled(stated, "limits", limits)
+        if limits.keys() != {"force_n"} and _at(stated, "task.time_limit_s") is None:
+            stated = _filled(stated, "task", {"time_limit_s": FIRST_RUN_TIME_LIMIT})
+    return validate(Settings, stated)
+
+
+def inherited_limits(stated: dict[str, Any]) -> dict[str, float]:
+    """Those of a first run that still apply. Stating one limit lifts no other."""
+    return {key: value for key, value in FIRST_RUN_LIMITS.items() if _at(stated, f"limits.{key}") is None}
+
+
+def refuse_unproven(settings: Settings) -> None:
+    """For whatever drives real or emulated arms. Raises InputError for a way of planning that was not shown safe."""
+    values = {key: reduce(getattr, key.split("."), settings) for key in SHOWN_SAFE}
+    if found := [f"{key}: {value}" for key, value in values.items() if value not in SHOWN_SAFE[key]]:
+        raise InputError(f"not shown to be safe, so it runs in simulation only: {', '.join(found)}")
+
+
+def unstated(stated: dict[str, Any], payload_keys: Sequence[str]) -> str | None:
+    """Why real arms may not be armed, with every key that is missing. `payload_keys` are the task's."""
+    settings, missing = settings_for(REAL[0], stated), []
+    for side, arm in zip(SIDES, settings.cell.arms, strict=True):
+        missing += [key for key in (f"cell.{side}.base.xyz", f"cell.{side}.base.yaw_deg") if _at(stated, key) is None]
+        missing += [f"cell.{side}.tool.{key}" for key in ("type", "yaw_deg") if getattr(arm.tool, key) is None]
+    missing += ["obstacles ([] for none)"] * (settings.obstacles is None)
+    missing += [f"task.payload.{key}" for key in payload_keys if _at(stated, f"task.payload.{key}") is None]
+    return f"real arms assume nothing, so the settings must state {', '.join(missing)}" if missing else None
+
+
+def _at(stated: Any, dotted_key: str) -> Any:
+    for key in dotted_key.split("."):
+        stated = stated.get(key) if isinstance(stated, dict) else None
+    return stated
+
+
+def _filled(stated: dict[str, Any], section: str, values: dict[str, Any]) -> dict[str, Any]:
+    """What is no section stays as it is, to be refused."""
+    return merge(stated, {section: values}) if isinstance(stated.get(section), dict | None) else stated
