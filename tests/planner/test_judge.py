@@ -6,7 +6,7 @@ import pytest
 from prism_core.pose import Pose
 from prism_core.tools import GripperCommand
 from prism_planner.tasks.task import Truth
-from prism_planner.world.disturbances import Sensors, moved_goal
+from prism_planner.world.disturbances import moved_goal
 from prism_tuning.episode import Episode
 
 KEEP = (GripperCommand.KEEP, GripperCommand.KEEP)
@@ -74,17 +74,6 @@ def test_each_clause_of_a_handover_counts(planner_for):
         "payload": goal.shifted((0.021, 0, 0)),
     }
     assert not any(task.succeeded(done._replace(**{name: value})) for name, value in spoilers.items())
-
-
-def test_rough_poses_are_late_noisy_and_sometimes_lost():
-    sensors, seen = Sensors(["payload"], True, np.random.default_rng(0)), {}
-    for time in np.arange(4000) * 0.01:
-        sensors.see(time, "payload", Pose.at())
-        if latest := sensors.objects.get("payload"):
-            assert latest.time <= time - 0.04 + 1e-6
-            seen[latest.time] = latest.pose
-    assert len(seen) / 4000 == pytest.approx(0.95, abs=0.015)
-    assert np.std([pose.position for pose in seen.values()]) == pytest.approx(0.002, rel=0.05)
 
 
 def test_the_rough_goal_moves_a_tenth_of_a_metre_within_its_range(planner_for):

@@ -8,27 +8,37 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from prism_core.observation import ArmState, StampedPose
-from prism_core.pose import Pose
+from prism_core.pose import Floats, Pose, rotate
+from prism_core.spline import TICK
 from prism_core.tools import PAD_STIFFNESS
+from prism_core.ur5e import SIDES
 from prism_planner.tasks.task import Layout, Task
 from prism_planner.world.models import Physics
+from prism_planner.world.plant import Plant
 from prism_planner.world.scene import Payload
 
 POSE_DELAY, POSE_LOSS = 0.04, 0.05  # s, and the share of poses that never come
 POSITION_NOISE, ROTATION_NOISE = 0.002, 0.01  # standard deviations on each axis, m and rad
 BASE_ERROR = 0.002  # m
-FORCE_BIAS, FORCE_NOISE = 5.0, 1.0  # N
+COMMAND_DELAY = (0.01, 0.03)  # s
+SIZE_ERROR = 0.03
+FORCE_BIAS, FORCE_NOISE = 5.0, 1.0  # N on each axis
+FORCE_DRIFT = 1 / 60  # N/s at the most
+FORCE_BY_ORIENTATION = 10.0  # N at the most
 GOAL_MOVE = 0.1  # m
 GOAL_MOVE_DELAY = (0.5, 2.0)  # s in the air
 
 
 def draw_physics(payload: Payload, rough: bool, rng: np.random.Generator) -> Physics:
+    """New draws go last, so that a seed keeps its episode."""
     return Physics(
         mass=rng.uniform(*payload.mass),
         friction=rng.uniform(*payload.friction),
         centre_of_mass=rng.uniform(-1, 1, 3) * payload.centre_of_mass_spread,
         pad_stiffness=rng.uniform(*PAD_STIFFNESS),
         base_errors=rng.uniform(-1, 1, (2, 3)) * BASE_ERROR * rough,
+        delays=tuple(round(delay / TICK) * rough for delay in rng.uniform(*COMMAND_DELAY, 2).tolist()),
+        scale=1 + rng.uniform(-1, 1) * SIZE_ERROR * rough,
     )
 
 
@@ -46,20 +56,32 @@ def moved_goal(task: Task, layout: Layout, rng: np.random.Generator) -> Pose:
     return goal
 
 
+def _turned_and_shrunk(rng: np.random.Generator) -> Floats:
+    """(2, 3, 3) for each arm, any rotation times a factor from 0 to 1."""
+    return Rotation.random(2, rng).as_matrix() * rng.uniform(0, 1, (2, 1, 1))
+
+
 class Sensors:
     """Passes true readings on, or under rough conditions spoils them."""
 
-    def __init__(self, names: Sequence[str], rough: bool, rng: np.random.Generator) -> None:
+    def __init__(self, plant: Plant, names: Sequence[str], rough: bool, rng: np.random.Generator) -> None:
         self._rough, self._rng = rough, rng
         self._bias = rng.uniform(-FORCE_BIAS, FORCE_BIAS, (2, 3))
+        (apart,) = rng.spawn(1)  # which leaves a seed's noise as it is
+        self._drift = FORCE_DRIFT * _turned_and_shrunk(apart)[:, 0]
+        self._by_orientation = FORCE_BY_ORIENTATION * _turned_and_shrunk(apart)
+        self._data, self._flanges = plant.data, [plant.model.site(f"{side}_tool0").id for side in SIDES]
         self._on_their_way: dict[str, deque[StampedPose]] = {name: deque() for name in names}
         self.objects: dict[str, StampedPose] = {}
 
     def arms(self, true: ArmState) -> ArmState:
         if not self._rough:
             return true
-        error = self._bias + self._rng.normal(0, FORCE_NOISE, (2, 3))
-        return replace(true, wrenches=true.wrenches + np.pad(error, ((0, 0), (0, 3))))
+        # What varies with orientation follows the vertical as the tool sees it, as a wrong tool weight does.
+        up, wrenches = self._data.site_xmat[self._flanges, 6:], true.wrenches.copy()
+        offset = self._bias + self._drift * self._data.time + rotate(self._by_orientation, up)
+        wrenches[:, :3] += offset + self._rng.normal(0, FORCE_NOISE, (2, 3))
+        return replace(true, wrenches=wrenches)
 
     def see(self, time: float, name: str, true: Pose) -> None:
         """Take a pose now, and put in `objects` the newest that has arrived."""

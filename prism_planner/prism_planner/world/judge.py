@@ -6,7 +6,6 @@ from prism_core.pose import Pose
 from prism_core.ur5e import SIDES
 from prism_planner.tasks.task import Truth
 from prism_planner.world.plant import Plant
-from prism_planner.world.scene import Scene
 
 MAX_FORCE = 100.0  # N of contact at a wrist, whatever the settings allow
 MAX_FALL = 0.01  # m, touching nothing
@@ -17,12 +16,12 @@ class Judge:
     """Call `check` after every step.
 
     Attributes:
-        peak_force: The largest contact force at a wrist so far, N.
+        peak_force: The largest contact force at a wrist so far, N, whatever the verdict.
         airborne: Whether a tool holds the payload off the table.
     """
 
-    def __init__(self, plant: Plant, scene: Scene) -> None:
-        self._plant, self._scene, model = plant, scene, plant.model
+    def __init__(self, plant: Plant) -> None:
+        self._plant, self._scene, model = plant, plant.scene, plant.model
         bodies = [model.body(body).name for body in model.geom_bodyid]
         self._owners = [
             "table" if name == "world" else name.split("_")[0] if name.startswith(SIDES) else name for name in bodies
@@ -39,7 +38,8 @@ class Judge:
         self.peak_force, self.airborne = 0.0, False
 
     def check(self) -> str | None:
-        data, touching = self._plant.data, set()
+        """What has gone wrong in this step, if anything. Everything is measured even then."""
+        data, touching, collision = self._plant.data, set(), None
         for first, second in {*map(tuple, data.contact.geom[data.contact.dist <= 0].tolist())}:
             pair = {self._owners[first], self._owners[second]}
             if "rider" in pair:
@@ -48,13 +48,13 @@ class Judge:
                 touching |= pair - {"payload"}
             elif pair & {"payload", *SIDES}:
                 names = (self._names[geom] for geom in (first, second))
-                return "collision: {} touched {}".format(*names)
+                collision = collision or "collision: {} touched {}".format(*names)
 
         force = float(np.sqrt(((self._in_tool @ data.cfrc_ext[:, 3:]) ** 2).sum(axis=1).max()))
         self.peak_force = max(self.peak_force, force)
-        if force > MAX_FORCE:
-            return f"force: {force:.0f} N of contact at a wrist"
-        return self._follow_payload(touching)
+        crushed = f"force: {force:.0f} N of contact at a wrist" if force > MAX_FORCE else None
+        dropped = self._follow_payload(touching)
+        return collision or crushed or dropped
 
     def truth(self, goal: Pose) -> Truth:
         plant, payload = self._plant, self._plant.pose("payload")

@@ -28,18 +28,27 @@ ROTOR_INERTIA = (1.0, 1.0, 1.0, 0.1, 0.1, 0.1)  # kg m², as seen at the joint; 
 # MuJoCo's default contact is as soft as the lighter body makes it, which would add to the pad's own spring.
 STIFF = {"solref": (2 * TICK, 1), "solimp": (0.98, 0.99, 0.001, 0.5, 2)}
 ROLLING_FRICTION = 0.001  # m; under 1% of a 0.11 m ball's weight
+LOCK_STIFFNESS = 5e5  # N/m, of a gripper's gearing against an outside force
 RIDER_MASS = 0.04
 SOFT_DAMPING = 30.0  # N s/m
 
 
 class Physics(NamedTuple):
-    """What an episode draws and the planner does not know. `base_errors` is (2, 3), in metres."""
+    """What an episode draws and the planner does not know.
+
+    Attributes:
+        base_errors: (2, 3) m.
+        delays: (2,) how many ticks late each arm gets its commands.
+        scale: The payload's true size over its declared one.
+    """
 
     mass: float
     friction: float
     centre_of_mass: Floats
     pad_stiffness: float
     base_errors: Floats
+    delays: tuple[int, ...]
+    scale: float
 
 
 def planning_model(scene: Scene) -> mujoco.MjModel:
@@ -81,7 +90,7 @@ def planning_model(scene: Scene) -> mujoco.MjModel:
 def plant_model(scene: Scene, obstacles: Sequence[Obstacle], physics: Physics) -> mujoco.MjModel:
     """Gravity, the UR5e's inertias and torque limits, sprung pads, and collisions everywhere.
 
-    The controls are 12 joint velocities, then each gripper's finger velocity.
+    The controls are 12 joint velocities, then for each gripper a finger's velocity and the position at which it locks.
     """
     spec = _spec(TICK, mujoco.mjtIntegrator.mjINT_DISCRETE, physics.friction)
     spec.worldbody.add_light(pos=(0.3, -1, 2.5), dir=(-0.1, 0.4, -1))
@@ -200,6 +209,9 @@ def _add_plant_tool(spec: mujoco.MjSpec, flange: Any, side: str, tool: tools.Too
         spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=a.name, name2=b.name, **STIFF)
         gain = max(2000, 6 * tool.force / tool.speed)  # so that stalled fingers reach their force at any speed
         _add_servo(spec, a.name, gain).forcerange = (-2 * tool.force, 2 * tool.force)
+        # A control and not a joint limit, so that the model never changes and a replay needs only the controls.
+        lock = spec.add_actuator(name=f"{side}_lock", target=a.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        lock.set_to_position(kp=LOCK_STIFFNESS)
     else:
         moving = [body.add_body(name=f"{side}_pad")]
         spring = moving[0].add_joint(name=f"{side}_pad", type=SLIDE, axis=(0, 0, -1), range=(0, tools.PAD_TRAVEL))

@@ -1,6 +1,8 @@
 """The simulated arms and objects, stepped a tick at a time. It stands where the hardware would."""
 
+from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 import mujoco
 import numpy as np
@@ -17,50 +19,64 @@ from prism_planner.world.scene import Scene
 POSITION_GAIN = 40.0  # 1/s; a UR controller servoes to the integral of its velocity command
 STALL_TICKS = 15  # after which closing fingers that do not move have met something
 SHUT = 0.001  # m of opening
+BACKLASH = 0.0002  # m at each finger
 
 
 class Gripper:
-    """A gripper's own controller: it runs the fingers at a set speed, and reports why they stopped."""
+    """A gripper's own controller: it runs the fingers at a set speed, and reports why they stopped.
+
+    Its gearing locks: the fingers yield to no outside force against the way that they were last sent.
+    """
 
     def __init__(self, tool: Tool, fingers: Sequence[mujoco.MjData]) -> None:
-        self.tool, self._fingers, self._closing, self._stalled = tool, fingers, False, 0
-        self._status = GripperStatus.OPEN
-        for finger in fingers:
-            finger.qpos = tool.fingers.stroke / 2
+        self.tool, self._closing, self._stalled = tool, False, 0
+        self._status, self._furthest = GripperStatus.OPEN, tool.fingers.stroke / 2
+        self._positions, self._velocity = [finger.qpos for finger in fingers], fingers[0].qvel  # views of the data
+        for position in self._positions:
+            position[0] = self._furthest
 
     @property
     def state(self) -> GripperState:
-        return GripperState(self._status, float(sum(finger.qpos[0] for finger in self._fingers)))
+        return GripperState(self._status, self._positions[0].item() + self._positions[1].item())
 
-    def control(self, command: GripperCommand) -> float:
-        """One tick. Returns each finger's velocity, m/s."""
+    def control(self, command: GripperCommand) -> tuple[float, float]:
+        """One tick. Returns the controls: a finger's velocity, m/s, and where its lock holds it, m."""
         if command != GripperCommand.KEEP and self._closing != (command == GripperCommand.CLOSE):
             self._closing, self._stalled, self._status = not self._closing, 0, GripperStatus.MOVING
-        opening = self.state.opening
-        self._stalled = self._stalled + 1 if abs(self._fingers[0].qvel[0]) < 0.002 else 0
+        opening, position, velocity = self.state.opening, self._positions[0].item(), self._velocity.item()
+        self._stalled = self._stalled + 1 if abs(velocity) < 0.002 else 0
         if not self._closing:
             self._status = GripperStatus.OPEN if opening > self.tool.fingers.stroke - SHUT else GripperStatus.MOVING
         elif opening < SHUT:
             self._status = GripperStatus.EMPTY
         elif self._stalled >= STALL_TICKS:
             self._status = GripperStatus.HOLDING
-        return self.tool.speed / (-2 if self._closing else 2)
+        way = -1 if self._closing else 1
+        self._furthest = way * max(way * self._furthest, way * position)
+        # Short of its stop, the lock is set to where the finger will be, and so does nothing.
+        lock = way * max(way * (position + TICK * velocity), way * self._furthest - BACKLASH)
+        return way * self.tool.speed / 2, lock
 
 
 class Plant:
     """The plant's model and data.
 
     Attributes:
+        scene: With the payload at its true size.
+        commanded: (12,) where the commands sent so far lead, including those still on their way.
         origins: Where each obstacle that has a velocity is at time zero. Changing one moves it.
     """
 
     def __init__(
         self, scene: Scene, obstacles: Sequence[Obstacle], physics: Physics, angles: Floats, start: Pose
     ) -> None:
+        self.scene = scene = replace(scene, payload=scene.payload.scaled(physics.scale))
         self.model = model = plant_model(scene, obstacles, physics)
         self.data = data = mujoco.MjData(model)
         self._positions, self._velocities = map(np.array, arm_addresses(model))
         self.commanded = np.array(angles)
+        at_rest = POSITION_GAIN * self.commanded.reshape(2, 6)
+        self._on_their_way = [deque([at_rest[arm]] * delay) for arm, delay in enumerate(physics.delays)]
         self._moving = [(model.body(f"obstacle/{each.name}").mocapid[0], each) for each in obstacles if each.velocity]
         self.origins = {each.name: np.array(each.xyz) for _, each in self._moving}
         self.grippers = {
@@ -85,10 +101,15 @@ class Plant:
         return self.data.qvel[self._velocities]
 
     def step(self, command: Floats, grippers: Sequence[GripperCommand]) -> None:
-        """Run 12 joint velocities for one tick."""
-        data = self.data
-        data.ctrl[:12] = command + POSITION_GAIN * (self.commanded - self.angles)
-        data.ctrl[12:] = [gripper.control(grippers[arm]) for arm, gripper in self.grippers.items()]
+        """Send 12 joint velocities, and run for one tick."""
+        data, sent = self.data, command + POSITION_GAIN * self.commanded
+        left, right = self._on_their_way
+        left.append(sent[:6])
+        right.append(sent[6:])
+        ctrl = data.ctrl
+        ctrl[:6], ctrl[6:12] = left.popleft(), right.popleft()
+        ctrl[:12] -= POSITION_GAIN * self.angles
+        ctrl[12:] = [each for arm, gripper in self.grippers.items() for each in gripper.control(grippers[arm])]
         self.commanded += TICK * command
         for index, obstacle in self._moving:
             data.mocap_pos[index] = self.origins[obstacle.name] + data.time * np.array(obstacle.velocity)

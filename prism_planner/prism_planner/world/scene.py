@@ -1,6 +1,6 @@
 """The description from which the planning model and the plant are both built."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,6 +53,16 @@ class Payload:
     def is_round(self) -> bool:
         """Whether its orientation makes no difference."""
         return not (self.solids.half.any() or self.solids.pose.position.any())
+
+    def scaled(self, factor: float) -> "Payload":
+        """Larger by a factor about its own frame, and as heavy."""
+
+        def scale(shape: Obstacle) -> Obstacle:
+            lengths = shape.model_dump(include={"xyz", "size", "radius", "length"}, exclude_none=True)
+            return Obstacle(**dict(shape) | {key: np.multiply(factor, each).tolist() for key, each in lengths.items()})
+
+        parts, rider = tuple(map(scale, self.parts)), self.rider and scale(self.rider)
+        return replace(self, parts=parts, rider=rider, thickness=factor * self.thickness)
 
     def distance(self, pose: Pose, points: Floats) -> Floats:
         """From points (n, 3) to the surface of the payload at `pose`, m."""

@@ -50,9 +50,9 @@ class Trial:
         physics = disturbances.draw_physics(task.scene.payload, rough, physics_rng)
         self.plant = Plant(task.scene, layout.obstacles, physics, self._start(layout, survey, start_rng), layout.start)
         self.plant.data.time = -WARM_UP_TICKS * TICK
-        self.judge = Judge(self.plant, task.scene)
+        self.judge = Judge(self.plant)
         self.object_names = ["payload", *(each.name for each in layout.obstacles if settings.tracks(each))]
-        self.sensors = disturbances.Sensors(self.object_names, rough, sensor_rng)
+        self.sensors = disturbances.Sensors(self.plant, self.object_names, rough, sensor_rng)
         self.goal, self._next_goal = layout.goal, disturbances.moved_goal(task, layout, goal_rng) if rough else None
         self._goal_delay = goal_rng.uniform(*disturbances.GOAL_MOVE_DELAY)
         self._commands: deque[Floats] = deque([np.zeros(12)] * 2, maxlen=WATCH_TICKS + 2)
