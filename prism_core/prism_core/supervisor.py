@@ -20,6 +20,8 @@ NOT_ARMED = "not armed"
 WATCH_TICKS = 5  # callers pass the arms' state to `watch` this often
 MAX_TRACKING_ERROR = 0.05  # rad
 REST_SPEED = 0.02  # rad/s; below this a measured joint counts as still
+SAFE_SHARE = 0.4  # of the force limit: after an overload, the arms go back to where the force was last under this
+RETREAT_TICKS = 25, 150  # added to that for the arms' own delay, and the most in all
 SILENT_TICKS = 24 * TICKS_PER_PERIOD  # into a plan that still moves: even the slowest planner has sent the next by now
 
 
@@ -27,13 +29,15 @@ class Supervisor:
     """Checks plans, streams the accepted one a tick at a time, and brings the arms to rest on a fault.
 
     It starts stopped. Every fault latches until the next `arm`, which voids all earlier plans. After a fault of the
-    planner's, the last good plan runs to its end. After any other, the arms brake.
+    planner's, the last good plan runs to its end. After any other, the arms brake, and after too much force they then
+    back off along their path.
 
     Attributes:
         tick: The bridge's clock: the tick that the next command is for.
         plan: The plan really running.
         fault: Why the arms are stopped, or None while armed.
         stop_tick: Where braking began. None while a plan runs.
+        retreat_ticks: How long before `stop_tick` the arms were where they come to rest. 0: they only brake.
         grippers: The gripper commands in force.
     """
 
@@ -49,6 +53,7 @@ class Supervisor:
         self.plan = Plan.rest(np.zeros(12), 0, first_token - 1)
         self.fault: str | None = NOT_ARMED
         self.stop_tick: int | None = 0
+        self.retreat_ticks = self._safe_tick = 0
         self.grippers: tuple[GripperCommand, ...] = (GripperCommand.KEEP, GripperCommand.KEEP)
 
     @property
@@ -64,25 +69,26 @@ class Supervisor:
         if refusal := self.unfit(arms):
             return refusal
         self.plan, self.fault, self.stop_tick = Plan.rest(arms.position, self.tick, self.plan.token + 1), None, None
+        self.retreat_ticks, self._safe_tick = 0, self.tick
         return None
 
     def unfit(self, arms: ArmState) -> str | None:
         """Why arms in this state could not be armed."""
         if not (self.at_rest and abs(arms.velocity).max() <= REST_SPEED):
             return "the arms are still moving"
-        return self._limits.position_breach(arms.position) or self._overload(arms)
+        return self._limits.position_breach(arms.position) or self._overload(self._forces(arms))
 
     def finish(self, reason: str) -> None:
         """Take no more plans, let the running one end, leave the grippers as they are, and latch."""
         self.fault = self.fault or reason
         self.leave_grippers()
 
-    def stop(self, reason: str) -> None:
+    def stop(self, reason: str, retreat_ticks: int = 0) -> None:
         """The same, but brake both arms in step now."""
         self.finish(reason)
         if self.stop_tick is None:
-            self.stop_tick = self.tick
-            self._braking = braking_commands(self.plan, self.tick, self._stop_limits)
+            self.stop_tick, self.retreat_ticks = self.tick, retreat_ticks
+            self._braking = braking_commands(self.plan, self.tick, self._stop_limits, retreat_ticks)
             self.plan = Plan.rest(self.plan.position(self.tick * TICK), self.tick, self.plan.token)
 
     def leave_grippers(self) -> None:
@@ -120,11 +126,13 @@ class Supervisor:
         """Look for faults in the arms, as measured at this tick."""
         if self.stop_tick is not None:
             return
-        error = abs(arms.position - self.plan.position(self.tick * TICK))
+        error, forces = abs(arms.position - self.plan.position(self.tick * TICK)), self._forces(arms)
+        if forces.max() <= SAFE_SHARE * self._force_limit:
+            self._safe_tick = self.tick
         if not error.max() <= MAX_TRACKING_ERROR:
             self.stop(f"{JOINT_NAMES[error.argmax()]} is {error.max():.3f} rad off its command")
-        elif overload := self._overload(arms):
-            self.stop(overload)
+        elif overload := self._overload(forces):
+            self.stop(overload, min(self.tick - self._safe_tick + RETREAT_TICKS[0], RETREAT_TICKS[1]))
         elif self.tick - self.plan.first_tick > SILENT_TICKS and not self.at_rest:
             self.finish("the planner has fallen silent")
 
@@ -144,12 +152,16 @@ class Supervisor:
         self.finish(f"a plan was refused: {flaw}")
         return flaw
 
-    def _overload(self, arms: ArmState) -> str | None:
+    def _forces(self, arms: ArmState) -> Floats:
+        """(2,) of contact at each wrist, N."""
         flanges = self._chain.flange(arms.position.reshape(2, 6))
-        force = np.linalg.norm(self.tools.contact_force(flanges, arms.wrenches[:, :3]), axis=1)
-        if force.max() <= self._force_limit:
+        return np.linalg.norm(self.tools.contact_force(flanges, arms.wrenches[:, :3]), axis=1)
+
+    def _overload(self, forces: Floats) -> str | None:
+        if forces.max() <= self._force_limit:
             return None
-        return f"{force.max():.0f} N at the {SIDES[force.argmax()]} wrist is over the limit of {self._force_limit:g} N"
+        side = SIDES[forces.argmax()]
+        return f"{forces.max():.0f} N at the {side} wrist's sensor is over the limit of {self._force_limit:g} N"
 
     @staticmethod
     def _malformed(plan: Plan) -> str | None:

@@ -12,6 +12,8 @@ class Status:
     Attributes:
         done: The job's end condition holds. The planner keeps it so until `stop`.
         failure: Why the job has been given up. The plans brake from then on.
+        fault: The same, as soon as it is known. After a fault of force, `failure` waits until the arms have backed off
+            and are at rest, so that a loop that ends on it leaves them safe.
         costs: The weighted cost of each of the phase's terms, for the plan sent.
         invalid: Rollouts that diverged, overflowed or made a forbidden contact.
         braking: No rollout was valid, so this plan is a stop.
@@ -26,6 +28,12 @@ class Status:
     braking: bool = False
     plan_s: float = 0.0
     rollout_s: float = 0.0
+    fault: str | None = None
+
+    @property
+    def settled(self) -> bool:
+        """False while the arms back off from a fault: the planner must then be stepped on, even after `stop`."""
+        return self.fault is None or self.failure is not None
 
     @property
     def blind(self) -> bool:

@@ -154,3 +154,18 @@ def test_grippers_act_at_each_plans_deadline_though_the_next_has_come():
     supervisor.stop("a test")
     run(supervisor, 100)
     assert supervisor.grippers == KEEP  # the opening that was due never happens
+
+
+@pytest.mark.parametrize("tick", [100, 350, 600])
+def test_after_an_overload_the_arms_go_back_along_their_path_to_before_the_force_rose(tick):
+    supervisor = armed()
+    supervisor.submit(plan := continuing(supervisor.plan, 0))
+    before = []
+    for ticks, force in ((tick - 20, 10), (10, 70), (10, 130)):
+        before.extend(run(supervisor, ticks))
+        supervisor.watch(ArmState(plan.position(supervisor.tick * TICK), np.zeros(12), np.eye(2, 6) * force))
+    commands = np.vstack([before, run(supervisor, 1000)])
+    assert "over the limit" in supervisor.fault
+    assert supervisor.at_rest
+    assert Limits.for_stopping(load_settings()).use(commands).max() <= 1
+    assert HOME + TICK * commands.sum(axis=0) == pytest.approx(plan.position((tick - 45) * TICK), abs=1e-5)

@@ -48,7 +48,7 @@ class Estimator:
 
         now_and_soon = scene.flanges(np.array([arms.position, arms.position + 1e-3 * arms.velocity]))
         flanges, tips = Pose(*(part[0] for part in now_and_soon)), now_and_soon.apply(scene.tools.tips.position)
-        tools, tool_velocity = Pose(tips[0], flanges.rotation), (tips[1] - tips[0]) / 1e-3
+        tools, tool_velocity = flanges @ scene.tools.tips, (tips[1] - tips[0]) / 1e-3
         payload = self._payload.update(time, tools, self._holding, seen)
         if scene.payload.is_round:
             payload = Pose.at(payload.position)
