@@ -36,7 +36,8 @@ def calibrate(
                 fit = fit_base(settings.cell.arms[arm].origins, *map(np.array, zip(*rests, strict=True)))
             except InputError as error:
                 raise InputError(f"the {side} arm: {error}") from None
-            roll, pitch, yaw = Rotation.from_matrix(fit.base.rotation).as_euler("xyz", degrees=True).round(4).tolist()
+            # With fewer decimals, an angle could by chance read as a part of π, which the settings refuse.
+            roll, pitch, yaw = Rotation.from_matrix(fit.base.rotation).as_euler("xyz", degrees=True).round(6).tolist()
             before = settings.cell.arms[arm].base.pose
             found[side] = {
                 "base": {

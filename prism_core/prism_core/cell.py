@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from prism_core.errors import InputError
 from prism_core.kinematics import NOMINAL, Chain
 from prism_core.pose import Pose
-from prism_core.schema import Number, Positive, Section, Vector, merge, metres
+from prism_core.quantities import Degrees, Number, Radians, Vector, metres, within
+from prism_core.schema import Section, merge
 from prism_core.shapes import Shape
 from prism_core.solids import Solids
 from prism_core.ur5e import JOINTS, LINKS, SIDES
@@ -15,14 +17,17 @@ from prism_core.ur5e import JOINTS, LINKS, SIDES
 BASE_DISTANCE = 0.3, 2.5  # m: nearer, the shoulders collide; further, the tools cannot meet
 FACTORY_SPREAD = 0.005, 0.03  # m and rad; well over a factory calibration, and well under another model's difference
 
+LinkOffset = Annotated[Number, metres(-2, 2)]
+Tilt = Annotated[Degrees, within(-10, 10, "degrees")]
+
 
 class LinkOrigin(Section):
-    x: Number
-    y: Number
-    z: Number
-    roll: Number
-    pitch: Number
-    yaw: Number
+    x: LinkOffset
+    y: LinkOffset
+    z: LinkOffset
+    roll: Radians
+    pitch: Radians
+    yaw: Radians
 
 
 class Calibration(Section):
@@ -56,9 +61,9 @@ class Calibration(Section):
 
 class Base(Section):
     xyz: Vector
-    yaw_deg: Number
-    roll_deg: Annotated[Number, Field(ge=-10, le=10)] = 0.0
-    pitch_deg: Annotated[Number, Field(ge=-10, le=10)] = 0.0
+    yaw_deg: Degrees
+    roll_deg: Tilt = 0.0
+    pitch_deg: Tilt = 0.0
 
     @property
     def pose(self) -> Pose:
@@ -72,11 +77,11 @@ class ToolSettings(Section):
     """
 
     type: Literal["palm", "hand_e", "2f85"] | None = None
-    yaw_deg: Annotated[Number, Field(ge=-360, le=360)] | None = None
+    yaw_deg: Degrees | None = None
     length: Annotated[Number, metres(0.08, 0.4)] | None = None
-    mass: Annotated[Number, Field(ge=0.1, le=5)] | None = None
-    speed: Annotated[Number, Field(ge=0.02, le=0.15)] | None = None
-    force: Positive | None = None
+    mass: Annotated[Number, within(0.1, 5, "kilograms")] | None = None
+    speed: Annotated[Number, within(0.02, 0.15, "m/s")] | None = None
+    force: Annotated[Number, within(20, 235, "newtons")] | None = None
 
 
 def _as_tool(value: Any) -> Any:
@@ -88,7 +93,7 @@ class Arm(Section):
     joint_prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9_/-]*$", max_length=64)]
     kinematics: Calibration | None = None  # `load_settings` puts a file's content in place of its name
     tool: Annotated[ToolSettings, BeforeValidator(_as_tool)] = ToolSettings()
-    home: tuple[Number, Number, Number, Number, Number, Number] | None = None
+    home: tuple[Radians, Radians, Radians, Radians, Radians, Radians] | None = None
     address: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]*$", max_length=253)] | None = None
     namespace: Annotated[str, Field(pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)+$")] | None = None  # of its ros2_control
 
@@ -102,6 +107,16 @@ class Arm(Section):
         return bool(abs(self.origins.position - NOMINAL.position).max() > 1e-6)
 
 
+def refuse_one_arm(cell: Any) -> None:
+    """For the `cell` section as it was written."""
+    for side in SIDES:
+        if isinstance(cell, dict) and cell.get(side, {}) is None:
+            raise InputError(
+                f"cell.{side} is null or empty, but a cell with one arm is not supported: "
+                "describe both arms, or leave the key out for the default arm"
+            )
+
+
 class Cell(Section):
     left: Arm
     right: Arm
@@ -110,6 +125,7 @@ class Cell(Section):
     @model_validator(mode="before")
     @classmethod
     def _benchmark_arms(cls, given: Any) -> Any:
+        refuse_one_arm(given)
         bases = {"left": {"xyz": [-0.7, 0, 0], "yaw_deg": 0}, "right": {"xyz": [0.7, 0, 0], "yaw_deg": 180}}
         arms = merge({side: {"base": base} for side, base in bases.items()}, given)
         for side in SIDES if isinstance(arms, dict) else ():

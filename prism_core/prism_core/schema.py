@@ -1,40 +1,14 @@
 """What every section of the settings shares: strict keys, finite numbers, and errors that name the field."""
 
 import difflib
-from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from prism_core.errors import InputError
-
-
-def _no_truth_value(value: Any) -> Any:
-    if isinstance(value, bool):  # YAML reads "on" and "no" as these, and pydantic would take them for 1 and 0
-        raise ValueError(f"expected a number, received {value}")
-    return value
-
-
-Number = Annotated[float, BeforeValidator(_no_truth_value)]
-Count = Annotated[int, BeforeValidator(_no_truth_value)]
-Positive = Annotated[Number, Field(gt=0)]
-
-
-def metres(least: float, most: float) -> AfterValidator:
-    """Bounds on a length, with a hint where the number looks like millimetres."""
-
-    def check(value: float) -> float:
-        if not least <= value <= most:
-            hint = ": is that millimetres?" if least <= value / 1000 <= most else ""
-            raise ValueError(f"expected {least:g} to {most:g} metres, received {value:g}{hint}")
-        return value
-
-    return AfterValidator(check)
-
-
-Coordinate = Annotated[Number, metres(-10, 10)]
-Length = Annotated[Positive, metres(0, 10)]
-Vector = tuple[Coordinate, Coordinate, Coordinate]
+from prism_core.quantities import Number as Number
+from prism_core.quantities import metres as metres
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
@@ -46,7 +20,7 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_default=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_default=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -54,6 +28,8 @@ class Section(BaseModel):
         if not isinstance(given, dict):
             return given
         for key in given:
+            if str(key).isdigit():  # {mass: 0,5} is two keys
+                raise ValueError(f"unknown key {key!r}; is that a decimal comma? Write a point")
             if key not in cls.model_fields:
                 raise ValueError(unknown("key", key, cls.model_fields))
         return {key: value for key, value in given.items() if value is not None}  # an empty section is left out
@@ -68,13 +44,25 @@ def validate(section: type[SectionT], given: object, path: str = "") -> SectionT
         return section.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
-        field = ".".join(filter(None, [path, *map(str, first["loc"])])) or "settings"
+        field = ".".join(filter(None, [path, *_as_written(first["loc"], given)])) or "settings"
         if first["type"] == "value_error":
             raise InputError(f"{field}: {first['ctx']['error']}") from None
         if first["type"] == "missing":
             raise InputError(f"{field}: this value is required") from None
         expected = "Input should be a section of keys" if first["type"] == "model_type" else first["msg"]
         raise InputError(f"{field}: {expected}, received {first['input']!r:.80}") from None
+
+
+def _as_written(location: Iterable[str | int], given: Any) -> Iterator[str]:
+    """An error's location, without the index of a list that was written as one value."""
+    for step in location:
+        if isinstance(step, str):
+            given = given.get(step) if isinstance(given, dict) else None
+        elif not isinstance(given, list | tuple):
+            return
+        elif step < len(given):
+            given = given[step]
+        yield str(step)
 
 
 def merge(earlier: Any, later: Any) -> Any:

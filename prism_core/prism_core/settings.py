@@ -6,17 +6,21 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from prism_core.cell import Cell
+from prism_core.cell import Cell, refuse_one_arm
 from prism_core.errors import InputError
 from prism_core.pose import Pose
-from prism_core.schema import Count, Number, Positive, Section, Vector, merge, metres, unknown, validate
+from prism_core.quantities import JOINT_ANGLES, Count, Degrees, Number, Radians, Share, Vector, as_typed, metres, within
+from prism_core.schema import Section, merge, unknown, validate
 from prism_core.shapes import Obstacle as Obstacle
 from prism_core.spline import MAX_LATENCY_PERIODS
-from prism_core.ur5e import JOINT_RANGE, MAX_VELOCITY
+from prism_core.ur5e import JOINT_NAMES, JOINT_RANGE, MAX_VELOCITY
 
 PAPER_PLANNER = {"optimizer": "mppi", "samples": 200}
 
 OPTIMIZERS, RULE_IN_FILE = ("gauss-newton", "mppi", "cem"), r"(.+\.py):(\w+)"
+# gauss-newton probes 36 directions. The other 12 are its own plan, 8 steps, a wide sample, the best so far and a stop.
+LEAST_SAMPLES, LEAST_GAUSS_NEWTON_SAMPLES = 16, 48
+MOST_ROLLOUTS = 100_000  # a cycle: 20 times the paper's largest batch
 FRAME = "cell"
 TOPIC = r"^(/?[A-Za-z_][A-Za-z0-9_]*)(/[A-Za-z_][A-Za-z0-9_]*)*$"
 
@@ -34,24 +38,35 @@ def _one_a_joint(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _as_range(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (f"-{value}", value)
+    """One number stands for ±."""
+    if not isinstance(number := as_typed(value), int | float):
+        return value
+    most = JOINT_ANGLES(number)
+    return -most, most
+
+
+def _one_range_for_all(value: Any) -> Any:
+    """Two numbers cannot be one for each joint."""
+    values = _as_list(value)
+    return [values] if len(values) == 2 and not any(isinstance(each, list | tuple) for each in values) else value
 
 
 PerJoint = Annotated[tuple[T, ...], BeforeValidator(_as_list), AfterValidator(_one_a_joint)]
-AngleRange = Annotated[tuple[Number, Number], BeforeValidator(_as_range)]
-# Beyond these the projection's single-precision rows lose the margin that they rely on.
-Rate = Annotated[Number, Field(ge=0.01, le=1e4)]
-Angles = tuple[Number, Number, Number]
+AngleRange = Annotated[tuple[Radians, Radians], BeforeValidator(_as_range)]
+Angles = tuple[Degrees, Degrees, Degrees]
 Offset = Annotated[Number, metres(-0.5, 0.5)]
+Noise = Annotated[Number, within(1e-6, 100, "rad/s")]
 
 
 class MotionLimits(Section):
-    position: PerJoint[AngleRange] | None = None
-    velocity: PerJoint[Annotated[Number, Field(ge=0.01, le=MAX_VELOCITY)]] = (1.0,)
-    acceleration: PerJoint[Rate] = (2.0,)
-    jerk: PerJoint[Rate] = (4.0,)
-    force_n: Positive = 100.0
-    tool_speed: Annotated[Number, Field(ge=0.02, le=10)] = 1.0
+    """Below rates of 0.01, the projection's single-precision rows lose the margin that they rely on."""
+
+    position: Annotated[PerJoint[AngleRange], BeforeValidator(_one_range_for_all)] | None = None
+    velocity: PerJoint[Annotated[Number, within(0.01, MAX_VELOCITY, "rad/s")]] = (1.0,)
+    acceleration: PerJoint[Annotated[Number, within(0.01, 25, "rad/s²")]] = (2.0,)
+    jerk: PerJoint[Annotated[Number, within(0.01, 200, "rad/s³")]] = (4.0,)
+    force_n: Annotated[Number, within(5, 1000, "newtons")] = 100.0
+    tool_speed: Annotated[Number, within(0.02, 5, "m/s")] = 1.0
 
     @field_validator("position")
     @classmethod
@@ -63,39 +78,50 @@ class MotionLimits(Section):
 
 
 class StopLimits(Section):
-    acceleration: PerJoint[Rate] = (5.0,)
-    jerk: PerJoint[Rate] = (100.0,)
+    """A rate that is left out rises with `limits`: see `Limits.for_stopping`."""
+
+    acceleration: PerJoint[Annotated[Number, within(0.01, 40, "rad/s²")]] = (5.0,)  # speedJ takes no more
+    jerk: PerJoint[Annotated[Number, within(0.01, 2000, "rad/s³")]] = (100.0,)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_are_not_stated(cls, given: Any) -> Any:
+        """Results and bags hold the defaults as lists, whatever the limits were."""
+        if not isinstance(given, dict):
+            return given
+        stored = [(key, kind(field.default)) for key, field in cls.model_fields.items() for kind in (list, tuple)]
+        return {key: value for key, value in given.items() if (key, value) not in stored}
 
 
 class BridgeSettings(Section):
-    timeout_s: Annotated[Number, Field(ge=0.02, le=1)] = 0.1
+    timeout_s: Annotated[Number, within(0.02, 1, "seconds")] = 0.1
 
 
 class MppiSettings(Section):
-    noise: Positive = 0.06
-    noise_floor: Positive = 0.035
-    temperature: Positive = 0.1
-    step_size: Annotated[Number, Field(gt=0, le=1)] = 0.6
+    noise: Noise = 0.06
+    noise_floor: Noise = 0.035
+    temperature: Annotated[Number, within(1e-6, 1e6)] = 0.1
+    step_size: Share = 0.6
 
 
 class CemSettings(Section):
-    noise: Positive = 0.06
-    noise_floor: Positive = 0.035
-    elite_share: Annotated[Number, Field(gt=0, le=1)] = 0.05
-    step_size: Annotated[Number, Field(gt=0, le=1)] = 0.6
+    noise: Noise = 0.06
+    noise_floor: Noise = 0.035
+    elite_share: Share = 0.05
+    step_size: Share = 0.6
 
 
 class LowpassSettings(Section):
-    cutoff_hz: Annotated[Number, Field(ge=0.1, le=9)] = 1.0
+    cutoff_hz: Annotated[Number, within(0.1, 9, "Hz")] = 1.0
 
 
 class SavgolSettings(Section):
-    window: Annotated[Count, Field(ge=5, le=19)] = 15
+    window: Annotated[Count, within(5, 19, "points")] = 15
 
 
 class GaussNewtonSettings(Section):
-    noise: Positive = 0.002
-    wide_noise: Positive = 0.15
+    noise: Noise = 0.002
+    wide_noise: Noise = 0.15
 
 
 class PlannerSettings(Section):
@@ -103,17 +129,17 @@ class PlannerSettings(Section):
     optimizer: str = "gauss-newton"
     sampler: Literal["projection", "raw", "lowpass", "savgol"] = "projection"
     white_noise: bool | None = None
-    samples: Annotated[Count, Field(ge=16)] = 48
-    iterations: Annotated[Count, Field(ge=1, le=100)] = 1
-    latency_periods: Annotated[Count, Field(ge=1, le=MAX_LATENCY_PERIODS)] = 1
-    threads: Annotated[Count, Field(ge=1, le=1024)] | None = None
+    samples: Annotated[Count, within(LEAST_SAMPLES, MOST_ROLLOUTS)] = 48
+    iterations: Annotated[Count, within(1, 100)] = 1
+    latency_periods: Annotated[Count, within(1, MAX_LATENCY_PERIODS, "periods of 50 ms")] = 1
+    threads: Annotated[Count, within(1, 1024)] | None = None
     guidance: bool = True
     mppi: MppiSettings = MppiSettings()
     cem: CemSettings = CemSettings()
     lowpass: LowpassSettings = LowpassSettings()
     savgol: SavgolSettings = SavgolSettings()
     gauss_newton: GaussNewtonSettings = GaussNewtonSettings()
-    options: dict[str, Number] = Field(default_factory=dict)  # for a user's rule
+    options: dict[str, Annotated[Number, within(-1e12, 1e12)]] = Field(default_factory=dict)  # for a user's rule
 
     @field_validator("optimizer")
     @classmethod
@@ -121,6 +147,25 @@ class PlannerSettings(Section):
         if name not in OPTIMIZERS and not re.fullmatch(RULE_IN_FILE, name):
             raise ValueError(unknown("optimizer", name, [*OPTIMIZERS, "FILE.py:CLASS"]))
         return name
+
+    @model_validator(mode="after")
+    def _batch_can_work(self) -> Self:
+        if self.samples < self.least_samples:
+            raise ValueError(
+                f"{self.optimizer} needs planner.samples of {self.least_samples} or more to probe every direction, "
+                f"received {self.samples}"
+            )
+        if (rollouts := self.samples * self.iterations) > MOST_ROLLOUTS:
+            raise ValueError(
+                f"planner.samples × planner.iterations is {rollouts:,} rollouts a cycle: "
+                f"expected {MOST_ROLLOUTS:,} at most"
+            )
+        return self
+
+    @property
+    def least_samples(self) -> int:
+        """The smallest batch with which the update rule can work."""
+        return LEAST_GAUSS_NEWTON_SAMPLES if self.optimizer == "gauss-newton" else LEAST_SAMPLES
 
     @property
     def rule_section(self) -> str:
@@ -160,18 +205,18 @@ class PoseSource(Section):
     offset: tuple[Offset, Offset, Offset] = (0, 0, 0)
     rpy_deg: Angles = (0, 0, 0)
     position_only: bool = False
-    max_age_s: Annotated[Number, Field(gt=0, le=3600)] = 0.15
+    max_age_s: Annotated[Number, within(0.005, 10, "seconds")] = 0.15
     own_clock: bool = False
     repeats_mean_lost: bool = True
 
 
-Weight = Annotated[Number, Field(ge=0, le=1e6)]
+Weight = Annotated[Number, within(0, 1e6)]
 
 
 class Settings(Section):
     preset: Literal["default", "hand-set", "paper"] = "default"
     conditions: Literal["nominal", "rough"] = "nominal"
-    seed: Annotated[Count, Field(ge=0, lt=2**32)] = 0
+    seed: Annotated[Count, within(0, 2**32 - 1)] = 0
     cell: Cell = Cell.model_validate({})
     limits: MotionLimits = MotionLimits()
     stop_limits: StopLimits = StopLimits()
@@ -203,6 +248,17 @@ class Settings(Section):
                 raise ValueError(f"in objects, {unknown('object', name, names)}")
         return self
 
+    @model_validator(mode="after")
+    def _brakes_suffice(self) -> Self:
+        for rate in sorted(self.stop_limits.model_fields_set):
+            brake, limit = (np.resize(getattr(each, rate), 12) for each in (self.stop_limits, self.limits))
+            if brake[joint := (brake - limit).argmin()] < limit[joint]:
+                raise ValueError(
+                    f"stop_limits.{rate} is {brake[joint]:g} for {JOINT_NAMES[joint]}, below its limits.{rate} of "
+                    f"{limit[joint]:g}: brakes must be at least as strong. Raise it, or leave it out"
+                )
+        return self
+
     def pose_source(self, name: str) -> PoseSource:
         return self.objects.get(name) or PoseSource()
 
@@ -217,6 +273,7 @@ class Settings(Section):
 
     def overlaid(self, layer: dict[str, Any]) -> "Settings":
         """Raises InputError if the result is not valid."""
+        refuse_one_arm(layer.get("cell"))
         return validate(Settings, merge(self.model_dump(mode="json"), layer))
 
     def with_seed(self, seed: int) -> Self:

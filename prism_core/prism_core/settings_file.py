@@ -7,23 +7,33 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from prism_core.cell import refuse_one_arm
 from prism_core.errors import InputError
 from prism_core.schema import merge, nested, validate
 from prism_core.settings import RULE_IN_FILE, Settings
 from prism_core.ur5e import SIDES
+from prism_core.yaml_text import MAX_DEPTH, parse
 
 MAX_BYTES = 100_000
-MAX_DEPTH = 12
-MAX_VALUES = 20_000  # aliases counted each time, so that a small file cannot stand for a huge one
 
 
 def load_settings(files: Iterable[str | Path] = (), assignments: Iterable[str] = (), base: Any = None) -> Settings:
     """The defaults or `base`, overlaid with each file and then each assignment. Later ones win."""
+    return validate(Settings, read_stated(files, assignments, base))
+
+
+def read_stated(files: Iterable[str | Path] = (), assignments: Iterable[str] = (), base: Any = None) -> dict[str, Any]:
+    """What the user wrote, merged, before any default is filled in or any value checked."""
     layers = [_with_files(_read(Path(file)), Path(file).parent) for file in files]
     layers += [_with_files(_assignment(text), Path()) for text in assignments]
-    return validate(Settings, reduce(merge, layers, base or {}))
+    return reduce(_overlay, layers, base or {})
+
+
+def _overlay(earlier: dict[str, Any], layer: dict[str, Any]) -> Any:
+    refuse_one_arm(layer.get("cell"))  # merging would take it for an empty section
+    if layer.get("obstacles") == () and earlier.get("obstacles"):  # a bare key must not wipe out an earlier file's
+        layer = layer | {"obstacles": earlier["obstacles"]}
+    return merge(earlier, layer)
 
 
 def _with_files(layer: Any, folder: Path) -> Any:
@@ -39,7 +49,7 @@ def _with_files(layer: Any, folder: Path) -> Any:
     for side in SIDES:
         if name := text_at("cell", side, "kinematics"):
             try:
-                calibration = (_read(located(name)) or {}).get("kinematics")
+                calibration = _read(located(name)).get("kinematics")
                 if not isinstance(calibration, dict):
                     raise InputError(f"{name} has no section `kinematics`: expected a file from ur_calibration")
             except InputError as error:
@@ -60,10 +70,10 @@ def _read(path: Path) -> Any:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(text) > MAX_BYTES:
         raise InputError(f"{path} is over the {MAX_BYTES} bytes allowed for a settings file")
-    content = _parse(text, str(path))
+    content = parse(text, str(path))
     if not isinstance(content, dict | None):
         raise InputError(f"{path}: expected sections such as 'limits:', received {content!r:.60}")
-    return content
+    return content or {}
 
 
 def _assignment(text: str) -> Any:
@@ -71,44 +81,4 @@ def _assignment(text: str) -> Any:
     keys = path.strip().split(".")
     if not equals or not all(keys) or len(keys) > MAX_DEPTH:
         raise InputError(f"expected dotted.key=value, received {text!r:.80}")
-    return nested(path.strip(), _parse(value, path))
-
-
-def _parse(text: bytes | str, source: str) -> Any:
-    try:
-        _check_structure(yaml.compose(text, yaml.SafeLoader), source)
-        return yaml.safe_load(text)
-    except RecursionError:
-        raise InputError(f"{source} is nested deeper than {MAX_DEPTH} levels") from None
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem}") from None
-    except yaml.YAMLError:
-        raise InputError(f"{source} is not UTF-8 text") from None
-    except InputError:
-        raise
-    except ValueError as error:  # a scalar that looks like a date or a number, and is not one
-        raise InputError(f"{source}: not valid YAML: {error}") from None
-
-
-def _check_structure(root: yaml.Node | None, source: str) -> None:
-    pending = [(root, 0)]
-    for _ in range(MAX_VALUES):
-        if not pending:
-            return
-        node, depth = pending.pop()
-        if depth > MAX_DEPTH:
-            raise InputError(f"{source} is nested deeper than {MAX_DEPTH} levels")
-        if isinstance(node, yaml.SequenceNode):
-            pending += [(item, depth + 1) for item in node.value]
-        elif isinstance(node, yaml.MappingNode):
-            seen = set()
-            for key, value in node.value:
-                where = f"{source}, line {key.start_mark.line + 1}"
-                if not isinstance(key, yaml.ScalarNode):
-                    raise InputError(f"{where}: a key must be a name")
-                if key.value in seen:
-                    raise InputError(f"{where}: the key '{key.value}' stands twice")
-                seen.add(key.value)
-                pending.append((value, depth + 1))
-    raise InputError(f"{source} holds more than {MAX_VALUES} values")
+    return nested(path.strip(), parse(value, path))

@@ -6,15 +6,19 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from prism_core.pose import Pose
-from prism_core.schema import Length, Number, Section, Vector
+from prism_core.quantities import Degrees, Length, Number, Vector, within
+from prism_core.schema import Section
+
+QuaternionPart = Annotated[Number, within(-1.02, 1.02)]
+Speed = Annotated[Number, within(-5, 5, "m/s")]
 
 
 class Placement(Section):
     """A pose: a position, turned by `yaw_deg` about the vertical or by the quaternion `wxyz`."""
 
     xyz: Vector
-    yaw_deg: Number | None = None
-    wxyz: tuple[Number, Number, Number, Number] | None = None
+    yaw_deg: Degrees | None = None
+    wxyz: tuple[QuaternionPart, QuaternionPart, QuaternionPart, QuaternionPart] | None = None
 
     @model_validator(mode="after")
     def _one_rotation(self) -> Self:
@@ -51,4 +55,4 @@ class Shape(Placement):
 
 class Obstacle(Shape):
     tracked: bool = False
-    velocity: Vector | None = None
+    velocity: tuple[Speed, Speed, Speed] | None = None

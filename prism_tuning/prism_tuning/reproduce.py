@@ -35,7 +35,7 @@ class Scale:
 
 
 SCALES = {
-    "smoke": Scale(("ball",), 16, (16,), 1, 1, 0, 1, 1),
+    "smoke": Scale(("ball",), 48, (48,), 1, 1, 0, 1, 1),
     "quick": Scale(("ball",), 48, (16, 48, 150), 20, 1, 1, 3, 8),
     "full": Scale(("ball", "tray", "handover", "box"), 1250, (250, 500, 1250, 2500, 5000), 250, 4, 5, 20, 100),
 }
@@ -90,6 +90,7 @@ class Reproduction:
                     self._bench(task, f"{name}, {size}", tuned[name].overlaid(_samples(size)))
                     for name in MAIN_METHODS
                     for size in scale.batch_sizes
+                    if size >= tuned[name].planner.least_samples
                 ],
             }
         return results

@@ -87,7 +87,7 @@ def test_a_failed_episode_exits_with_1(monkeypatch, capsys):
         ("run ball --config absent.yaml", "cannot read absent.yaml"),
         ("run ball --conditions wet", "conditions"),
         ("run ball --seed -1", "seed"),
-        ("run ball --set planner.samples=100000000", "MB of memory"),
+        ("run ball --set planner.samples=100000000", "planner.samples: expected 16 to 100000"),
         ("run ball --set task.goal.xyz=[0,1.5,0.3]", "out of the arms' reach"),
         ("run ball --set task.goal.xyz=[0,0.3,0.02]", "inside the table"),
         ("run ball --set task.start.xyz=[0,-0.3,0.3]", "expected z = 0.110"),

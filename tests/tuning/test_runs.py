@@ -110,17 +110,17 @@ def test_reproduce_runs_every_experiment_once(tmp_path):
     found = json.loads(first.stdout)["tasks"]["ball"]
     used = [each["results"][0]["settings"]["planner"] for each in found["methods"]]
     assert {(each["optimizer"], each["sampler"], each["samples"]) for each in used} == {
-        *((rule, "projection", 16) for rule in ("gauss-newton", "mppi", "cem")),
-        *(("mppi", sampler, 16) for sampler in ("raw", "lowpass", "savgol")),
+        *((rule, "projection", 48) for rule in ("gauss-newton", "mppi", "cem")),
+        *(("mppi", sampler, 48) for sampler in ("raw", "lowpass", "savgol")),
     }
     tuned = load_settings([tmp_path / "ball-mppi-raw" / "weights.yaml"])
-    assert (tuned.preset, tuned.planner.sampler, tuned.planner.samples) == ("paper", "raw", 16)
+    assert (tuned.preset, tuned.planner.sampler, tuned.planner.samples) == ("paper", "raw", 48)
     assert "mppi-savgol" in (tmp_path / "report.html").read_text()
     assert prism(*arguments).stdout == first.stdout  # plan times and all: nothing ran again
 
 
 def test_speed_splits_a_step_and_leaves_out_what_would_take_too_long():
-    options = "--backend=cpu", "--samples=16", "--samples=100000", "--seconds=0.3", "--no-baseline", "--json"
+    options = "--backend=cpu", "--samples=48", "--samples=100000", "--seconds=0.3", "--no-baseline", "--json"
     small, huge = json.loads(prism("speed", *options).stdout)["cells"]
     assert min(small[part] for part in ("sampling", "projection", "costs", "update", "bare")) > 0
     assert 0 < small["physics"] < small["step"]
@@ -135,5 +135,5 @@ def test_speed_spends_none_of_a_cells_time_on_compiling(monkeypatch):
             yield from timed_steps(*arguments)
 
     monkeypatch.setattr(speed, "_steps", untraced_steps)
-    table = speed.measure("ball", load_settings([]), ["cpu"], [16, 100_000], 0.1, False, lambda *_: None)
+    table = speed.measure("ball", load_settings([]), ["cpu"], [48, 100_000], 0.1, False, lambda *_: None)
     assert "Left out: cpu with 100000 samples (a step would take" in speed.describe(table)

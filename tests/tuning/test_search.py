@@ -67,7 +67,7 @@ def test_a_finalist_wins_only_by_more_than_luck_and_with_as_many_successes():
 def test_the_space_is_logarithmic_holds_its_start_and_leaves_out_what_is_off():
     settings = load_settings([ROOT / "benchmarks" / "box_all_ones.yaml"], ["weights.carry.slip=0"])
     job = jobs_of(load_task("box", settings))["box"]
-    space = space_of(job, settings, ["planner.gauss_newton.noise", "planner.samples=16:200"], ["clearance"], False)
+    space = space_of(job, settings, ["planner.gauss_newton.noise", "planner.samples=48:75"], ["clearance"], False)
     axes = {axis.name: axis for axis in space.axes}
     assert not axes.keys() & {"slip", "clearance"}
     assert (axes["internal_force"].low, axes["internal_force"].high) == (0.001, 1)
@@ -76,7 +76,7 @@ def test_the_space_is_logarithmic_holds_its_start_and_leaves_out_what_is_off():
     assert (middle.weights["reach"]["tools"], middle.weights["squeeze"]["tools"], middle.planner.samples) == (
         10,
         10,
-        57,
+        60,
     )
     assert middle.planner.gauss_newton.noise == 0.002
     assert len(space_of(job, settings, [], [], True).axes) == 32

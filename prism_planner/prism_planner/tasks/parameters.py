@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator
 
-from prism_core.schema import Number, Section, metres
+from prism_core.quantities import Number, metres, within
+from prism_core.schema import Section
 from prism_core.shapes import Placement
 
 
@@ -22,13 +23,13 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
-Kilograms = Annotated[Number, Field(ge=0.005, le=10)]
-Coefficient = Annotated[Number, Field(ge=0.01, le=3)]
+Kilograms = Annotated[Number, within(0.005, 10, "kilograms")]
+Coefficient = Annotated[Number, within(0.01, 3)]
 Mass = Annotated[tuple[Kilograms, Kilograms], BeforeValidator(_as_pair), AfterValidator(_ordered)]
 Friction = Annotated[tuple[Coefficient, Coefficient], BeforeValidator(_as_pair), AfterValidator(_ordered)]
 Extent = Annotated[Number, metres(0.01, 0.6)]
 Size = Annotated[tuple[Extent, Extent, Extent], BeforeValidator(_as_cube)]
-Seconds = Annotated[Number, Field(gt=0, le=3600)]
+Seconds = Annotated[Number, within(0.002, 3600, "seconds")]
 
 
 class Material(Section):
@@ -36,7 +37,7 @@ class Material(Section):
 
     mass: Mass = (0.1, 0.4)
     friction: Friction = (0.8, 1.2)
-    stiffness: Annotated[Number, Field(ge=300, le=1e5)] | None = None
+    stiffness: Annotated[Number, within(300, 1e5, "N/m")] | None = None
 
     @property
     def material(self) -> dict[str, Any]:
@@ -50,4 +51,4 @@ class Parameters(Section):
     start: Placement | None = None
     goal: Placement | None = None
     time_limit_s: Seconds = 30.0
-    squeeze_n: Annotated[Number, Field(ge=10, le=235)] | None = None  # above what counts as holding
+    squeeze_n: Annotated[Number, within(10, 235, "newtons")] | None = None  # above what counts as holding
