@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from plans import HOME, continuing
-from prism_bridge.arms.board import NO_STOP
+from prism_bridge.arms.board import NO_STOP, Board
 from prism_bridge.arms.follower import Follower
 from prism_core.limits import PLAN_SHARE, Limits
 from prism_core.plan import Plan
@@ -45,3 +45,17 @@ def test_two_processes_brake_in_step_from_the_same_stop_tick():
     assert 380 < len(moving) < 460
     assert moving[:, 0, 0] == pytest.approx(-moving[:, 1, 0])
     assert STOP_LIMITS.use(moving.reshape(-1, 12)).max() <= 1
+
+
+def test_a_retreat_reaches_the_arms_through_the_board_unless_an_arm_has_called_an_earlier_stop():
+    plan, board = continuing(REST, 0), Board()
+    board.stop_at(10**6, 100)
+    assert board.stop == (10**6, 100)
+    board.call_stop(0, "trouble")
+    assert board.stop[1] == 0
+
+    board.forget_stops()
+    board.stop_at(350, 100)
+    follower = Follower(LIMITS, STOP_LIMITS, plan, slice(0, 12))
+    commands = [each for tick in range(2000) if (each := follower.command(tick, *board.stop)) is not None]
+    assert HOME + TICK * np.sum(commands, axis=0) == pytest.approx(plan.position(250 * TICK), abs=1e-4)

@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 
 from prism_bridge.arms.board import Board
 from prism_bridge.arms.link import Link
-from prism_bridge.arms.stream import DEADMAN, Order, Stream, call_stop, describe
+from prism_bridge.arms.stream import DEADMAN, Order, Stream, describe
 from prism_core.limits import Limits
 
 
@@ -29,14 +29,13 @@ def main() -> None:
     signal.alarm(DEADMAN)
     board, bridge = Board(int(sys.argv[1])), Connection(int(sys.argv[2]))
     order, link = bridge.recv(), None
-    record = board.arms[order.arms[0]]
-    signal.signal(signal.SIGTERM, lambda *_: call_stop(board, record, "an arm process was told to end"))
+    signal.signal(signal.SIGTERM, lambda *_: board.call_stop(order.arms[0], "an arm process was told to end"))
     try:
         link = connect(order)
         gc.freeze()
         Stream(order, link, board, bridge).run()
     except Exception as error:  # ur_rtde raises whatever its C++ throws
-        call_stop(board, record, describe(order.arms, error))
+        board.call_stop(order.arms[0], describe(order.arms, error))
     try:
         signal.alarm(2)
         if link:

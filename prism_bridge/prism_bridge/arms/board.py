@@ -1,32 +1,81 @@
-"""Memory that the bridge node and the arm processes share. Each field has one writer, so nobody holds a lock."""
+"""Memory that the bridge node and the arm processes share.
+
+Each field has one writer, and nobody holds a lock, since any process may die or freeze at any moment. A field is one
+aligned word, which the processor moves whole, or else a `Register`.
+"""
 
 import mmap
 import os
 import time
+import zlib
 
 import numpy as np
 
 from prism_core.spline import TICK
 
-NO_STOP = 2**62
+NO_STOP = 2**40
+RETREATS = 2**20  # a stop is one word, tick × this + retreat ticks, so that both arms always see the same pair
 STOP_NOTICE = 4  # ticks between calling a stop and braking, so that every process hears of it in time
 JITTER_BINS = np.geomspace(1e-5, 1, 101)  # s
 
-ARM = np.dtype(
+
+class Register:
+    """A value of many words that is always read whole, as one write left it.
+
+    Writes go to two slots in turn, each with its number and checksum. A writer that stops half way has left the other
+    slot good, and nothing depends on the order in which a processor makes its stores seen.
+    """
+
+    def __init__(self, slots: np.ndarray) -> None:
+        self._slots = slots
+
+    @staticmethod
+    def field(name: str, value: np.dtype) -> tuple[str, np.dtype, int]:
+        return name, np.dtype([("checksum", "u8"), ("number", "u8"), ("value", value)]), 2
+
+    def read(self) -> np.ndarray:
+        return self._newest()["value"]
+
+    def write(self, value: object) -> None:
+        self._put(int(self._newest()["number"]) + 1, value)
+
+    def format(self) -> None:
+        """For new memory, before anyone else has it. The value is all zeros."""
+        self._put(0, self._slots["value"][0])
+
+    def _put(self, number: int, value: object) -> None:
+        slot = np.array((0, number, value), self._slots.dtype)
+        slot["checksum"] = _checksum(slot)
+        self._slots[number % 2] = slot
+
+    def _newest(self) -> np.void:
+        while True:  # both are torn only if the writer has gone from one to the other during the copy
+            if whole := [slot for slot in self._slots.copy() if slot["checksum"] == _checksum(slot)]:
+                return max(whole, key=lambda slot: slot["number"])
+
+
+def _checksum(slot: np.ndarray) -> int:
+    return zlib.crc32(slot.tobytes()[8:])
+
+
+STATE = np.dtype(
     [
-        ("beat", "f8"),  # when its process last ran; like every time here, on the clock of `Board.now`
-        ("measured", "f8"),  # when the state below was
+        ("measured", "f8"),  # when; like every time here, on the clock of `Board.now`. Zero if never.
         ("position", "f8", 6),
         ("velocity", "f8", 6),
         ("wrench", "f8", 6),  # in the flange's frame, without the tool's weight
-        ("stop_tick", "i8"),
-        ("trouble", "S240"),
-        ("jitter", "i8", len(JITTER_BINS) + 1),  # a histogram of how far each command period was from 2 ms
     ]
 )
-BOARD = np.dtype(
-    [("pace", "f8"), ("epoch", "f8"), ("beat", "f8"), ("plan_id", "u8"), ("stop_tick", "i8"), ("arms", ARM, 2)]
+ARM = np.dtype(
+    [
+        ("beat", "f8"),  # when its process last ran
+        ("stop", "i8"),
+        ("jitter", "i8", len(JITTER_BINS) + 1),  # a histogram of how far each command period was from 2 ms
+        Register.field("state", STATE),
+        Register.field("trouble", np.dtype("S480")),
+    ]
 )
+BOARD = np.dtype([("pace", "f8"), ("epoch", "f8"), ("beat", "f8"), ("plan_id", "u8"), ("stop", "i8"), ("arms", ARM, 2)])
 
 
 class Board:
@@ -34,6 +83,7 @@ class Board:
 
     Attributes:
         bridge, arms: The node's record, and one for each arm.
+        states, troubles: For each arm, its `STATE` and why it has called a stop.
     """
 
     def __init__(self, descriptor: int | None = None, pace: float = 1.0) -> None:
@@ -42,11 +92,14 @@ class Board:
         os.ftruncate(self.descriptor, BOARD.itemsize)
         self.bridge = np.frombuffer(mmap.mmap(self.descriptor, BOARD.itemsize), BOARD)[0]
         self.arms = self.bridge["arms"]
-        self._arm_stops = self.arms["stop_tick"]
+        self.states, self.troubles = ([Register(slots) for slots in self.arms[name]] for name in ("state", "trouble"))
+        self._arm_stops = self.arms["stop"]
         if descriptor is None:
             self.bridge["pace"] = pace
             self.bridge["epoch"] = self.bridge["beat"] = pace * time.monotonic()
             self.forget_stops()
+            for register in (*self.states, *self.troubles):
+                register.format()
         self.pace, self._epoch = float(self.bridge["pace"]), float(self.bridge["epoch"])
 
     def now(self) -> float:
@@ -66,17 +119,40 @@ class Board:
         return self._epoch + tick * TICK
 
     @property
+    def stop(self) -> tuple[int, int]:
+        """The earliest that anyone has called for: the tick where braking begins, and its `retreat_ticks`."""
+        return divmod(int(min(self.bridge["stop"], *self._arm_stops.tolist())), RETREATS)
+
+    @property
     def stop_tick(self) -> int:
-        """Where braking begins: the earliest that anyone has called for."""
-        return int(min(self.bridge["stop_tick"], *self._arm_stops.tolist()))
+        return self.stop[0]
 
     @property
     def plan_id(self) -> int:
         """Of the plan to follow, among those that the arm processes have been sent."""
         return int(self.bridge["plan_id"])
 
+    def both_states(self) -> np.ndarray:
+        """(2,) of `STATE`."""
+        return np.array([each.read() for each in self.states], STATE)
+
+    def call_stop(self, arm: int, trouble: str) -> None:
+        """From this arm's process: have both arms brake. The first reason stays."""
+        if not self.troubles[arm].read():
+            self.troubles[arm].write(trouble.encode())
+        self._arm_stops[arm] = min(self._arm_stops[arm], (self.tick + STOP_NOTICE) * RETREATS)
+
+    def stop_at(self, tick: int, retreat_ticks: int) -> None:
+        """From the bridge node."""
+        self.bridge["stop"] = min(self.bridge["stop"], tick * RETREATS + retreat_ticks)
+
+    def forget_arm(self, arm: int) -> None:
+        """Only once its process has ended."""
+        self.states[arm].write(np.zeros((), STATE))
+        self.troubles[arm].write(b"")
+
     def forget_stops(self) -> None:
-        self.bridge["stop_tick"] = self.arms["stop_tick"] = NO_STOP
+        self.bridge["stop"] = self.arms["stop"] = NO_STOP * RETREATS
 
     def jitter(self, percentile: float) -> float:
         """Seconds, rounded up to a bin's edge."""

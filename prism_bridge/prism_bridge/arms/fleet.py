@@ -100,7 +100,8 @@ class Fleet:
         for index, each in enumerate(self._processes):
             if not (self.engaged or each.alive) and now > each.began + RESTART_PAUSE:
                 self._last_trouble = self.trouble() or ""
-                board.arms["trouble"][each.order.arms], board.arms["measured"][each.order.arms] = b"", 0
+                for arm in each.order.arms:
+                    board.forget_arm(arm)
                 each.pipe.close()
                 self._processes[index] = ArmProcess(each.order, board)
 
@@ -111,15 +112,16 @@ class Fleet:
                 each.process.wait()
 
     def trouble(self) -> str | None:
-        told = [text.decode(errors="replace") for text in self.board.arms["trouble"] if text]
+        # In this order, since a process gives its reason and then ends.
         ended = [
             f"the {SIDES[each.order.arms[0]]} arm's process has ended" for each in self._processes if not each.alive
         ]
+        told = [text.item().decode(errors="replace") for each in self.board.troubles if (text := each.read())]
         return next(iter(told + ended), None)
 
     def state(self, at: float) -> ArmState | None:
         """Both arms, carried forward to a time on the board's clock. None unless both were measured recently."""
-        arms = self.board.arms.copy()
+        arms = self.board.both_states()
         age = at - arms["measured"]
         if not (age < self._settings.bridge.timeout_s + 0.02).all():
             return None
@@ -140,12 +142,12 @@ class Fleet:
         self._wait(lambda: ready() or failed_afresh())
         return None if ready() else self.trouble() or self._last_trouble or "the arms' state does not come"
 
-    def engage(self, zero_wrench: list[bool]) -> str | None:
+    def engage(self, tool_masses: list[float]) -> str | None:
         """Take control of both arms, without moving them. Returns why not, or None."""
         self.board.forget_stops()
         self.board.bridge["plan_id"], self.engaged = 0, True
         for each in self._processes:
-            each.send(Engage([zero_wrench[arm] for arm in each.order.arms]))
+            each.send(Engage([tool_masses[arm] for arm in each.order.arms]))
         answered = self._wait(lambda: all(each.pipe.poll() for each in self._processes))
         try:
             for each in self._processes if answered else ():
@@ -165,8 +167,8 @@ class Fleet:
         for each in self._processes:
             each.send(plan)
 
-    def stop_at(self, tick: int) -> None:
-        self.board.bridge["stop_tick"] = min(self.board.bridge["stop_tick"], tick)
+    def stop_at(self, tick: int, retreat_ticks: int = 0) -> None:
+        self.board.stop_at(tick, retreat_ticks)
 
     def close(self) -> None:
         for each in self._processes:

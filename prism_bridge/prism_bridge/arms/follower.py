@@ -41,10 +41,10 @@ class Follower:
         lag = min(max(self._lag_sums[0] / self._lag_sums[1], 0), MAX_LAG)
         self._wanted = np.clip(GAIN * (error - lag * velocity), -self._largest, self._largest)
 
-    def command(self, tick: int, stop_tick: int) -> Floats | None:
+    def command(self, tick: int, stop_tick: int, retreat_ticks: int = 0) -> Floats | None:
         """rad/s for this tick. Call it once for every tick. None once the arms have braked to rest."""
         if self._braking is None and tick >= stop_tick:
-            self._braking = stop_tick, braking_commands(self.plan, stop_tick, self._stop_limits)
+            self._braking = stop_tick, braking_commands(self.plan, stop_tick, self._stop_limits, retreat_ticks)
         if self._braking is None:
             planned, wanted, rate = self.plan.command(tick), self._wanted, TICK / SMOOTHING
         else:

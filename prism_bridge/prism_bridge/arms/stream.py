@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prism_bridge.arms.board import JITTER_BINS, NO_STOP, STOP_NOTICE, Board
+from prism_bridge.arms.board import JITTER_BINS, NO_STOP, Board
 from prism_bridge.arms.follower import Follower
 from prism_bridge.arms.link import Link, LinkError
 from prism_core.limits import Limits
@@ -36,7 +36,7 @@ class Order(NamedTuple):
 class Engage(NamedTuple):
     """Answered once done. Plans follow, the first of them at rest."""
 
-    zero_wrench: list[bool]
+    tool_masses: list[float]
 
 
 class Stream:
@@ -74,7 +74,7 @@ class Stream:
                 for tick in range(self._tick + 1, due + 1):
                     if waiting and tick >= waiting[-1].first_tick and tick <= board.stop_tick:
                         self._adopt(self._follower, waiting.pop(), tick)
-                    if (command := self._follower.command(tick, board.stop_tick)) is None:
+                    if (command := self._follower.command(tick, *board.stop)) is None:
                         return
                     self._send(command)
             elif self._orphaned or (self._engaged and board.stop_tick != NO_STOP):
@@ -84,14 +84,14 @@ class Stream:
             self._tick = max(self._tick, due)
 
     def stop(self, trouble: str) -> None:
-        call_stop(self._board, self._records[0], trouble)
+        self._board.call_stop(self._arms[0], trouble)
 
     def _listen(self) -> None:
         try:
             while not self._orphaned and self._bridge.poll():
                 message = self._bridge.recv()
                 if isinstance(message, Engage):
-                    self._link.engage(message.zero_wrench)
+                    self._link.engage(message.tool_masses)
                     self._engaged = True
                     self._bridge.send(None)
                 elif self._follower:
@@ -131,12 +131,11 @@ class Stream:
                 raise LinkError("its clock has jumped")
             offset = min(offset + CLOCK_DRIFT * (now - since), now - reading.clock)
             self._clock_offsets[arm] = offset, now
-            record["position"], record["velocity"], record["wrench"] = reading[1:]
-            record["measured"] = reading.clock + offset
-            if now - record["measured"] > 10 * self._timeout:
+            self._board.states[arm].write((reading.clock + offset, *reading[1:]))
+            if now - reading.clock - offset > 10 * self._timeout:
                 raise LinkError("its state has stopped coming, or its clock has jumped")
         if self._follower:
-            arms = self._board.arms[self._arms]
+            arms = self._board.both_states()[self._arms]
             age = now - arms["measured"][:, None]
             position = (arms["position"] + age * arms["velocity"]).ravel()
             self._follower.measure(now - self._board.time_of(0), position, arms["velocity"].ravel())
@@ -147,8 +146,8 @@ class Stream:
         now, board = self._board.now(), self._board
         if self._orphaned or now - board.bridge["beat"] > self._timeout:
             self.stop("the bridge node has fallen silent")
-        for side, record in zip(SIDES, board.arms, strict=True):
-            if not now - record["measured"] <= self._timeout:
+        for side, state in zip(SIDES, board.states, strict=True):
+            if not now - state.read()["measured"] <= self._timeout:
                 self.stop(f"the {side} arm's joint states are stale")
         try:
             self._link.check(engaged=True)
@@ -160,12 +159,6 @@ class Stream:
         before, self._sent_at = self._sent_at, self._board.now()
         if before:
             self._jitter[JITTER_BINS.searchsorted(abs(self._sent_at - before - TICK))] += 1
-
-
-def call_stop(board: Board, record: np.void, trouble: str) -> None:
-    """Have both arms brake. The first reason stays."""
-    record["trouble"] = record["trouble"] or trouble.encode()
-    record["stop_tick"] = min(record["stop_tick"], board.tick + STOP_NOTICE)
 
 
 def describe(arms: list[int], error: Exception) -> str:
