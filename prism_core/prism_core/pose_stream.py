@@ -14,6 +14,7 @@ from prism_core.settings import Settings
 WINDOW = 15  # messages
 BELIEVED_DELAY = -0.02, 0.05  # s; a delay within this is the pose's true age, and no error of the clock's
 MAX_DRIFT = 2e-3  # s/s, twenty times a poor crystal's. A delay that grows faster is a backlog, and counts as age.
+SET_BACK = 0.05  # s; stamps that step back by more are not merely out of order
 JITTER = 1e-8  # m; a live tracker's poses differ by more than this
 
 
@@ -40,6 +41,8 @@ class PoseStream:
     def take(self, message: Any, arrival: float) -> None:
         """A geometry_msgs/PoseStamped, and when it came by our clock."""
         stamp = ros_names.seconds(message.header.stamp)
+        if self._message is not None and stamp < ros_names.seconds(self._message.header.stamp) - SET_BACK:
+            self._forget_lead()
         self._follow_clock(arrival - stamp, arrival)
         if self._message is not None:
             step = _step(self._message.pose, message.pose)
@@ -62,6 +65,15 @@ class PoseStream:
         marker = ros_names.read_stamped_pose(self._message, self._settings, self.source.position_only)
         pose = Pose.at(marker.position + self.source.offset) if self.source.position_only else marker @ self._in_marker
         return StampedPose(self._time, pose)
+
+    def _forget_lead(self) -> None:
+        """No backlog makes stamps step back. The earlier ones were in the future, and must not age all that follow."""
+        if self.source.own_clock and len(self._delays) < 3:  # from three on, the median outvotes one
+            self._delays.clear()
+            self._behind = np.inf
+        elif not self.source.own_clock and self._behind < 0:
+            self._delays.clear()
+            self._behind = 0.0
 
     def _follow_clock(self, delay: float, arrival: float) -> None:
         self._delays.append(delay)

@@ -98,3 +98,20 @@ def test_a_tracker_that_repeats_its_last_pose_goes_stale_until_it_finds_the_body
 
 def test_a_pose_published_by_hand_may_repeat():
     assert ages(stream(), lambda time: time, 4, lambda time: Pose.at((int(time), 0, 0))).max() < 0.02
+
+
+@pytest.mark.parametrize("source", ["{}", "{own_clock: true}"])
+@pytest.mark.parametrize("lead", [0.5, 3600])
+@pytest.mark.parametrize("index", [0, 1, 2, 40])
+def test_one_pose_stamped_in_the_future_ages_no_other(source, lead, index):
+    found = ages(stream(source), lambda time: time + lead * (round(30 * time) == index), seconds=3)
+    assert 0 <= found.min() <= found.max() < 0.06
+
+
+def test_poses_are_fresh_again_after_a_spell_of_stamps_in_the_future():
+    found = ages(stream(), lambda time: time + 100 * (1 < time < 2), seconds=4)
+    assert 0 <= found.min() <= found.max() < 0.06
+
+
+def test_a_backlog_shows_behind_a_clock_that_is_ahead():
+    assert ages(stream(), lambda time: 7 + 0.8 * time, seconds=2)[-1] > 0.3
