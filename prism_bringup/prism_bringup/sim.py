@@ -51,6 +51,9 @@ class MujocoDriver:
     def prepare(self, supervisor: Supervisor) -> None:
         return None
 
+    def activate(self) -> None:
+        return None  # simulated grippers are always active
+
     def grip(self, arm: int, command: GripperCommand) -> None:
         self._stage.trial.plant.grippers[arm].control(command)
 

@@ -21,3 +21,10 @@ class Equipment(BaseModel):
         """How far from its frame the payload can touch a tool, m."""
         pose, half, radius = Solids.of(self.payload)
         return float((np.linalg.norm(pose.position, axis=1) + np.linalg.norm(half, axis=1) + radius).max())
+
+
+class Outfit(BaseModel):
+    """`payload_keys` are those of `task.payload` whose defaults describe the benchmark's payload."""
+
+    equipment: Equipment
+    payload_keys: tuple[str, ...]

@@ -20,6 +20,7 @@ WRENCHES = tuple(f"/prism/{side}/wrench" for side in SIDES)
 PLAN, BRIDGE_STATE, PLANNER_STATUS = "/prism/plan", "/prism/bridge/state", "/prism/planner/status"
 RUN_TASK, GOAL = "/prism/run_task", "/prism/goal"
 ARM, STOP, GRIPPER = "/prism/arm", "/prism/stop", "/prism/gripper"
+ACTIVATE = "/prism/activate_grippers"
 FAULT, DIAGNOSTICS, MARKERS = "/prism/fault", "/diagnostics", "/prism/markers"
 CYCLE, SETTINGS = "/prism/planner/cycle", "/prism/planner/settings"
 EMULATOR_FAULT = "/prism/emulator/fault"
