@@ -21,13 +21,17 @@ class Part(IntEnum):
 
 
 class Capsule(NamedTuple):
-    """`link` counts from the base, 0, to the flange, 6. The ends are in that link's frame."""
+    """`link` counts from the base, 0, to the flange, 6. The ends are in that link's frame.
+
+    One that is `between_fingers` covers them only when they are nearly shut.
+    """
 
     link: int
     part: Part
     start: Point
     end: Point
     radius: float
+    between_fingers: bool = False
 
 
 ARM = (
@@ -50,6 +54,11 @@ NESTED_LINKS = ((0, 2), (3, 5), (4, 6))
 def can_touch(first: int, second: int) -> bool:
     """Whether two links of one arm, the first nearer the base, can collide."""
     return second - first >= 2 and (first, second) not in NESTED_LINKS
+
+
+def can_meet(left: Capsule, right: Capsule) -> bool:
+    """Whether to keep these apart. Where tips meet in a handover, the payload holds the fingers open."""
+    return not (left.part == right.part == Part.TIPS and (left.between_fingers or right.between_fingers))
 
 
 def tool_body(tool: Tool) -> list[Capsule]:

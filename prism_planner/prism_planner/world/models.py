@@ -278,6 +278,12 @@ def _add_pose_sensors(spec: mujoco.MjSpec, site: str) -> None:
         spec.add_sensor(name=f"{site}_{name}", type=kind, objtype=SITE, objname=site)
 
 
+def place_fingers(model: mujoco.MjModel, qpos: Floats, side: str, tool: tools.Tool, opening: float) -> None:
+    """Write into `qpos` where a gripper's joints stand at this opening, m."""
+    for finger in FINGERS:
+        qpos[model.joint(f"{side}_{finger}").qposadr] = opening / 2
+
+
 def arm_addresses(model: mujoco.MjModel) -> tuple[list[int], list[int]]:
     """Where the 12 joints stand in `qpos` and in `qvel`."""
     joints = [model.joint(name) for name in JOINT_NAMES]
