@@ -3,10 +3,13 @@
 import fcntl
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 from prism_core.errors import InputError
+from prism_tuning import saving
 
 FORMAT = 1
 DEFINITION = "study.json"
@@ -15,10 +18,15 @@ DEFINITION = "study.json"
 class Ledger:
     """Use it in a `with`. It refuses a folder that was made for another `definition`, or is in use."""
 
-    def __init__(self, folder: Path, definition: dict[str, Any], outputs: tuple[str, ...]) -> None:
-        """`outputs` are the files that will be written, and so must not be somebody else's."""
-        self.folder, file = folder, folder / DEFINITION
-        definition = json.loads(json.dumps({"format": FORMAT} | definition))
+    def __init__(
+        self, folder: Path, definition: dict[str, Any], outputs: tuple[str, ...], derived: dict[str, Any] | None = None
+    ) -> None:
+        """`outputs` are the files that will be written, and so must not be somebody else's.
+
+        What is `derived` from the definition is stored with it, and not compared: `self.definition` has it as stored.
+        """
+        self.folder, file, derived = folder, folder / DEFINITION, derived or {}
+        self.definition = wanted = json.loads(json.dumps({"format": FORMAT} | definition | derived))
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self._lock = os.open(folder, os.O_RDONLY)
@@ -27,12 +35,13 @@ class Ledger:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if file.exists():
-                if difference := _difference(_parsed(file.read_bytes(), str(file)), definition):
+                self.definition = _parsed(file.read_bytes(), str(file))
+                if difference := _difference(self.definition | {key: wanted[key] for key in derived}, wanted):
                     raise InputError(f"{folder} was made for other settings: {difference}. Choose another --out")
             elif taken := [name for name in outputs if (folder / name).exists()]:
                 raise InputError(f"{folder} holds a {taken[0]} but no {DEFINITION}. Choose another --out")
             else:
-                self.write(DEFINITION, json.dumps(definition, indent=2) + "\n")
+                self.write(DEFINITION, json.dumps(wanted, indent=2) + "\n")
         except BaseException as error:
             os.close(self._lock)
             if isinstance(error, BlockingIOError):
@@ -67,15 +76,19 @@ class Ledger:
         self._add(name, json.dumps({"format": FORMAT} | entry, allow_nan=False) + "\n")
 
     def write(self, name: str, text: str) -> None:
-        """Whole or not at all."""
-        (draft := self.folder / f".{name}.draft").write_text(text, encoding="utf-8")
-        draft.replace(self.folder / name)
+        with self._resumable():
+            saving.write(self.folder / name, text)
 
     def _add(self, name: str, text: str) -> None:
-        with (self.folder / name).open("a") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+        with self._resumable():
+            saving.append(self.folder / name, text)
+
+    @contextmanager
+    def _resumable(self) -> Iterator[None]:
+        try:
+            yield
+        except saving.NotSaved as error:
+            raise saving.NotSaved(f"{error}. The work so far is kept, and the same command goes on from it") from None
 
 
 def _parsed(text: bytes, where: str) -> dict[str, Any]:

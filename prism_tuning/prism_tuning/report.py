@@ -1,25 +1,8 @@
-"""Results as text, and the folder that they are saved in."""
+"""Results as text."""
 
 import json
-from collections.abc import Iterable, Sequence
-from itertools import count
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
-
-from prism_core.errors import InputError
-
-
-def prepare_folder(folder: Path, names: Iterable[str]) -> None:
-    """Make room for these files. Any from an earlier run move to previous-1, previous-2 and so on."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if earlier := [folder / name for name in names if (folder / name).exists()]:
-            kept = next(path for number in count(1) if not (path := folder / f"previous-{number}").exists())
-            kept.mkdir()
-            for path in earlier:
-                path.rename(kept / path.name)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
 
 
 def as_json(value: object) -> str:

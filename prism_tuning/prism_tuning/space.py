@@ -1,7 +1,7 @@
 """What is tuned, and between which bounds. The search sees a unit cube, whose axes are logarithmic."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -14,6 +14,10 @@ from prism_core.settings import Settings
 from prism_planner.tasks.jobs import Job, terms_by_phase
 
 SETTING_SPREAD = 4.0
+# These guard against collisions, crushing, spills and broken limits. A few episodes seldom show any of those, so the
+# search would trade them for speed.
+SAFETY_TERMS = {"clearance", "centred", "hands_off", "undisturbed", "collision", "payload_collision"}
+SAFETY_TERMS |= {"grip", "twist", "coupling", "internal_force", "level", "singularity", "headroom"}
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,22 @@ class Axis:
     low: float
     high: float
 
+    @property
+    def guards(self) -> bool:
+        """Whether it is a safety term's weight."""
+        return self.keys[0].startswith("weights.") and self.keys[0].rpartition(".")[2] in SAFETY_TERMS
+
 
 class Space:
+    """A safety term is searched from its start upward, and is left out if that is the top of its range."""
+
     def __init__(self, axes: Sequence[Axis]) -> None:
-        self.axes = axes
-        self._low, self._high = np.log([(axis.low, axis.high) for axis in axes]).T
+        self._floors = {axis.name: axis.start for axis in axes if axis.guards}
+        raised = (replace(axis, low=axis.start) if axis.guards else axis for axis in axes)
+        self.axes = [axis for axis in raised if axis.low < axis.high]
+        if not self.axes:
+            raise InputError("there is nothing to tune: every weight is zero, fixed, or a safety term's at its highest")
+        self._low, self._high = np.log([(axis.low, axis.high) for axis in self.axes]).T
 
     @property
     def start(self) -> dict[str, float]:
@@ -39,7 +54,11 @@ class Space:
     def values(self, point: Floats) -> dict[str, float]:
         """To four digits, so that the saved weights are exactly those that were tried."""
         numbers = zip(self.axes, np.exp(self._low + point * (self._high - self._low)).tolist(), strict=True)
-        return {a.name: round(x) if isinstance(a.start, int) else float(f"{x:.4g}") for a, x in numbers}
+        return self.safe({a.name: round(x) if isinstance(a.start, int) else float(f"{x:.4g}") for a, x in numbers})
+
+    def safe(self, values: dict[str, float]) -> dict[str, float]:
+        """With no safety term below its start. Journals of 0.2.0 hold trials that have one."""
+        return {name: max(value, self._floors.get(name, value)) for name, value in values.items()}
 
     def point(self, values: dict[str, float]) -> Floats:
         return (np.log([values[axis.name] for axis in self.axes]) - self._low) / (self._high - self._low)
@@ -73,12 +92,10 @@ def space_of(job: Job, settings: Settings, also: Sequence[str], fixed: Sequence[
         label = name if sum(key[0] == name for key in groups) == 1 else f"{members[0]}.{name}"
         keys = tuple(f"weights.{phase}.{name}" for phase in members)
         axes.append(Axis(label, keys, start, min(low, start), min(max(high, start), 1e6)))
-    if not (axes := axes + [_setting_axis(text, settings) for text in dict.fromkeys(also)]):
-        raise InputError("there is nothing to tune: every weight is zero or fixed")
-    space = Space(axes)
+    space = Space(axes + [_setting_axis(text, settings) for text in dict.fromkeys(also)])
     for corner in (0.0, 1.0):
         try:
-            space.settings(settings, space.values(np.full(len(axes), corner)))
+            space.settings(settings, space.values(np.full(len(space.axes), corner)))
         except InputError as error:
             raise InputError(f"--also: give a range as KEY=LOW:HIGH, since at its end {error}") from None
     return space

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,15 +17,16 @@ from prism_core.pose import Floats
 from prism_core.schema import merge
 from prism_core.settings import Settings
 from prism_planner import Planner
-from prism_planner.tasks.jobs import terms_by_phase
-from prism_tuning.ledger import Ledger
+from prism_planner.tasks.jobs import check_weights, terms_by_phase
+from prism_tuning.ledger import DEFINITION, Ledger
 from prism_tuning.pool import Pool
 from prism_tuning.scoring import worst_cost
-from prism_tuning.space import space_of
+from prism_tuning.space import Axis, Space, space_of
 from prism_tuning.surrogate import Surrogate
 from prism_tuning.worker import Order
 
 TRIALS, FINALS, WEIGHTS, REPORT = "trials.jsonl", "finals.jsonl", "weights.yaml", "report.html"
+OLD_WEIGHTS = "weights-0.2.0.yaml"
 FIRST_DESIGN = 12  # trials that fill the space, the start among them, before there is a model
 FINAL_SEEDS = 500  # after the search's first seed
 KEPT = ("seed", "success", "failure", "cost", "task_time_s", "peak_force_n", "limit_use", "time_over_limits")
@@ -65,23 +67,29 @@ class Study:
         self._defaults = {
             phase: {name: term.default for name, term in terms.items()} for phase, terms in phases.items()
         }
+        self._jobs = planner.jobs
         self._worst = worst_cost(planner.task.parameters.time_limit_s)
 
     def ledger(self, folder: Path) -> Ledger:
+        """A study that is resumed keeps the space that it began with, whatever the defaults have become since."""
         # Users' files count by content, and the settings without what only says where and how fast to run.
         files = Order(self.task, self.settings).files
         digests = sorted(hashlib.sha256(content).hexdigest() for content in files.values())
         settings = self.settings.model_dump(mode="json", exclude_defaults=True, exclude={"planner": {"threads"}})
         settings = merge({"planner": {}}, settings)
         axes = {axis.name: asdict(axis) for axis in self.space.axes}
-        definition = {
-            "task": self.name,
-            "files": digests,
-            "settings": settings,
-            "method": asdict(self.method),
-            "axes": axes,
-        }
-        return Ledger(folder, definition, (TRIALS, FINALS, WEIGHTS, REPORT))
+        definition = {"task": self.name, "files": digests, "settings": settings, "method": asdict(self.method)}
+        ledger = Ledger(folder, definition, (TRIALS, FINALS, WEIGHTS, REPORT), {"axes": axes})
+        with ExitStack() as on_error:
+            on_error.push(ledger)
+            try:
+                stored = ledger.definition["axes"].values()
+                self.space = Space([Axis(**axis | {"keys": tuple(axis["keys"])}) for axis in stored])
+            except (KeyError, TypeError, AttributeError):
+                raise InputError(f"{folder / DEFINITION} is damaged: it must hold `axes`") from None
+            check_weights(self.space.settings(self.settings, self.space.start).weights, self._jobs)
+            on_error.pop_all()
+        return ledger
 
     def run(
         self, ledger: Ledger, pool: Pool, trials: int, finalists: int = 3, risk: float = 0.05,
@@ -101,9 +109,9 @@ class Study:
                 done.append(trial)
                 on_trial("search", len(done), trials)
 
-        finals = {each["trial"]: each for each in ledger.read(FINALS)}
+        finals = self._finals_so_far(ledger)
         numbers = [0, *[number for number in self.ranking(done) if number][:finalists]]
-        waiting = [(number, done[number]["values"]) for number in numbers if number not in finals]
+        waiting = [(number, self.space.safe(done[number]["values"])) for number in numbers if number not in finals]
         seeds = range(first + FINAL_SEEDS, first + FINAL_SEEDS + self.method.final_episodes)
         on_trial("final", len(numbers) - len(waiting), len(numbers))
         for trial in self._try(pool, waiting, seeds):
@@ -151,6 +159,16 @@ class Study:
         layer = merge(layer, self.space.layer(outcome.winner["values"]))
         heading = "".join(f"# {line}\n" for line in (*command.splitlines(), verdict(outcome)))
         return heading + yaml.safe_dump(layer, sort_keys=False, default_flow_style=None, width=110)
+
+    def _finals_so_far(self, ledger: Ledger) -> dict[int, Trial]:
+        """A final in which 0.2.0 had weakened a safety term is held again, and what it recommended is kept aside."""
+        finals: dict[int, Trial] = {}
+        for each in (entries := ledger.read(FINALS)):
+            finals = finals | {each["trial"]: each} if self.space.safe(each["values"]) == each["values"] else {}
+        weights = ledger.folder / WEIGHTS
+        if len(finals) < len(entries) and weights.exists() and not (ledger.folder / OLD_WEIGHTS).exists():
+            ledger.write(OLD_WEIGHTS, weights.read_text(encoding="utf-8"))
+        return finals
 
     def _try(self, pool: Pool, candidates: Sequence[tuple[int, dict[str, float]]], seeds: range) -> Iterator[Trial]:
         tried = (self.space.settings(self.settings, values) for _, values in candidates)

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 import yaml
 
-from prism_bringup.cli.common import Config, Json, Set, Task, needs, settings_from
+from prism_bringup.cli.common import Config, Json, Set, Task, deliver, needs, settings_from
 from prism_core import ros_names
 from prism_core.errors import InputError
 from prism_core.settings import TOPIC
@@ -36,7 +36,7 @@ def check(
     if hardware or any(arm.address for arm in settings.cell.arms):
         with needs("robot"):
             passed += checks.check_hardware(loaded, hardware or "ur_rtde")
-    print(json.dumps({"passed": passed}) if as_json else "\n".join(f"ok: {each}" for each in passed))
+    deliver("\n".join(f"ok: {each}" for each in passed), json.dumps({"passed": passed}), as_json)
 
 
 def calibrate(
@@ -59,10 +59,14 @@ def calibrate(
         raise InputError(f"--out: cannot write a file at {out}")
     with needs("robot"):
         from prism_bringup import calibrate
-    from prism_tuning import report
+    from prism_tuning import saving
 
     found = calibrate.calibrate(settings, hardware, (topics[0], topics[-1]), poses, partial(print, file=sys.stderr))
-    report.prepare_folder(out.parent, [out.name])
-    out.write_text(yaml.safe_dump(calibrate.as_settings(found), default_flow_style=None, sort_keys=False))
+    bases = yaml.safe_dump(calibrate.as_settings(found), default_flow_style=None, sort_keys=False)
+    try:
+        saving.prepare_folder(out.parent, [out.name])
+        saving.write(out, bases)
+    except saving.NotSaved as error:
+        deliver(f"{calibrate.describe(found)}\n{bases}", json.dumps(found), as_json, [str(error)])
     calibrate.check_result(settings, found)
-    print(json.dumps(found) if as_json else f"{calibrate.describe(found)}\nGive {out} after your cell's settings.")
+    deliver(f"{calibrate.describe(found)}\nGive {out} after your cell's settings.", json.dumps(found), as_json)

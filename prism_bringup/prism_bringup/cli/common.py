@@ -1,9 +1,10 @@
 """The options and helpers that commands share."""
 
 import json
+import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -72,6 +73,22 @@ def workers_for(
     from prism_tuning.pool import local_pool
 
     return local_pool(settings.planner, workers, at_a_time)
+
+
+def deliver(summary: str, in_full: str, as_json: bool, unsaved: Sequence[str] = ()) -> None:
+    """Print a command's result: its `summary`, or `in_full` as JSON. Then raise for any files that are `unsaved`.
+
+    With those, a summary is followed by the result in full, since that may be nowhere else.
+    """
+    text = (in_full if as_json else f"{summary}\n{in_full}" if unsaved else summary).rstrip()
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+        print(text, file=sys.stderr)
+        unsaved = [*unsaved, f"cannot write to standard output: {error.strerror}"]
+    if unsaved:
+        raise InputError(f"{'; '.join(unsaved)}. The result is printed above")
 
 
 def command_line() -> str:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from prism_bringup.cli.common import (
     Set,
     Task,
     Workers,
+    deliver,
     needs,
     progress_bars,
     settings_from,
@@ -51,7 +53,7 @@ def run(
         if view:
             from prism_bringup.view.live import LiveView, with_movable_obstacles
     from prism_planner import Planner
-    from prism_tuning import report
+    from prism_tuning import report, saving
     from prism_tuning.episode import Episode
 
     with redirect_stdout(sys.stderr), ExitStack() as stack:
@@ -60,9 +62,9 @@ def run(
             planner = Planner(task, with_movable_obstacles(task, settings) if view else settings)
             episode = Episode(planner, settings.seed)
             if out:
-                report.prepare_folder(out, ("result.json", "plant.mjb", "trace.npz", "report.html"))
+                saving.prepare_folder(out, ("result.json", "plant.mjb", "trace.npz", "report.html"))
             if video:
-                report.prepare_folder(video.parent, [video.name])
+                saving.prepare_folder(video.parent, [video.name])
             live = stack.enter_context(LiveView(episode, port)) if view else None
 
             def on_cycle(episode: Episode) -> None:
@@ -71,18 +73,25 @@ def run(
 
             episode.on_cycle = live or on_cycle
             record = episode.run(task).record
+        files: dict[Path, Callable[[], str | bytes]] = {}
         if out:
+            from prism_tuning import evidence
             from prism_tuning.pages.episode import episode_page
 
-            episode.save_evidence(out)
-            (out / "result.json").write_text(report.as_json(record))
-            (out / "report.html").write_text(episode_page(episode, record), encoding="utf-8")
+            files = {
+                out / "result.json": lambda: report.as_json(record),
+                out / "plant.mjb": lambda: evidence.plant(episode),
+                out / "trace.npz": lambda: evidence.trace(episode),
+                out / "report.html": lambda: episode_page(episode, record),
+            }
         if video:
-            filming.render(video, episode.trial.plant.model, episode.trace()["qpos"], episode.scenery)
+            model = episode.trial.plant.model
+            files[video] = lambda: filming.render(video, model, episode.trace()["qpos"], episode.scenery)
+        unsaved = saving.write_all(files)
         if live:
             with suppress(KeyboardInterrupt):
                 live.play_on(episode)
-    print(report.as_json(record).rstrip() if as_json else report.describe(record))
+    deliver(report.describe(record), report.as_json(record), as_json, unsaved)
     raise typer.Exit(0 if record["success"] else 1)
 
 
@@ -102,31 +111,38 @@ def bench(
     """Run many episodes, and report on them."""
     settings = settings_from(config, assignments, conditions=conditions, preset=preset)
     from prism_planner import Planner
-    from prism_tuning import report, results
+    from prism_tuning import report, results, saving
     from prism_tuning.pages.bench import bench_page
     from prism_tuning.worker import Order
 
-    seeds, summaries = range(first_seed, first_seed + episodes), []
+    seeds, summaries, unsaved = range(first_seed, first_seed + episodes), [], list[str]()
     with progress_bars() as progress, workers_for(settings, workers, ray_address, episodes) as pool:
         for name in tasks:  # bad input for the last task should not wait for the others to finish
             Planner(name, settings.with_seed(first_seed))
         if out:
-            report.prepare_folder(out, ("episodes.jsonl", "bench.json", "report.md", "report.html"))
+            saving.prepare_folder(out, ("episodes.jsonl", "bench.json", "report.md", "report.html"))
         for name in tasks:
             bar, done = progress.add_task(name, total=episodes), []
             for result in pool.run(Order(name, settings.with_seed(seed)) for seed in seeds):
                 done.append(result)
                 failed = sum(not each.record["success"] for each in done)
                 progress.update(bar, advance=1, description=f"{name}, {failed} failed")
-                if out:  # as they come, so that an interrupted run loses nothing
-                    with (out / "episodes.jsonl").open("a") as journal:
-                        print(json.dumps(result.record), file=journal)
+                if out and not unsaved:  # as they come, so that an interrupted run loses nothing
+                    try:
+                        saving.append(out / "episodes.jsonl", json.dumps(result.record) + "\n")
+                    except saving.NotSaved as error:
+                        unsaved.append(str(error))
+                        print(f"{error}. The episodes go on", file=sys.stderr)
             summaries.append(results.pool(name, done))
     if out:
-        (out / "bench.json").write_text(report.as_json(summaries))
-        (out / "report.md").write_text(report.table(summaries) + "\n", encoding="utf-8")
-        (out / "report.html").write_text(bench_page(summaries), encoding="utf-8")
-    print(report.as_json(summaries).rstrip() if as_json else report.table(summaries))
+        unsaved += saving.write_all(
+            {
+                out / "bench.json": lambda: report.as_json(summaries),
+                out / "report.md": lambda: report.table(summaries) + "\n",
+                out / "report.html": lambda: bench_page(summaries),
+            }
+        )
+    deliver(report.table(summaries), report.as_json(summaries), as_json, unsaved)
 
 
 def replay(
@@ -144,12 +160,11 @@ def replay(
     from prism_bringup import replay
 
     task, settings = replay.set_up(recording, task, config, assignments)
-    from prism_tuning import report
+    from prism_tuning import report, saving
 
     if out:
-        report.prepare_folder(out, ("replay.json",))
+        saving.prepare_folder(out, ("replay.json",))
     with progress_bars() as progress:
         summary = replay.compare(recording, task, settings, partial(progress.track, total=recording.cycle_count))
-    if out:
-        (out / "replay.json").write_text(report.as_json(summary))
-    print(report.as_json(summary).rstrip() if as_json else replay.describe(summary))
+    unsaved = saving.write_all({out / "replay.json": lambda: report.as_json(summary)}) if out else []
+    deliver(replay.describe(summary), report.as_json(summary), as_json, unsaved)

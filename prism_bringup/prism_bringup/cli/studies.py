@@ -16,6 +16,7 @@ from prism_bringup.cli.common import (
     Task,
     Workers,
     command_line,
+    deliver,
     progress_bars,
     settings_from,
     stages_on,
@@ -45,7 +46,7 @@ def tune(
 ) -> None:
     """Tune a task's weights by Bayesian optimisation."""
     settings = settings_from(config, assignments, conditions=conditions, preset=preset)
-    from prism_tuning import tune
+    from prism_tuning import saving, tune
     from prism_tuning.pages.tune import tune_page
 
     method = tune.Method(search, episodes, final_episodes, stall, tuple(also), tuple(fix), per_phase)
@@ -53,10 +54,16 @@ def tune(
         show, study = stages_on(progress), tune.Study(task, settings, method)
         with study.ledger(out) as ledger, workers_for(settings, workers, ray_address, trials * episodes) as pool:
             outcome = study.run(ledger, pool, trials, finalists, on_trial=show)
-            ledger.write(tune.WEIGHTS, study.weights_file(outcome, command_line()))
-            ledger.write(tune.REPORT, tune_page(study, outcome, command_line()))
+            weights = study.weights_file(outcome, command_line())
+            unsaved = saving.write_all(
+                {
+                    out / tune.WEIGHTS: lambda: weights,
+                    out / tune.REPORT: lambda: tune_page(study, outcome, command_line()),
+                }
+            )
     summary = {"task": study.name, "trials": len(outcome.trials), "winner": outcome.winner, "start": outcome.finals[0]}
-    print(json.dumps(summary) if as_json else f"{tune.verdict(outcome)}\nUse it with --config {out / tune.WEIGHTS}")
+    advice = weights if unsaved else f"Use it with --config {out / tune.WEIGHTS}"
+    deliver(f"{tune.verdict(outcome)}\n{advice}", json.dumps(summary), as_json, unsaved)
 
 
 def reproduce(
@@ -71,7 +78,7 @@ def reproduce(
 ) -> None:
     """Run the paper's experiments."""
     settings = settings_from(config, assignments, conditions=conditions)
-    from prism_tuning import report, reproduce
+    from prism_tuning import report, reproduce, saving
     from prism_tuning.pages.reproduce import coverage_rows, reproduce_page
 
     scale = reproduce.SCALES[preset]
@@ -81,15 +88,19 @@ def reproduce(
         workers_for(settings, workers, ray_address, scale.trials * scale.trial_episodes) as pool,
     ):
         results = reproduce.Reproduction(scale, settings, ledger, pool, stages_on(progress)).run(command_line())
-        ledger.write(reproduce.RESULTS, report.as_json(results))
-        ledger.write(reproduce.REPORT, reproduce_page(results, command_line()))
+        unsaved = saving.write_all(
+            {
+                out / reproduce.RESULTS: lambda: report.as_json(results),
+                out / reproduce.REPORT: lambda: reproduce_page(results, command_line()),
+            }
+        )
     tables = [report.markdown(coverage_rows(results))]
     tables += [
         report.markdown(report.rows_of(rows, task))
         for task, found in results["tasks"].items()
         for rows in found.values()
     ]
-    print(json.dumps(results) if as_json else "\n\n".join(tables))
+    deliver("\n\n".join(tables), json.dumps(results), as_json, unsaved)
 
 
 def speed(
@@ -108,4 +119,4 @@ def speed(
 
     with progress_bars() as progress:
         table = speed.measure(task, settings, backend, sorted(samples), seconds, baseline, stages_on(progress))
-    print(json.dumps(table) if as_json else speed.describe(table))
+    deliver(speed.describe(table), json.dumps(table), as_json)

@@ -5,10 +5,10 @@ import time
 from typing import Any, Self
 
 import numpy as np
-import viser
 
 from prism_bringup.view.panel import Panel
 from prism_bringup.view.picture import Picture
+from prism_bringup.view.server import HOST, LocalServer
 from prism_core.errors import InputError
 from prism_core.pose import Pose
 from prism_core.settings import Settings
@@ -16,7 +16,6 @@ from prism_core.spline import PERIOD
 from prism_planner.tasks.registry import load_task
 from prism_tuning.episode import Episode
 
-HOST = "127.0.0.1"
 PATIENCE = 30.0  # s for a browser to come, before the episode runs unseen
 RELOAD = 3.0  # s for which a browser may be gone
 DRAG_SPEED = 0.15  # m/s at which an obstacle follows its handle: one that jumped would be taken for a bad pose
@@ -30,16 +29,11 @@ def with_movable_obstacles(task: str, settings: Settings) -> Settings:
     )
 
 
-class LocalServer(viser.ViserServer):
-    def request_share_url(self, verbose: bool = True) -> None:
-        """A browser may ask viser for a tunnel to the internet. This view stays on its host."""
-
-
 class LiveView:
     """Use it in a `with`, and call it after each cycle."""
 
     def __init__(self, episode: Episode, port: int) -> None:
-        self._server = server = LocalServer(HOST, port, label="PRISM", verbose=False)
+        self._server = server = LocalServer(port)
         server.gui.configure_theme(show_logo=False, show_share_button=False)
         server.gui.main_panel.dock_right()
         server.gui.main_panel.set_width(390)

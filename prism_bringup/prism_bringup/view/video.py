@@ -1,12 +1,14 @@
 """Renders an episode with no display."""
 
 import ctypes.util
+import errno
 import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import imageio.v2 as imageio
-import imageio_ffmpeg  # noqa: F401 (so that its absence shows before the episode has run)
+import imageio_ffmpeg
 import numpy as np
 
 from prism_core.errors import InputError
@@ -27,8 +29,22 @@ def prepare(file: Path) -> None:
         os.environ["MUJOCO_GL"] = found[0].lower()
 
 
-def render(file: Path, model: Any, qpos: Floats, scenery: list[tuple[int, Pose, Floats]]) -> None:
-    """From `qpos` (ticks, nq). `scenery` holds, from a tick on, the goal and where the moving obstacles are."""
+def render(file: Path, model: Any, qpos: Floats, scenery: list[tuple[int, Pose, Floats]]) -> bytes:
+    """What `file` should hold, from `qpos` (ticks, nq). Raises OSError if there is no room to make it.
+
+    `scenery` holds, from a tick on, the goal and where the moving obstacles are.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder) / file.name
+        try:
+            _film(draft, model, qpos, scenery)
+            imageio_ffmpeg.count_frames_and_secs(draft)  # ffmpeg can fail on its last write without a word
+        except (OSError, RuntimeError):
+            raise OSError(errno.EIO, f"the video could not be finished in {Path(folder).parent}: is it full?") from None
+        return draft.read_bytes()
+
+
+def _film(file: Path, model: Any, qpos: Floats, scenery: list[tuple[int, Pose, Floats]]) -> None:
     import mujoco
 
     width, height, rate = FORMATS[file.suffix.lower()]

@@ -16,6 +16,7 @@ from prism_planner.tasks.task import Layout, Task
 ROOM = 0.1  # m from obstacles, where that can be had
 FROM_PAYLOAD = 0.15  # m
 EASY = 0.2  # of `kinematics.ease`
+AWAY = 100.0  # m
 SHIFTS = np.array(sorted(product((0, -0.1, 0.1), (0, -0.1, 0.1, -0.2, 0.2), (0, 0.1, 0.2)), key=np.linalg.norm))
 
 
@@ -40,7 +41,30 @@ def home_angles(task: Task, layout: Layout, survey: Survey) -> Floats:
         home.append(arm.home or angles[np.where(room < TOUCHING, -np.inf, merit)[:, index].argmax(), index])
     if breach := Limits.of(task.settings).position_breach(np.concatenate(home)):
         raise InputError(f"cell.{breach.partition('_')[0]}.home: {breach}")
+    _check_clear(np.concatenate(home), task, layout, survey)
     return np.concatenate(home)
+
+
+def _check_clear(home: Floats, task: Task, layout: Layout, survey: Survey) -> None:
+    """Raises InputError, which names what an arm would touch at home."""
+    obstacles, count = Solids.of(layout.obstacles), len(layout.obstacles)
+    # One state for each obstacle, with the others lifted out of the way, tells which is at fault.
+    lifted = obstacles.pose.position + (1 - np.eye(max(count, 1), len(obstacles.radius)))[..., None] * (0, 0, AWAY)
+    alone = obstacles._replace(pose=Pose(lifted, obstacles.pose.rotation))
+    gaps = survey.gaps(np.tile(home, (len(lifted), 1)), layout.start, alone)
+    by_arm = {
+        "the table or a fixture" if task.scene.cell.fixtures else "the table": gaps.table[0].min(axis=-1),
+        "itself": gaps.own_arm[0],
+        **{f"the obstacle `{each.name}`": gaps.obstacles[n].min(axis=-1) for n, each in enumerate(layout.obstacles)},
+    }
+    if task.parameters.start:  # a start that is drawn says nothing of a real cell
+        by_arm["the payload at task.start"] = gaps.payload[0].min(axis=-1)
+    for what, gap in by_arm.items():
+        if gap.min() < TOUCHING:
+            side = SIDES[gap.argmin()]
+            raise InputError(f"cell.{side}.home: there the {side} arm collides with {what}")
+    if gaps.other_arm[0].min() < TOUCHING:
+        raise InputError("cell.left.home and cell.right.home: there each arm collides with the other arm")
 
 
 def on_the_turn_of(angles: Floats, home: Floats, task: Task, limits: Limits) -> Floats:
