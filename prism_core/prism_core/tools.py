@@ -1,4 +1,7 @@
-"""The tools that an arm can carry. A tool points along the flange's z; a gripper's fingers close along y."""
+"""The tools that an arm can carry.
+
+A tool points along the flange's z. In the frame of its tip, however it is mounted, a gripper's fingers close along y.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ import numpy as np
 
 from prism_core.cell import Cell
 from prism_core.errors import InputError
-from prism_core.pose import Floats, Pose, rotate
+from prism_core.pose import Array, Floats, Pose, rotate
 from prism_core.ur5e import SIDES
 
 GRAVITY = np.array([0.0, 0.0, -9.81])
@@ -25,27 +28,45 @@ SHORTEST_GRIPPER = 0.12  # m
 class Fingers(NamedTuple):
     """A Robotiq model: its `stroke` and each finger's `width` in m, and the range of its `forces` in N.
 
-    `shut` is the position that it reports when its fingers meet.
+    `shut` is the position that it reports when its fingers meet. If they swing, `arc` is the radius of their path,
+    and the half opening at which they reach furthest, m.
     """
 
     stroke: float
     width: float
     forces: tuple[float, float]
     shut: int
+    arc: tuple[float, float] | None = None
+
+    def drawn_back(self, opening: Array) -> Array:
+        """How far short of the tool's length the fingertips are at this opening, m."""
+        if not self.arc:
+            return 0 * opening
+        radius, furthest = self.arc
+        return np.sqrt(radius**2 - furthest**2) - np.sqrt(radius**2 - (opening / 2 - furthest) ** 2)
 
 
-FINGERS = {"hand_e": Fingers(0.05, 0.02, (20, 185), 255), "2f85": Fingers(0.085, 0.022, (20, 235), 230)}
+FINGERS = {
+    "hand_e": Fingers(0.05, 0.02, (20, 185), 255),
+    "2f85": Fingers(0.085, 0.029, (20, 235), 230, arc=(0.05715, 0.00534)),
+}
 
 
 @dataclass(frozen=True)
 class Tool:
-    """`length` (m) runs from the flange to the tip. Fingers close at `speed` (m/s), with `force` (N) on each."""
+    """Fingers close at `speed` (m/s), with `force` (N) on each.
+
+    Attributes:
+        length: From the flange to the tip, with any fingers shut, m.
+        yaw_deg: Its turn about the flange's z. At 0 fingers close along the flange's x, as on Robotiq's coupling.
+    """
 
     type: Literal["palm", "hand_e", "2f85"]
     length: float = 0.15
     mass: float = 1.0
     speed: float = 0.06  # at 0.1, fingers strike a tray's handle with 90 N
     force: float = 20.0
+    yaw_deg: float = 0.0
 
     @property
     def has_fingers(self) -> bool:
@@ -54,6 +75,11 @@ class Tool:
     @property
     def fingers(self) -> Fingers:
         return FINGERS[self.type]
+
+    @property
+    def tip(self) -> Pose:
+        """The middle of the pad's face, or the point where the fingertips meet, in the flange's frame."""
+        return Pose.at((0, 0, self.length), np.radians(self.yaw_deg - 90 * self.has_fingers))
 
 
 PALM, HAND_E, ROBOTIQ_2F85 = Tool("palm", mass=0.4), Tool("hand_e"), Tool("2f85", length=0.163, mass=0.93)
@@ -90,8 +116,8 @@ class Tools:
 
     @cached_property
     def tips(self) -> Pose:
-        """(2,) the middle of the pad's face, or the point between the fingertips, in each flange's frame."""
-        return Pose.stack([Pose.at((0, 0, tool.length)) for tool in self.each])
+        """(2,) each in its flange's frame."""
+        return Pose.stack([tool.tip for tool in self.each])
 
     def weight(self, flanges: Pose) -> Floats:
         """(..., 2, 3) newtons, in each flange's frame."""

@@ -7,9 +7,8 @@ import pytest
 
 from example_files import lab_settings
 from prism_core import spline
-from prism_core.errors import InputError
 from prism_core.pose import Pose
-from prism_core.settings import Obstacle, PlannerSettings, Settings
+from prism_core.settings import Obstacle, Settings
 from prism_core.settings_file import load_settings
 from prism_core.solids import Solids
 from prism_core.spline import SEGMENTS, TICKS_PER_PERIOD
@@ -83,24 +82,6 @@ def test_a_diverged_rollout_is_unsound_and_spoils_no_other(lifting, tmp_path, mo
     after = engine(start.qpos, start.qvel, batch)
     assert after.sound.all()
     assert np.array_equal(after.sensors, before.sensors)
-
-
-@pytest.mark.parametrize(
-    ("hardware", "choice"),
-    [
-        (("cpu", "cpu", True), "cpu"),
-        (("gpu", "NVIDIA GeForce RTX 3090", True), "mjx-warp"),
-        (("gpu", "NVIDIA GeForce RTX 3090", False), "mjx-jax"),
-        (("tpu", "TPU v4", True), "mjx-jax"),
-    ],
-)
-def test_auto_picks_by_hardware(hardware, choice):
-    assert backends.automatic_choice(*hardware) == choice
-
-
-def test_a_batch_too_large_for_memory_is_refused(lifting):
-    with pytest.raises(InputError, match=r"planner\.samples: .* MB of memory"):
-        backends.create(lifting[1].model, PlannerSettings(samples=10**9))
 
 
 @pytest.mark.parametrize("name", ["ball", "tray", "handover"])

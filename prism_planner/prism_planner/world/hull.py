@@ -5,9 +5,9 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from prism_core.tools import Tool, Tools
-from prism_core.ur5e import A2, A3
 
 Point = tuple[float, float, float]
 
@@ -34,17 +34,16 @@ class Capsule(NamedTuple):
     between_fingers: bool = False
 
 
+# Each link's contain its collision mesh in Universal Robots' description. scripts/fit_capsules.py gives them.
 ARM = (
-    Capsule(0, Part.LINKS, (0, 0, 0), (0, 0, 0.02), 0.075),
-    Capsule(1, Part.LINKS, (0, 0, -0.06), (0, 0, 0.01), 0.06),
-    Capsule(2, Part.LINKS, (0, 0, 0.07), (0, 0, 0.145), 0.06),
-    Capsule(2, Part.LINKS, (0, 0, 0.138), (A2, 0, 0.138), 0.054),
-    Capsule(3, Part.LINKS, (0, 0, 0.005), (0, 0, 0.145), 0.06),
-    Capsule(3, Part.LINKS, (0, 0, 0.007), (A3, 0, 0.007), 0.04),
-    Capsule(3, Part.LINKS, (A3, 0, -0.005), (A3, 0, 0.06), 0.045),
-    Capsule(4, Part.HAND, (0, 0.015, 0), (0, -0.04, 0), 0.045),
-    Capsule(5, Part.HAND, (0, -0.015, 0), (0, 0.035, 0), 0.045),
-    Capsule(6, Part.HAND, (0, 0, -0.045), (0, 0, -0.02), 0.04),
+    Capsule(0, Part.LINKS, (0.0, 0.0, 0.047), (0.0, 0.0, 0.0193), 0.078),
+    Capsule(1, Part.LINKS, (0.0, -0.0115, -0.0181), (0.0, -0.0151, 0.0035), 0.0834),
+    Capsule(2, Part.LINKS, (-0.417, 0.0, 0.1257), (-0.0159, 0.0, 0.1294), 0.0926),
+    Capsule(3, Part.LINKS, (-0.3859, 0.0, 0.0093), (-0.0005, 0.0, 0.0286), 0.067),
+    Capsule(4, Part.HAND, (0.0, 0.0003, -0.0482), (0.0, -0.0277, -0.0007), 0.0469),
+    Capsule(4, Part.HAND, (0.0, 0.0021, -0.0388), (0.0, 0.0204, -0.0026), 0.0483),
+    Capsule(5, Part.HAND, (0.0, -0.021, -0.0094), (0.0, 0.0288, -0.0094), 0.0525),
+    Capsule(6, Part.HAND, (-0.0003, -0.0016, -0.0325), (0.0, 0.0001, -0.0227), 0.042),
 )
 
 # Links two apart whose housings nest, and which no joint angles can bring into contact.
@@ -62,24 +61,42 @@ def can_meet(left: Capsule, right: Capsule) -> bool:
 
 
 def tool_body(tool: Tool) -> list[Capsule]:
-    if not tool.has_fingers:
-        return [Capsule(6, Part.HAND, (0, 0, 0.01), (0, 0, tool.length - 0.065), 0.025)]
-    body = [Capsule(6, Part.HAND, (0, 0, 0.01), (0, 0, tool.length - 0.0875), 0.0375)]
+    """All of a tool but its pad or fingers."""
+
+    def housing(start: float, end: float, radius: float) -> Capsule:
+        return _on_tool(tool, Part.HAND, (0, 0, start - tool.length), (0, 0, end), radius)
+
     if tool.type == "2f85":  # its linkage spreads to either side
-        body.append(Capsule(6, Part.HAND, (0, -0.045, tool.length - 0.08), (0, 0.045, tool.length - 0.08), 0.03))
-    return body
+        linkage = _on_tool(tool, Part.HAND, (0, -0.0502, -0.0834), (0, 0.0502, -0.0834), 0.0412)
+        return [housing(0, -0.11, 0.042), linkage]
+    return [housing(0.01, -0.0875, 0.0375) if tool.has_fingers else housing(0.01, -0.065, 0.025)]
 
 
 def hull(tool: Tool, grips: bool) -> tuple[Capsule, ...]:
-    """The arm with its tool. The tips enclose the pad, or each finger: between open and gripping, or else closed."""
-    tip = tool.length
-    if not tool.has_fingers:
-        tips = [Capsule(6, Part.TIPS, (x, -0.02, tip - 0.012), (x, 0.02, tip - 0.012), 0.017) for x in (-0.02, 0.02)]
+    """The arm with its tool. The tips enclose the pad or the fingers, which stay shut unless the task `grips`."""
+
+    def pair(start: Point, end: Point, radius: float) -> list[Capsule]:
+        return [
+            _on_tool(tool, Part.TIPS, side * start, side * end, radius) for side in np.array([(-1, -1, 1), (1, 1, 1)])
+        ]
+
+    if tool.type == "2f85":
+        tips = pair((0, 0.0171, -0.0431), (0, 0.0021, -0.0167), 0.0212)
+        if grips:
+            tips = [each._replace(between_fingers=True) for each in tips]
+            tips += pair((0, 0.042, -0.0497), (0, 0.0258, -0.0204), 0.0246)
+    elif tool.has_fingers:
+        y = 0.024 if grips else 0.002
+        tips = pair((0, y, -0.045), (0, y, -0.01), 0.017)
     else:
-        places = np.arange(tool.fingers.stroke / 2 - 0.001, 0.02, -0.018).tolist() if grips else [0.002]
-        sides = (sign * y for y in places for sign in (-1, 1))
-        tips = [Capsule(6, Part.TIPS, (0, y, tip - 0.045), (0, y, tip - 0.01), 0.017) for y in sides]
+        tips = pair((0.02, -0.02, -0.012), (0.02, 0.02, -0.012), 0.017)
     return (*ARM, *tool_body(tool), *tips)
+
+
+def _on_tool(tool: Tool, part: Part, start: ArrayLike, end: ArrayLike, radius: float) -> Capsule:
+    """From ends in the tip's frame."""
+    first, last = tool.tip.apply(np.array([start, end])).tolist()
+    return Capsule(6, part, tuple(first), tuple(last), radius)
 
 
 def paired_hulls(tools: Tools) -> list[tuple[Capsule, Capsule]]:

@@ -31,6 +31,7 @@ class Judge:
         self._in_tool = np.array(
             [(np.arange(model.nbody) == tool) | (model.body_parentid == tool) for tool in tools], float
         )
+        self._tips = [model.site(f"{side}_tip").id for side in SIDES]
         self._payload, self._joint = plant.data.body("payload"), plant.data.joint("payload")
         self._supported_at, self._sinking = self._payload.xpos[2], 0.0
         self._on_table, self._rider_fell, self._passed = True, False, False
@@ -58,8 +59,7 @@ class Judge:
 
     def truth(self, goal: Pose) -> Truth:
         plant, payload = self._plant, self._plant.pose("payload")
-        flanges = zip((plant.data.site(f"{side}_tool0") for side in SIDES), self._scene.tools.each, strict=True)
-        tips = np.array([site.xpos + tool.length * site.xmat[2::3] for site, tool in flanges])
+        tips = plant.data.site_xpos[self._tips]
         rider_on = not self._rider_fell
         if self._scene.payload.rider:
             rider_on &= bool(self._scene.payload.distance(payload, plant.data.body("rider").xpos[None])[0] < 0.04)

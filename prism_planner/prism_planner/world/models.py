@@ -1,5 +1,6 @@
 """Compiles a scene to MuJoCo twice: coarse for planning, and fine as the plant."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,12 @@ BOX, SPHERE, CAPSULE = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_SPHERE, 
 SLIDE, SITE = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtObj.mjOBJ_SITE
 FINGERS = ("finger_a", "finger_b")
 FINGER_LENGTH, FINGER_THICKNESS, PAD_THICKNESS = 0.05, 0.01, 0.02
+FINGER_COLOUR = (0.6, 0.6, 0.62, 1)
+# Boxes that, with the pad, contain a 2F-85's finger: size (m), y and z from the fingertip (m), and tilt about x (rad).
+FINGER_BACK_2F85 = (
+    ("back", (0.029, 0.0095, 0.056), (0.0187, -0.035), 0.4795),
+    ("knuckle", (0.036, 0.023, 0.028), (0.0125, -0.044), 0),
+)
 
 # A joint this heavy with a deadbeat servo follows its command exactly, and the contact solver sees an arm that does
 # not yield, even at a 50 ms step. Stiff servos under `implicitfast` drop a ball that the plant holds.
@@ -73,13 +80,11 @@ def planning_model(scene: Scene) -> mujoco.MjModel:
             body.mass, body.inertia = 1e-3, (1e-6,) * 3  # so that gravity needs no compensating
             body.first_joint().armature = PLANNING_ARMATURE
             _add_servo(spec, body.first_joint().name, PLANNING_ARMATURE / PERIOD)
-        bodies[-1].add_site(name=f"{side}_tip", pos=scene.tools.tips.position[arm])
+        tip = _add_tip(bodies[-1], side, tool)
         _add_pose_sensors(spec, f"{side}_tip")
-        if scene.tools.grip:
-            for finger in _add_fingers(bodies[-1], side, tool):
-                finger.first_joint().armature = PLANNING_ARMATURE  # they stay at the measured opening
-        else:
-            _add_pad_geom(bodies[-1], side, tool)
+        for part in _add_fingers(tip, side, tool) if scene.tools.grip else [_add_pad(tip, side, tool, axis=(0, 0, 1))]:
+            for joint in part.joints:
+                joint.armature = PLANNING_ARMATURE  # it stays where the rollout's start puts it
 
     payload = _add_payload(spec, scene, mass, contype=1, conaffinity=0)
     payload.add_site(name="payload")
@@ -111,8 +116,8 @@ def plant_model(scene: Scene, obstacles: Sequence[Obstacle], physics: Physics) -
 
     payload = _add_payload(spec, scene, physics.mass)
     if scene.payload.stiffness:
-        for names in tips:
-            _soften(spec, names, scene, physics)
+        for bodies in tips:
+            _soften(spec, bodies, scene, physics)
     if scene.payload.is_round:  # with no rolling resistance at all, a ball that is put down would never come to rest
         rolling = (physics.friction, physics.friction, 0.005, ROLLING_FRICTION, ROLLING_FRICTION)
         for floor in spec.worldbody.geoms:
@@ -146,15 +151,15 @@ def _add_table(spec: mujoco.MjSpec, fixtures: Sequence[Shape]) -> None:
         spec.worldbody.add_geom(name=f"fixture/{fixture.name}", **look)
 
 
-def _soften(spec: mujoco.MjSpec, tips: Sequence[str], scene: Scene, physics: Physics) -> None:
+def _soften(spec: mujoco.MjSpec, tips: Sequence[Any], scene: Scene, physics: Physics) -> None:
     """Make one tool's contacts with the payload a spring of its stiffness, whatever its mass."""
     impedance = 0.5  # a higher one adds inertia to the contact, and a light ball then rattles between the tools
     for part in scene.payload.parts:
         points = (4 if part.size else 1) * (1 if scene.tools.grip else len(tips))  # that share the load
         scale = (1 - impedance) / (physics.mass * points)  # MuJoCo's gains are accelerations of the lighter body
-        for tip in tips:
+        for geom in (geom for tip in tips for geom in tip.geoms):
             spec.add_pair(
-                geomname1=tip,
+                geomname1=geom.name,
                 geomname2=f"payload/{part.name}",
                 condim=4,
                 friction=(physics.friction, physics.friction, 0.005, 0, 0),
@@ -185,7 +190,7 @@ def _add_plant_arm(spec: mujoco.MjSpec, side: str, chain: Chain) -> Any:
         joint.actgravcomp, joint.actfrcrange = True, (-MAX_TORQUE[index], MAX_TORQUE[index])
         _add_servo(spec, joint.name, SERVO_GAIN[index])
     for capsule in hull.ARM:
-        is_tube = abs(capsule.end[0] - capsule.start[0]) > 0
+        is_tube = math.dist(capsule.start, capsule.end) > 2 * capsule.radius
         _add_capsule(bodies[capsule.link], capsule, (0.75, 0.76, 0.78, 1) if is_tube else (0.45, 0.62, 0.78, 1))
     for first, second in ((0, 1), *hull.NESTED_LINKS):
         spec.add_exclude(bodyname1=bodies[first].name, bodyname2=bodies[second].name)
@@ -193,57 +198,92 @@ def _add_plant_arm(spec: mujoco.MjSpec, side: str, chain: Chain) -> Any:
     return bodies[-1]
 
 
-def _add_plant_tool(spec: mujoco.MjSpec, flange: Any, side: str, tool: tools.Tool, pad_stiffness: float) -> list[str]:
-    """Returns the names of its pad's or fingers' geoms."""
+def _add_plant_tool(spec: mujoco.MjSpec, flange: Any, side: str, tool: tools.Tool, pad_stiffness: float) -> list[Any]:
+    """Returns the bodies of its pad or fingers."""
     body = flange.add_body(name=f"{side}_tool", gravcomp=1)
     body.add_site(name=f"{side}_wrist")
     spec.add_exclude(bodyname1=f"{side}_wrist_1_link", bodyname2=body.name)
     for kind, name in ((mujoco.mjtSensor.mjSENS_FORCE, "force"), (mujoco.mjtSensor.mjSENS_TORQUE, "torque")):
         spec.add_sensor(name=f"{side}_{name}", type=kind, objtype=SITE, objname=f"{side}_wrist")
+    tip = _add_tip(body, side, tool)
     if tool.has_fingers:
-        moving = _add_fingers(body, side, tool)
-        a, b = (finger.first_joint() for finger in moving)
-        for joint in (a, b):
-            joint.range, joint.armature = (0, tool.fingers.stroke / 2), 0.5  # the gearing's inertia
-        spec.add_exclude(bodyname1=a.name, bodyname2=b.name)  # closing on nothing is no collision
-        spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=a.name, name2=b.name, **STIFF)
-        gain = max(2000, 6 * tool.force / tool.speed)  # so that stalled fingers reach their force at any speed
-        _add_servo(spec, a.name, gain).forcerange = (-2 * tool.force, 2 * tool.force)
-        # A control and not a joint limit, so that the model never changes and a replay needs only the controls.
-        lock = spec.add_actuator(name=f"{side}_lock", target=a.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-        lock.set_to_position(kp=LOCK_STIFFNESS)
+        moving = _add_fingers(tip, side, tool)
+        _add_drive(spec, moving, side, tool)
+        if tool.type == "2f85":
+            for finger, sign in zip(moving, (1, -1), strict=True):
+                _add_finger_back(finger, sign)
     else:
-        moving = [body.add_body(name=f"{side}_pad")]
-        spring = moving[0].add_joint(name=f"{side}_pad", type=SLIDE, axis=(0, 0, -1), range=(0, tools.PAD_TRAVEL))
+        moving = [_add_pad(tip, side, tool, axis=(0, 0, -1), range=(0, tools.PAD_TRAVEL))]
+        spring = moving[0].first_joint()
         spring.stiffness[0], spring.damping[0] = pad_stiffness, 20
-        _add_pad_geom(moving[0], side, tool)
     for part in moving:
-        geom, joint = part.first_geom(), part.first_joint()
-        part.gravcomp, geom.mass, geom.priority = 1, 0.03, 1
-        geom.solref, geom.solimp = joint.solref_limit, joint.solimp_limit = STIFF["solref"], STIFF["solimp"]
+        part.gravcomp, part.first_geom().mass, joint = 1, 0.03, part.first_joint()
+        joint.solref_limit, joint.solimp_limit = STIFF["solref"], STIFF["solimp"]
+        for geom in part.geoms:
+            geom.priority, geom.solref, geom.solimp = 1, STIFF["solref"], STIFF["solimp"]
     for capsule in (capsules := hull.tool_body(tool)):
         _add_capsule(body, capsule, (0.2, 0.2, 0.22, 1)).mass = (tool.mass - 0.03 * len(moving)) / len(capsules)
-    return [part.first_geom().name for part in moving]
+    return moving
 
 
-def _add_pad_geom(body: Any, side: str, tool: tools.Tool) -> None:
-    """A palm's pad, or what stands for closed fingers in planning."""
+def _add_drive(spec: mujoco.MjSpec, fingers: Sequence[Any], side: str, tool: tools.Tool) -> None:
+    """One motor and its lock, which both fingers follow."""
+    a, b = (finger.first_joint() for finger in fingers)
+    spec.add_exclude(bodyname1=a.name, bodyname2=b.name)  # closing on nothing is no collision
+    spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=a.name, name2=b.name, **STIFF)
+    half_openings = np.linspace(0, tool.fingers.stroke / 2, 20)
+    for finger in fingers:
+        slide, *swings = finger.joints
+        slide.range, slide.armature = (0, tool.fingers.stroke / 2), 0.5  # the gearing's inertia
+        for swing in swings:
+            swing.armature = 0.5  # a constraint is only as stiff as what it moves is heavy
+            arc = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=swing.name, name2=slide.name, **STIFF)
+            arc.data[:5] = np.polynomial.polynomial.polyfit(
+                half_openings, tool.fingers.drawn_back(2 * half_openings), 4
+            )
+    gain = max(2000, 6 * tool.force / tool.speed)  # so that stalled fingers reach their force at any speed
+    _add_servo(spec, a.name, gain).forcerange = (-2 * tool.force, 2 * tool.force)
+    # A control and not a joint limit, so that the model never changes and a replay needs only the controls.
+    lock = spec.add_actuator(name=f"{side}_lock", target=a.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    lock.set_to_position(kp=LOCK_STIFFNESS)
+
+
+def _add_tip(flange: Any, side: str, tool: tools.Tool) -> Any:
+    """Returns the tip's frame."""
+    tip = flange.add_frame(pos=tool.tip.position, quat=tool.tip.wxyz)
+    tip.add_site(name=f"{side}_tip")
+    return tip
+
+
+def _add_pad(tip: Any, side: str, tool: tools.Tool, **joint: Any) -> Any:
+    """A palm's pad, or what stands for closed fingers in planning, on a sliding joint."""
     face = (tool.fingers.width, 2 * FINGER_THICKNESS) if tool.has_fingers else (tools.PAD_WIDTH, tools.PAD_WIDTH)
     size = np.array([*face, PAD_THICKNESS]) / 2
-    position = (0, 0, tool.length - size[2])
-    body.add_geom(name=f"{side}_pad", type=BOX, size=size, pos=position, condim=4, rgba=(0.95, 0.8, 0.2, 1))
+    pad = tip.add_body(name=f"{side}_pad", pos=(0, 0, -size[2]))
+    pad.add_joint(name=pad.name, type=SLIDE, **joint)
+    pad.add_geom(name=pad.name, type=BOX, size=size, mass=1e-3, condim=4, rgba=(0.95, 0.8, 0.2, 1))
+    return pad
 
 
-def _add_fingers(parent: Any, side: str, tool: tools.Tool) -> list[Any]:
-    """Two sliding fingers, whose joints each read half the opening."""
+def _add_fingers(tip: Any, side: str, tool: tools.Tool) -> list[Any]:
+    """Two parallel fingers. Each one's first joint reads half the opening, and a second how far it has drawn back."""
     size = np.array([tool.fingers.width, FINGER_THICKNESS, FINGER_LENGTH]) / 2
     fingers = []
     for name, sign in zip(FINGERS, (1, -1), strict=True):
-        finger = parent.add_body(name=f"{side}_{name}", pos=(0, sign * size[1], tool.length - size[2]))
+        finger = tip.add_body(name=f"{side}_{name}")
         finger.add_joint(name=finger.name, type=SLIDE, axis=(0, sign, 0))
-        finger.add_geom(name=finger.name, type=BOX, size=size, mass=1e-3, rgba=(0.6, 0.6, 0.62, 1))
+        if tool.fingers.arc:
+            finger.add_joint(name=f"{finger.name}_arc", type=SLIDE, axis=(0, 0, -1))
+        position = (0, sign * size[1], -size[2])
+        finger.add_geom(name=finger.name, type=BOX, size=size, pos=position, mass=1e-3, rgba=FINGER_COLOUR)
         fingers.append(finger)
     return fingers
+
+
+def _add_finger_back(finger: Any, sign: int) -> None:
+    for name, size, (y, z), tilt in FINGER_BACK_2F85:
+        place = {"pos": (0, sign * y, z), "euler": (sign * tilt, 0, 0), "size": np.array(size) / 2}
+        finger.add_geom(name=f"{finger.name}_{name}", type=BOX, mass=0, rgba=FINGER_COLOUR, **place)
 
 
 def _add_payload(spec: mujoco.MjSpec, scene: Scene, mass: float, **geom: Any) -> Any:
@@ -282,6 +322,8 @@ def place_fingers(model: mujoco.MjModel, qpos: Floats, side: str, tool: tools.To
     """Write into `qpos` where a gripper's joints stand at this opening, m."""
     for finger in FINGERS:
         qpos[model.joint(f"{side}_{finger}").qposadr] = opening / 2
+        if tool.fingers.arc:
+            qpos[model.joint(f"{side}_{finger}_arc").qposadr] = tool.fingers.drawn_back(opening)
 
 
 def arm_addresses(model: mujoco.MjModel) -> tuple[list[int], list[int]]:

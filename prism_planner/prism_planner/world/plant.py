@@ -13,7 +13,7 @@ from prism_core.settings import Obstacle
 from prism_core.spline import TICK
 from prism_core.tools import GripperCommand, GripperState, GripperStatus, Tool
 from prism_core.ur5e import SIDES
-from prism_planner.world.models import FINGERS, Physics, arm_addresses, plant_model
+from prism_planner.world.models import FINGERS, Physics, arm_addresses, place_fingers, plant_model
 from prism_planner.world.scene import Scene
 
 POSITION_GAIN = 40.0  # 1/s; a UR controller servoes to the integral of its velocity command
@@ -32,8 +32,6 @@ class Gripper:
         self.tool, self._closing, self._stalled = tool, False, 0
         self._status, self._furthest = GripperStatus.OPEN, tool.fingers.stroke / 2
         self._positions, self._velocity = [finger.qpos for finger in fingers], fingers[0].qvel  # views of the data
-        for position in self._positions:
-            position[0] = self._furthest
 
     @property
     def state(self) -> GripperState:
@@ -85,6 +83,8 @@ class Plant:
             if tool.has_fingers
         }
         data.qpos[self._positions] = angles
+        for arm, gripper in self.grippers.items():
+            place_fingers(model, data.qpos, SIDES[arm], gripper.tool, gripper.tool.fingers.stroke)
         start = start.shifted((0, 0, -scene.height(start)))
         data.joint("payload").qpos = *start.position, *start.wxyz
         if scene.payload.rider:

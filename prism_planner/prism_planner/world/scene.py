@@ -99,7 +99,7 @@ class Scene:
     @property
     def identity(self) -> str:
         """All of it that is compiled into the planner's programs."""
-        tools = [(tool.type, tool.length) for tool in self.tools.each]
+        tools = [(tool.type, tool.length, tool.yaw_deg) for tool in self.tools.each]
         return repr((tools, self.tools.grip, self.payload.parts, len(self.cell.fixtures)))
 
     @property

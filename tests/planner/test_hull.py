@@ -1,0 +1,174 @@
+"""Collision shapes contain the makers' meshes, in the plant and in the planner, however a tool is turned."""
+
+import runpy
+from itertools import combinations
+from pathlib import Path
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+import pytest
+import trimesh
+from scipy.optimize import linprog
+
+from prism_core.pose import Pose
+from prism_core.settings_file import load_settings
+from prism_core.solids import Solids
+from prism_core.tools import GripperCommand
+from prism_planner.tasks.registry import load_task
+from prism_planner.world import hull
+from prism_planner.world.disturbances import draw_physics
+from prism_planner.world.models import place_fingers, planning_model
+from prism_planner.world.plant import Plant
+
+FITTING = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "fit_capsules.py"))
+LINKS = [f"left_{name}_link" for name in FITTING["LINKS"]]
+CLOSE = (GripperCommand.CLOSE,) * 2
+
+
+def plant_with(tool="hand_e", yaw=0):
+    task = load_task("tray", load_settings([], [f"cell.left.tool={{type: {tool}, yaw_deg: {yaw}}}"]))
+    physics = draw_physics(task.scene.payload, False, np.random.default_rng(0))
+    return Plant(task.scene, [], physics, task.reference_angles, Pose.at((0, 1, 0)))
+
+
+def pose_of(thing):
+    return Pose(thing.xpos.copy(), thing.xmat.reshape(3, 3).copy())
+
+
+def surface(mesh):
+    return np.vstack([mesh.vertices, trimesh.sample.sample_surface(mesh, 3000, seed=1)[0]])
+
+
+def outside_bodies(plant, names, points):
+    """The most by which points in the cell's frame are outside these bodies' boxes and capsules."""
+    model, data = plant.model, plant.data
+    geoms = np.isin(model.geom_bodyid, [model.body(name).id for name in names])
+    size, is_box = model.geom_size[geoms], model.geom_type[geoms] == mujoco.mjtGeom.mjGEOM_BOX
+    half = np.where(is_box[:, None], size, np.outer(size[:, 1], [0, 0, 1]))
+    poses = Pose(data.geom_xpos[geoms], data.geom_xmat[geoms].reshape(-1, 3, 3))
+    return Solids(poses, half, size[:, 0] * ~is_box).distance(points).max()
+
+
+def outside_hull(capsules, link, points):
+    rows = np.array([[*each.start, *each.end, each.radius] for each in capsules if each.link == link])
+    return FITTING["outside"](points, rows).min(axis=0).max()
+
+
+def separable(first, second):
+    """Whether a plane lies between two sets of points."""
+    sides = np.vstack([np.c_[first, np.ones(len(first))], -np.c_[second, np.ones(len(second))]])
+    return linprog(np.zeros(4), sides, -np.ones(len(sides)), bounds=(None, None)).success
+
+
+def robotiq_2f85(folder):
+    """A function from the opening to points on the maker's meshes, in the frame of a flange with no coupling."""
+    joints = ElementTree.parse(folder / "robotiq_2f_85_macro.urdf.xacro").iter("joint")
+    origins = {
+        joint.get("name").removeprefix("${prefix}robotiq_85_").removesuffix("_joint"): origin.get("xyz").split()
+        for joint in joints
+        if (origin := joint.find("origin")) is not None
+    }
+    meshes = {path.stem: surface(trimesh.load_mesh(path)) for path in folder.glob("*.stl")}
+
+    def at(opening):
+        reach, up = np.array(origins["left_finger"], float)[::2] + np.array(origins["left_finger_tip"], float)[::2]
+        angle = np.acos((reach - (0.085 - opening) / 2) / np.hypot(reach, up)) - np.atan2(up, reach)
+        poses = {"robotiq_base": Pose.at(), "ur_to_robotiq_adapter": Pose.at()}
+        for side, sign in ("left", -1), ("right", 1):
+            for name, parent, turns in (
+                ("knuckle", None, 1),
+                ("inner_knuckle", None, 1),
+                ("finger", "knuckle", 0),
+                ("finger_tip", "finger", -1),
+            ):
+                joint = Pose.from_rpy(origins[f"{side}_{name}"], (0, sign * turns * angle, 0))
+                poses[f"{side}_{name}"] = poses.get(f"{side}_{parent}", Pose.at()) @ joint
+        return np.vstack([poses[name].apply(points) for name, points in meshes.items()])
+
+    return at
+
+
+def test_each_links_capsules_contain_its_mesh_closely(shared_data):
+    plant = plant_with()
+    for link, (name, mesh) in enumerate(zip(LINKS, FITTING["link_meshes"](shared_data / "ur", "ur5e"), strict=True)):
+        points = surface(mesh)
+        assert -0.002 < outside_hull(hull.ARM, link, points) <= 1e-9
+        assert outside_bodies(plant, [name], pose_of(plant.data.body(name)).apply(points)) <= 1e-9
+
+
+def test_fitted_capsules_contain_another_models_link(shared_data):
+    mesh = FITTING["link_meshes"](shared_data / "ur", "ur10e")[6]
+    capsules, excess = FITTING["fit"](mesh, *FITTING["LINKS"]["wrist_3"][1:])
+    assert FITTING["outside"](surface(mesh), capsules).max() <= 1e-9
+    assert excess < 0.015
+
+
+def test_links_that_are_never_checked_against_each_other_cannot_touch(shared_data):
+    """But for the upper arm, which meets the base only when it points down through whatever carries that."""
+    plant, rng = plant_with(), np.random.default_rng(0)
+    vertices = [np.array(mesh.vertices) for mesh in FITTING["link_meshes"](shared_data / "ur", "ur5e")]
+    unchecked = [(a, b) for a, b in combinations(range(7), 2) if b - a > 1 and not hull.can_touch(a, b)]
+    for _ in range(40):
+        plant.data.qpos[:6] = rng.uniform(-np.pi, np.pi, 6)
+        plant.data.qpos[1] = rng.uniform(-np.pi - 0.5, 0.5)
+        mujoco.mj_kinematics(plant.model, plant.data)
+        for pair in unchecked:
+            assert separable(*(pose_of(plant.data.body(LINKS[k])).apply(vertices[k]) for k in pair)), pair
+
+
+@pytest.mark.parametrize("yaw", [0, 35])
+def test_the_2f85_is_contained_over_its_whole_stroke(shared_data, yaw):
+    plant, gripper = plant_with("2f85", yaw), robotiq_2f85(shared_data / "robotiq_2f85")
+    tool = plant.scene.tools.each[0]
+    for _ in range(19):
+        mujoco.mj_kinematics(plant.model, plant.data)
+        points = Pose.at(yaw=np.radians(yaw)).apply(gripper(plant.grippers[0].state.opening))
+        in_cell = pose_of(plant.data.site("left_tool0")).apply(points)
+        assert outside_bodies(plant, ["left_tool", "left_finger_a", "left_finger_b"], in_cell) < 1e-6
+        assert outside_hull(hull.hull(tool, grips=True), 6, points) <= 0
+        for _ in range(40):
+            plant.step(np.zeros(12), CLOSE)
+    assert plant.grippers[0].state.opening < 1e-4
+    assert outside_hull(hull.hull(tool, grips=False), 6, points) <= 0
+
+
+@pytest.mark.parametrize(("opening", "length"), [(0.085, 0.1493), (0, 0.1629)])
+def test_the_2f85s_tips_move_on_an_arc_in_both_models(opening, length):
+    plant = plant_with("2f85")
+    for _ in range(800 * (opening == 0)):
+        plant.step(np.zeros(12), CLOSE)
+    planning = planning_model(plant.scene)
+    placed = mujoco.MjData(planning)
+    place_fingers(planning, placed.qpos, "left", plant.scene.tools.each[0], opening)
+    mujoco.mj_kinematics(planning, placed)
+    for data in plant.data, placed:
+        fingertip = pose_of(data.geom("left_finger_a")).apply(np.array([0, -0.005, 0.025]))
+        in_flange = pose_of(data.body("left_wrist_3_link")).inverse().apply(fingertip)
+        assert in_flange == pytest.approx([opening / 2, 0, length], abs=3e-4)
+
+
+@pytest.mark.parametrize("yaw", [0, 90, -143])
+def test_a_tool_turns_about_the_flange_everywhere_but_in_the_wrench(yaw):
+    plant = plant_with(yaw=yaw)
+    scene, closing = plant.scene, np.array([np.cos(np.radians(yaw)), np.sin(np.radians(yaw)), 0])
+    planning = planning_model(scene)
+    placed = mujoco.MjData(planning)
+    mujoco.mj_kinematics(planning, placed)
+    for data in plant.data, placed:
+        to_flange = pose_of(data.body("left_wrist_3_link")).inverse()
+        tip = to_flange @ pose_of(data.site("left_tip"))
+        assert tip.position == pytest.approx([0, 0, 0.15])
+        assert tip.rotation[:, 1] == pytest.approx(closing)
+        assert tip.rotation == pytest.approx(scene.tools.tips.rotation[0])
+        assert to_flange.rotation @ data.joint("left_finger_a").xaxis == pytest.approx(closing)
+    tips = [each.end for each in hull.hull(scene.tools.each[0], grips=True) if each.part == hull.Part.TIPS]
+    assert np.subtract(*tips[::-1]) == pytest.approx(0.048 * closing)
+    assert (scene.identity == plant_with().scene.identity) == (yaw == 0)
+
+    plant.data.body("left_tool").xfrc_applied[0] = 10
+    for _ in range(100):
+        plant.step(np.zeros(12), (GripperCommand.KEEP,) * 2)
+    flanges = scene.flanges(plant.angles)
+    felt = scene.tools.contact_force(flanges, plant.arms().wrenches[:, :3])[0]
+    assert flanges.rotation[0] @ felt == pytest.approx([10, 0, 0], abs=0.1)
