@@ -18,8 +18,8 @@ from prism_core.ur5e import JOINT_NAMES, JOINT_RANGE, MAX_VELOCITY
 PAPER_PLANNER = {"optimizer": "mppi", "samples": 200}
 
 OPTIMIZERS, RULE_IN_FILE = ("gauss-newton", "mppi", "cem"), r"(.+\.py):(\w+)"
-# gauss-newton probes 36 directions. The other 12 are its own plan, 8 steps, a wide sample, the best so far and a stop.
-LEAST_SAMPLES, LEAST_GAUSS_NEWTON_SAMPLES = 16, 48
+# gauss-newton probes 36 directions with all but 12 of its samples. With under half of them probed, it crawls or fails.
+LEAST_SAMPLES, LEAST_GAUSS_NEWTON_SAMPLES = 16, 32
 MOST_ROLLOUTS = 100_000  # a cycle: 20 times the paper's largest batch
 FRAME = "cell"
 TOPIC = r"^(/?[A-Za-z_][A-Za-z0-9_]*)(/[A-Za-z_][A-Za-z0-9_]*)*$"
@@ -152,7 +152,7 @@ class PlannerSettings(Section):
     def _batch_can_work(self) -> Self:
         if self.samples < self.least_samples:
             raise ValueError(
-                f"{self.optimizer} needs planner.samples of {self.least_samples} or more to probe every direction, "
+                f"{self.optimizer} needs planner.samples of {self.least_samples} or more, and does best with 48, "
                 f"received {self.samples}"
             )
         if (rollouts := self.samples * self.iterations) > MOST_ROLLOUTS:

@@ -8,6 +8,12 @@ import pytest
 from command import prism
 from prism_bringup import cli
 
+UPRIGHT, OUTSTRETCHED = "[0,-1.57,0.3,-0.3,1.57,0]", "[-0.19,-0.9,0.5,0.4,1.57,0]"
+LAMP, DUCT = (
+    f'{{"name":"{name}","shape":"sphere","radius":0.15,"xyz":[{x},0.1,0.7]}}'
+    for name, x in (("lamp", 2), ("duct", -0.7))
+)
+
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
@@ -93,6 +99,13 @@ def test_a_failed_episode_exits_with_1(monkeypatch, capsys):
         ("run ball --set task.start.xyz=[0,-0.3,0.3]", "expected z = 0.110"),
         ("run ball --set task.start.xyz=[0,-0.05,0.11]", "inside the obstacle `wall`"),
         ("run handover --set task.goal.xyz=[0.3,-0.3,0.2]", "does not rest on the table"),
+        (
+            "check --set cell.left.home=[-1.3,0.5,1,-0.3,0.2,0]",
+            "cell.left.home: there the left arm collides with the table",
+        ),
+        ("run ball --set cell.right.home=[-1.3,-1.57,2.95,-0.3,0.2,0]", "the right arm collides with itself"),
+        (f"check --set cell.left.home={UPRIGHT} --set obstacles=[{LAMP},{DUCT}]", "collides with the obstacle `duct`"),
+        (f"check --set cell.left.home={OUTSTRETCHED} --set cell.right.home={OUTSTRETCHED}", "with the other arm"),
         ("run absent.py", "cannot read absent.py"),
         ("run ball --video ball.avi", ".mp4 or .gif"),
         ("run ball --set planner.optimizer=mpi", "did you mean 'mppi'"),

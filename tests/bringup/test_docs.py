@@ -1,11 +1,13 @@
 """Every example in the README and the manual."""
 
+import json
 import re
 import shlex
 import shutil
 import sys
 
 import pytest
+import typer
 
 from example_files import EXAMPLES, ROOT
 from prism_bringup import cli
@@ -14,7 +16,11 @@ from prism_core.settings_file import load_settings
 from prism_planner.tasks.registry import load_task
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BRIEF = {"run": "", "bench": "--episodes 1", "tune": "--trials 2 --episodes 1 --final-episodes 2"}
+BRIEF = {
+    "run": "",
+    "bench": "--episodes 1 --workers 1",
+    "tune": "--trials 2 --episodes 1 --final-episodes 2 --set task.time_limit_s=0.1",
+}
 HAVE_OWN_TESTS = ("--view", "--video", "calibrate", "reproduce")  # and are only parsed here
 
 
@@ -41,19 +47,26 @@ def test_the_loop_of_ones_own_carries_the_ball(capsys):
 @pytest.mark.parametrize(
     "text", [each for each in blocks("sh") if re.search("(?m)^prism ", each)], ids=lambda text: text[:40]
 )
-def test_commands_run(tmp_path, monkeypatch, capsys, text):
+def test_commands_do_what_they_are_shown_for(tmp_path, monkeypatch, capsys, text):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     for line in re.findall("(?m)^prism .*", text):
         words = shlex.split(line, comments=True)
-        only_parsed = any(word in HAVE_OWN_TESTS for word in words)
-        more = ["--help"] if only_parsed else [*BRIEF[words[1]].split(), "--set=task.time_limit_s=0.1"]
-        monkeypatch.setattr(sys, "argv", words + more)
+        if any(word in HAVE_OWN_TESTS for word in words):
+            given = typer.main.get_command(cli.app).commands[words[1]].make_context(words[1], words[2:]).params
+            load_task(given.get("task", "ball"), load_settings([], given["assignments"]))
+            continue
+        monkeypatch.setattr(sys, "argv", [*words, *BRIEF[words[1]].split(), "--json"])
         with pytest.raises(SystemExit) as ended:
             cli.main()
         printed = capsys.readouterr()
-        assert ended.value.code == (words[1] == "run" and not only_parsed), printed.err  # it runs out of time
-        assert re.search("Usage|time limit|weights.yaml", printed.out)
+        assert ended.value.code == 0, printed
+        result = json.loads(printed.out)
+        if words[1] == "tune":  # its episodes are cut short, and the next line runs a whole one with its weights
+            assert [each["failure"].partition(":")[0] for each in result["start"]["episodes"]] == ["time limit"] * 2
+        else:
+            episodes = [result] if words[1] == "run" else [each for task in result for each in task["results"]]
+            assert {each["failure"] for each in episodes} == {None}, line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,6 +3,8 @@
 import ctypes.util
 import json
 import re
+from contextlib import closing
+from http.client import HTTPConnection
 
 import imageio.v2 as imageio
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 
 from command import prism, start
 from prism_bringup.view.live import LiveView, with_movable_obstacles
+from prism_bringup.view.server import LocalServer
 from prism_core.settings import Settings
 from prism_planner import Planner
 from prism_tuning.episode import Episode
@@ -55,6 +58,31 @@ def test_the_episode_follows_the_handles_and_sliders(monkeypatch):
     assert episode.trial.plant.pose("payload").position == pytest.approx([0.05, 0.3, 0.42], abs=0.03)
     assert episode.trial.plant.pose("wall").position - wall.position == pytest.approx([0.05, 0.03, 0])
     assert episode.cycles[-1][1].costs["posture"] == 0 < episode.cycles[0][1].costs["posture"]
+
+
+def test_only_the_views_own_page_may_open_its_websocket():
+    server = LocalServer(0)
+    own = f"127.0.0.1:{server.get_port()}"
+    upgrade = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
+    upgrade["Sec-WebSocket-Key"] = "A" * 22 + "=="
+
+    def answer(**headers):
+        """The names are only in the headers: every request goes to this server."""
+        with closing(HTTPConnection("127.0.0.1", server.get_port(), timeout=30)) as connection:
+            connection.request("GET", "/", headers=headers)
+            return connection.getresponse()
+
+    try:
+        for host in (own, "localhost:9000"):
+            assert answer(Host=host, Origin=f"http://{host}", **upgrade).status == 101
+        for origin in ("https://site.invalid", "null", "http://127.0.0.1:1", f"http://{own}.site.invalid"):
+            assert answer(Origin=origin, **upgrade).status == 403
+        for rebound in (f"site.invalid:{server.get_port()}", "localhost.site.invalid"):
+            assert answer(Host=rebound, Origin=f"http://{rebound}", **upgrade).status == 403
+            assert answer(Host=rebound).status == 403
+        assert (answer().status, answer().getheader("X-Frame-Options")) == (200, "DENY")
+    finally:
+        server.stop()
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs libosmesa6")

@@ -10,6 +10,7 @@ from prism_core.base_fit import fit_base
 from prism_core.errors import InputError
 from prism_core.kinematics import NOMINAL, Chain
 from prism_core.pose import Pose
+from prism_core.schema import merge
 from prism_core.settings_file import load_settings
 from prism_core.shapes import Shape
 from prism_core.solids import Solids
@@ -27,6 +28,14 @@ def test_the_settings_in_a_result_of_the_first_release_still_load():
     settings = load_settings(base=stored)
     assert (settings.seed, settings.cell.joint_names[6]) == (1000, "right_shoulder_pan_joint")
     assert settings.task["payload"]["mass"] == [0.3, 0.6]
+
+
+def test_the_settings_in_a_result_of_the_second_release_load_with_every_value(tmp_path):
+    stored = json.loads((ROOT / "tests" / "data" / "result-0.2.0.json").read_text())["settings"]
+    assert stored["limits"]["acceleration"] > stored["stop_limits"]["acceleration"]  # which it never stated
+    (tmp_path / "stored.yaml").write_text(json.dumps(stored))
+    loaded = load_settings([tmp_path / "stored.yaml"]).model_dump(mode="json")
+    assert merge(loaded, stored) == loaded
 
 
 def test_universal_robots_nominal_file_suits_both_arms(shared_data):

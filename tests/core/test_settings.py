@@ -1,12 +1,16 @@
+import math
 import random
+from typing import Annotated, get_args, get_origin
 
 import pytest
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from prism_core.errors import InputError
 from prism_core.limits import Limits
 from prism_core.schema import validate
 from prism_core.settings import Settings
 from prism_core.settings_file import load_settings
+from prism_planner.tasks.registry import TASKS, load_task
 
 CLEAN = """\
 limits:
@@ -39,6 +43,12 @@ def load(tmp_path):
         CLEAN.replace("0.001", "1e-3"),
         CLEAN.replace("0.5", '"0.5"').replace("64", "'64'"),
         CLEAN + "cell:\ntask:\nobjects:\n",
+        CLEAN.replace("\n", "\t# why\n"),
+        CLEAN.replace("\n", "\t\n\t\n\t# aside\n"),
+        CLEAN.replace(": ", ":\t").replace(", ", ",\t"),
+        CLEAN.replace("64", "064").replace("0.5", "+.5").replace("5, 6]", "05, 6.]"),
+        CLEAN.replace("64", "0x40").replace("0.5", "!!float 5e-1"),
+        CLEAN.replace("{samples: 64}", "{<<: {samples: !!int 064}, guidance: yes}"),
     ],
 )
 def test_a_file_as_people_save_it_loads_like_a_clean_one(load, saved):
@@ -76,6 +86,45 @@ def test_resolved_settings_load_again(load):
         ("obstacles: [{name: a, shape: box, radius: 1, xyz: [0, 0, 0]}]", "a box takes size"),
         ("objects: {paylod: {}}", "did you mean 'payload'"),
         ("- a list", "expected sections"),
+        ("limits:\n\tvelocity: 1", "line 2: .* a tab indents this line"),
+        ("limits: {velocity: true}", "expected a number"),
+        ("limits: {velocity: 0,5}", "decimal comma"),
+        ("limits:\n  velocity: 0,5", "limits.velocity: expected a number with a decimal point"),
+        ("bridge: {timeout_s: 100ms}", "with no unit"),
+        ("task:\n  time_limit_s: 1:30", "task.time_limit_s: expected a number .* '1:30'"),
+        ("seed: 2026-01-01", "seed: expected a number"),
+        ("seed: !!timestamp x", "not valid YAML"),
+        ("limits: {position: [3, -3]}", "no room"),
+        ("limits: {position: -3}", "no room"),
+        ("limits: {position: 90}", r"limits.position: .* received 90: is that degrees \(1.57 radians\)"),
+        ("limits: {position: [-180, 180]}", "limits.position.0: .* is that degrees"),
+        ("limits: {velocity: 60}", "limits.velocity: .* degrees/s"),
+        ("limits: {acceleration: 80}", "limits.acceleration: .* degrees/s²"),
+        ("limits: {jerk: 230}", "limits.jerk: .* degrees/s³"),
+        ("limits: {tool_speed: 250}", "limits.tool_speed: .* millimetres/s"),
+        ("stop_limits: {acceleration: 286}", "stop_limits.acceleration: .* degrees/s²"),
+        ("cell: {left: {home: [0, -90, 90, -90, -90, 0]}}", "cell.left.home.1: .* is that degrees"),
+        ("cell: {right: {base: {yaw_deg: 3.14159}}}", r"cell.right.base.yaw_deg: .* radians \(180 degrees\)"),
+        ("cell: {left: {tool: {yaw_deg: -1.57}}}", r"cell.left.tool.yaw_deg: .* radians \(-90 degrees\)"),
+        ("frames: {world: {rpy_deg: [1.5707, 0, 0]}}", "frames.world.rpy_deg.0: .* radians"),
+        ("task: {goal: {xyz: [0, 0, 0.3], yaw_deg: 0.524}}", r"task.goal.yaw_deg: .* radians \(30 degrees\)"),
+        ("cell: {left: {tool: {mass: 900}}}", r"cell.left.tool.mass: .* grams \(0.9 kilograms\)"),
+        ("cell: {left: {tool: {speed: 50}}}", "cell.left.tool.speed: .* millimetres/s"),
+        ("objects: {payload: {max_age_s: 200}}", r"max_age_s: .* milliseconds \(0.2 seconds\)"),
+        ("bridge: {timeout_s: 100}", "bridge.timeout_s: .* milliseconds"),
+        ("planner: {latency_periods: 100}", r"latency_periods: .* milliseconds \(2 periods"),
+        ("planner: {cem: {elite_share: 5}}", "elite_share: .* per cent"),
+        ("task: {time_limit_s: 30000}", "task.time_limit_s: .* milliseconds"),
+        ("task: {payload: {mass: 200}}", "task.payload.mass: .* grams"),
+        ("task: {payload: {radius: 11}}", r"task.payload.radius: .* centimetres \(0.11 metres\)"),
+        ("task: {payload: {stiffness: 2}}", "task.payload.stiffness: .* N/mm"),
+        ("stop_limits: {acceleration: 0.05}", "stop_limits.acceleration is 0.05 .* below its limits.acceleration of 2"),
+        ("limits: {jerk: [4, 4, 9, 4, 4, 4]}\nstop_limits: {jerk: 8}", "stop_limits.jerk is 8 for left_elbow_joint"),
+        ("limits: {acceleration: 8}\nstop_limits: {acceleration: 5}", "brakes must be at least as strong"),
+        ("planner: {samples: 100000000}", "planner.samples: expected 16 to 100000"),
+        ("planner: {samples: 50000, iterations: 100}", "5,000,000 rollouts a cycle"),
+        ("planner: {samples: 16}", "gauss-newton needs planner.samples of"),
+        ("cell: {right: null}", "cell.right is null .* one arm is not supported"),
         ("limits: {", "not valid YAML"),
         ("task: " + "[" * 50 + "]" * 50, "nested deeper"),
         ("task: &a [*a]", "nested deeper"),
@@ -86,7 +135,101 @@ def test_resolved_settings_load_again(load):
 )
 def test_bad_settings_are_refused_by_name(load, content, message):
     with pytest.raises(InputError, match=message):
-        load(content)
+        load_task("ball", load(content))
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("045", 45), ("-010", -10), ("090", 90), ("1_0", 10), ("1e-3", 0.001), ("1.5E2", 150)]
+)
+def test_a_number_means_what_was_typed(load, typed, meant):
+    assert load(f"cell: {{left: {{base: {{yaw_deg: {typed}}}}}}}").cell.left.base.yaw_deg == meant
+    settings = load(assignments=[f"task.goal={{xyz: [0, 0, 0.3], yaw_deg: {typed}}}"])
+    assert load_task("box", settings).parameters.goal.yaw_deg == meant
+
+
+@pytest.mark.parametrize("name", ["on", "no", "007", "1", "1_", "1e3", "0x10", "2026-01-01"])
+def test_a_name_stays_as_it_was_typed(load, name):
+    settings = load(f"cell: {{left: {{joint_prefix: {name}}}}}\nframes: {{{name}: {{}}}}")
+    assert [settings.cell.left.joint_prefix, *settings.frames] == [name, name]
+
+
+def test_on_and_no_are_truth_values_where_one_is_expected(load):
+    settings = load("obstacles: [{name: no, tracked: on, shape: sphere, radius: 0.1, xyz: [0, 0, 1]}]\nobjects: {no: }")
+    assert (settings.tracked, settings.obstacles[0].tracked) == (["payload", "no"], True)
+    assert load("planner: {guidance: no}").planner.guidance is False
+
+
+def test_parts_of_pi_are_taken_for_radians_and_measured_degrees_are_not(load):
+    def yaw(value):
+        return load(assignments=[f"cell.left.base.yaw_deg={value}"]).cell.left.base.yaw_deg
+
+    for degrees in (-180, -90, 45, 135, 270, 360):
+        for decimals in (2, 3, 5, 15):
+            with pytest.raises(InputError, match=rf"radians \({degrees} degrees\)"):
+                yaw(round(math.radians(degrees), decimals))
+    rng = random.Random(0)
+    for value in (0.5, 0.52, 1.5, 1.6, 3, 3.1, 3.2, 1.575, *(round(rng.uniform(-7, 7), 6) for _ in range(100))):
+        assert yaw(value) == value
+
+
+def test_two_numbers_are_one_position_range_for_every_joint(load):
+    limits = Limits.of(load("limits: {position: [-3, 2]}"))
+    assert (limits.lower.tolist(), limits.upper.tolist()) == ([-3] * 12, [2] * 12)
+
+
+def test_a_bare_obstacles_key_lists_none_but_wipes_out_none(load):
+    assert load_task("ball", load("obstacles:\n# - {name: lamp}\n")).layout(0).obstacles == ()
+    assert load(CLEAN, "obstacles:\n").obstacles == load(CLEAN).obstacles
+    assert [each.name for each in load_task("ball", load("obstacles: null")).layout(0).obstacles] == ["wall"]
+
+
+def test_a_later_layer_cannot_drop_an_arm_unnoticed(load):
+    both = "cell: {left: {tool: palm}, right: {tool: palm}}"
+    for dropping in (
+        lambda: load(both, assignments=["cell.left=null"]),
+        lambda: load(both).overlaid({"cell": {"left": None}}),
+        lambda: validate(Settings, {"cell": {"left": None}}),
+    ):
+        with pytest.raises(InputError, match="one arm is not supported"):
+            dropping()
+
+
+def test_brakes_that_are_left_out_follow_the_limits(load):
+    raised = {"limits": {"acceleration": 8, "jerk": 150}}
+    for settings in (load(str(raised)), Settings().overlaid(raised), load(load(str(raised)).model_dump_json())):
+        assert Limits.for_stopping(settings).rates[1:, 0].tolist() == [8, 150]
+
+
+def test_a_small_batch_suits_mppi(load):
+    assert load("planner: {optimizer: mppi, samples: 16}").planner.samples == 16
+
+
+def numbers_in(annotation, path):
+    """Each number's place in a schema, with its type and all that constrains it."""
+    kind = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+    if kind in (int, float):
+        yield path, annotation
+    elif isinstance(kind, type) and issubclass(kind, BaseModel):
+        for name, field in kind.model_fields.items():
+            yield from numbers_in(field.rebuild_annotation(), f"{path}.{name}")
+    else:
+        for each in get_args(kind):
+            yield from numbers_in(each, path)
+
+
+def test_every_number_has_a_range():
+    schemas = {"settings": Settings} | {name: task.parameter_type for name, task in TASKS.items()}
+    numbers = [each for name, schema in schemas.items() for each in numbers_in(schema, name)]
+    assert {"settings.limits.position", "settings.obstacles.velocity", "tray.payload.size"} <= dict(numbers).keys()
+
+    def accepts(annotation, value):
+        try:
+            TypeAdapter(annotation).validate_python(value)
+        except ValidationError:
+            return False
+        return True
+
+    assert [path for path, kind in numbers if any(accepts(kind, each) for each in (-(10**13), 10**13, "nan"))] == []
 
 
 def test_a_damaged_file_loads_or_is_refused_but_never_crashes(load):

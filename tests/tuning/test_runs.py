@@ -1,6 +1,7 @@
 """`tune`, `bench`, `reproduce` and `speed` with real episodes and real workers. The episodes are kept short."""
 
 import json
+import shutil
 import time
 
 import jax
@@ -9,7 +10,7 @@ import psutil
 import pytest
 
 from command import prism, start
-from example_files import EXAMPLES
+from example_files import EXAMPLES, ROOT
 from prism_core.limits import Limits
 from prism_core.settings_file import load_settings
 from prism_tuning import speed
@@ -52,6 +53,22 @@ def test_a_killed_run_with_a_torn_line_resumes_to_the_same_journal_and_refuses_o
     refused = prism("tune", task, *TUNE, "--out", broken, "--set=limits.velocity=0.5")
     assert (refused.returncode, journal.read_text()) == (2, (whole / "trials.jsonl").read_text())
     assert "made for other settings: settings.limits" in refused.stderr
+
+
+def test_a_study_of_the_second_release_resumes_and_recommends_no_weakened_safety_term(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "data" / "study-0.2.0", tmp_path / "study")
+    before = {file.name: file.read_text() for file in folder.iterdir()}
+    options = "--trials=5", "--episodes=1", "--finalists=1", "--final-episodes=2", "--set=task.time_limit_s=0.2"
+    finished = prism("tune", "ball", *options, "--workers=1", "--out", folder)
+    assert finished.returncode == 0, finished.stderr
+    assert (folder / "weights-0.2.0.yaml").read_text() == before["weights.yaml"]
+    assert json.loads(before["finals.jsonl"].splitlines()[1])["values"]["hands_off"] < 15
+    for journal, count in (("trials.jsonl", 1), ("finals.jsonl", 2)):
+        text = (folder / journal).read_text()
+        assert text.startswith(before[journal])
+        added = [json.loads(line) for line in text.removeprefix(before[journal]).splitlines()]
+        assert [each["episodes"][0]["failure"].partition(":")[0] for each in added] == ["time limit"] * count
+        assert min(each["values"][term] for each in added for term in ("clearance", "hands_off")) >= 15
 
 
 def test_a_crashed_episode_is_recorded_and_the_rest_go_on(tmp_path):

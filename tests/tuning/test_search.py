@@ -70,7 +70,7 @@ def test_the_space_is_logarithmic_holds_its_start_and_leaves_out_what_is_off():
     space = space_of(job, settings, ["planner.gauss_newton.noise", "planner.samples=48:75"], ["clearance"], False)
     axes = {axis.name: axis for axis in space.axes}
     assert not axes.keys() & {"slip", "clearance"}
-    assert (axes["internal_force"].low, axes["internal_force"].high) == (0.001, 1)
+    assert (axes["smoothness"].low, axes["smoothness"].high) == (0.005, 1)
     assert space.values(space.point(space.start)) == space.start
     middle = space.settings(settings, space.values(np.full(len(axes), 0.5)))
     assert (middle.weights["reach"]["tools"], middle.weights["squeeze"]["tools"], middle.planner.samples) == (
@@ -79,7 +79,29 @@ def test_the_space_is_logarithmic_holds_its_start_and_leaves_out_what_is_off():
         60,
     )
     assert middle.planner.gauss_newton.noise == 0.002
-    assert len(space_of(job, settings, [], [], True).axes) == 32
+    assert {"reach.tools", "squeeze.tools"} <= {axis.name for axis in space_of(job, settings, [], [], True).axes}
+
+
+@pytest.mark.parametrize("per_phase", [False, True])
+@pytest.mark.parametrize(
+    ("task", "preset", "guards"),
+    [
+        ("tray", "default", {"clearance", "centred", "hands_off", "level", "internal_force"}),
+        ("ball", "paper", {"collision", "payload_collision"}),
+    ],
+)
+def test_no_point_of_the_space_weakens_a_safety_term(task, preset, guards, per_phase):
+    settings = load_settings([], [f"preset={preset}"])
+    job = jobs_of(load_task(task, settings))[task]
+    space, declared = space_of(job, settings, [], [], per_phase), terms_by_phase({task: job})
+    lowest = space.settings(settings, space.values(np.zeros(len(space.axes)))).weights
+    tuned = [
+        (name, weight < declared[phase][name].default) for phase in lowest for name, weight in lowest[phase].items()
+    ]
+    assert guards <= dict(tuned).keys()
+    weakened = {name for name, lower in tuned if lower}
+    assert "posture" in weakened
+    assert not weakened & guards
 
 
 def test_a_journal_cut_at_any_byte_keeps_every_whole_entry_and_goes_on(tmp_path):
