@@ -23,8 +23,8 @@ FINGER_LENGTH, FINGER_THICKNESS, PAD_THICKNESS = 0.05, 0.01, 0.02
 FINGER_COLOUR = (0.6, 0.6, 0.62, 1)
 # Boxes that, with the pad, contain a 2F-85's finger: size (m), y and z from the fingertip (m), and tilt about x (rad).
 FINGER_BACK_2F85 = (
-    ("back", (0.029, 0.0095, 0.056), (0.0187, -0.035), 0.4795),
-    ("knuckle", (0.036, 0.023, 0.028), (0.0125, -0.044), 0),
+    ("back", (0.029, 0.0105, 0.056), (0.0187, -0.035), 0.4795),
+    ("knuckle", (0.036, 0.023, 0.029), (0.0125, -0.0435), 0),
 )
 
 # A joint this heavy with a deadbeat servo follows its command exactly, and the contact solver sees an arm that does
