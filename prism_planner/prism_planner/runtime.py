@@ -1,7 +1,10 @@
-"""Process-wide settings of JAX, applied when the package is imported. What the user has set is left alone."""
+"""How JAX is set up. `configure` runs when the package is imported, and leaves alone what the user has set."""
 
 import os
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -15,6 +18,22 @@ XLA_FLAGS = {
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "prism"
+
+
+def device() -> Any:
+    """Where programs run: JAX's default device."""
+    return jax.device_put(0).device
+
+
+def full_precision(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For every function that is jitted. GPUs otherwise multiply matrices with 10-bit mantissas: 1 mm in a metre."""
+
+    @wraps(function)
+    def precise(*arguments: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments)
+
+    return precise
 
 
 def configure() -> None:

@@ -1,6 +1,5 @@
 """`prism speed`: whole planning steps, all from the same few moments of one episode."""
 
-import importlib.util
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +16,7 @@ from prism_core.observation import Observation
 from prism_core.plan import Plan
 from prism_core.pose import Array
 from prism_core.settings import PlannerSettings, Settings
-from prism_planner import Planner
+from prism_planner import Planner, runtime
 from prism_planner.optimize.search import Problem, Progress, Sampler
 from prism_planner.world import backends
 from prism_tuning.episode import Episode
@@ -39,7 +38,7 @@ def measure(
     """Times are medians in ms. A cell that was left out has its reason under `skipped`."""
     # Each MJX cell compiles for a minute or more, which with no accelerator buys nothing but a slow step.
     only_smallest = not names and jax.default_backend() == "cpu"
-    names = names or ["cpu", *["mjx-warp"] * bool(importlib.util.find_spec("warp")), "mjx-jax"]
+    names = names or ["cpu", *["mjx-warp"] * (backends.why_not_warp() is None), "mjx-jax"]
     cells = [settings.overlaid({"planner": {"backend": name, "samples": size}}) for name in names for size in sizes]
     cycles, rows, per_sample = _cycles(task, settings), [], dict[str, float]()
     for number, each in enumerate(cells):
@@ -54,7 +53,7 @@ def measure(
             continue
         rows.append(row | (times := _cell(Planner(task, each), cycles, seconds)))
         per_sample[name] = times["step"] / 1e3 / size
-    table = {"task": task, "device": jax.devices()[0].device_kind, "cores": len(os.sched_getaffinity(0)), "cells": rows}
+    table = {"task": task, "device": runtime.device().device_kind, "cores": len(os.sched_getaffinity(0)), "cells": rows}
     if baseline:
         show("the paper's settings", len(cells), len(cells) + 1)
         table["baseline"] = _paper(task, settings, cycles, seconds)
@@ -129,7 +128,8 @@ class _Split:
         self._bare = backends.Threaded(planner.search.model, settings.samples, settings.threads)
         self._physics = jax.jit(search.backend) if search.backend.traceable else None
         parts = search.sample, search.project, search.score, search.update
-        self._sample, self._project, self._score, self._update = (jax.jit(part, static_argnums=0) for part in parts)
+        programs = (jax.jit(runtime.full_precision(part), static_argnums=0) for part in parts)
+        self._sample, self._project, self._score, self._update = programs
 
     def __call__(self, sampler: Sampler, problem: Problem, last: Progress) -> dict[str, float]:
         seconds, start = dict.fromkeys((*PARTS, "bare"), 0.0), problem.start
@@ -149,7 +149,7 @@ class _Split:
             seconds["bare"] += self._bare.batch_seconds
             if self._physics:
                 readings = timed("physics", self._physics, start.qpos, start.qvel, controls)
-            scores = timed("costs", self._score, stage, problem, points, readings)
+            scores = timed("costs", self._score, stage, sampler, problem, points, readings)
             progress = timed("update", self._update, stage, problem, progress, points, scores)
         return seconds
 

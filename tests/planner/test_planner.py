@@ -4,9 +4,11 @@ import jax
 import numpy as np
 import pytest
 
+from prism_core import spline
 from prism_core.errors import InputError
 from prism_core.limits import Limits
 from prism_core.pose import Pose
+from prism_core.solids import Solids
 from prism_planner.compiled import Compiled
 from prism_planner.node.pacer import Pacer
 from prism_tuning.episode import Episode
@@ -24,12 +26,27 @@ def test_tight_unequal_limits_hold_through_a_whole_task(planner_for):
     assert 0.7 < Limits.of(planner.settings).use(commands).min() <= Limits.of(planner.settings).use(commands).max() <= 1
 
 
-def test_very_wide_noise_and_several_iterations_break_no_limit_and_touch_nothing(planner_for):
+def test_every_sample_of_very_wide_noise_keeps_the_limits_and_those_that_collide_are_not_sent(planner_for):
     wide = "planner={optimizer: mppi, samples: 24, iterations: 2, mppi: {noise: 50, noise_floor: 50}}"
-    record = Episode(planner_for("ball", wide, "task.time_limit_s=3"), 0).run("ball").record
-    assert record["failure"].startswith("time limit")
-    assert record["invalid_rollouts"] > 0
-    assert max(record["limit_use"].values()) <= 1
+    planner = planner_for("ball", wide)
+    episode, limits, jerks, gaps = Episode(planner, 0), Limits.of(planner.settings), [], []
+
+    def least_gap(plan):
+        angles = plan.origin + spline.travel(plan.points, spline.PERIOD * np.arange(spline.SEGMENTS))
+        return planner.survey.gaps(angles, planner.layout.start, Solids.of(planner.layout.obstacles)).table.min()
+
+    for _ in range(40):
+        episode.cycle()
+        sent = episode.supervisor.plan
+        assert least_gap(sent) > 0
+        # The samples themselves, since the last check of a plan would hide a projection that does nothing.
+        for points in planner.samples:
+            tried = replace(sent, points=points.astype(float))
+            assert limits.plan_breach(tried) is None
+            jerks.append((abs(spline.derivative_points(points, 2)) / limits.rates[2, :, None]).max())
+            gaps.append(least_gap(tried))
+    assert np.median(jerks) > 0.9
+    assert min(gaps) < 0
 
 
 def test_a_seed_fixes_the_episode_and_nothing_recompiles(planner_for, caplog):

@@ -11,6 +11,8 @@ from prism_core.pose import Array, Floats, Pose
 from prism_planner.user_code import mistake
 from prism_planner.world.simulator import Rollouts
 
+NO_HEIGHT = -1.0  # m; `Targets.height` is this or less in a phase that has no aim for the payload
+
 
 class Targets(NamedTuple):
     """What the running phase wants, as runtime arrays: a new phase or goal recompiles nothing.
@@ -78,10 +80,16 @@ class Term:
     weight: float
     spread: float = 10.0
     tuned: float | None = None  # a default that tuning has found; the range stays around `weight`
+    least: float = 0.0  # a lower weight counts as this, whoever gives it
+
+    @property
+    def kind(self) -> tuple[Residual, Norm]:
+        """What it computes, whatever its name and weight."""
+        return self.residual, self.norm
 
     @property
     def default(self) -> float:
-        return self.weight if self.tuned is None else self.tuned
+        return max(self.least, self.weight if self.tuned is None else self.tuned)
 
     @property
     def range(self) -> tuple[float, float]:
@@ -93,7 +101,7 @@ class Objective:
     """Every distinct term of every phase. A phase is a vector of weights over them, zero for those that it lacks."""
 
     def __init__(self, terms: Iterable[Term]) -> None:
-        self._slots = list(dict.fromkeys((term.residual, term.norm) for term in terms))
+        self._slots = list(dict.fromkeys(term.kind for term in terms))
 
     def __len__(self) -> int:
         return len(self._slots)
@@ -103,12 +111,12 @@ class Objective:
         return repr([(getattr(residual, "__qualname__", residual), norm) for residual, norm in self._slots])
 
     def slot(self, term: Term) -> int:
-        return self._slots.index((term.residual, term.norm))
+        return self._slots.index(term.kind)
 
     def weights(self, terms: Iterable[Term], overrides: Mapping[str, float]) -> Floats:
         weights = np.zeros(len(self))
         for term in terms:
-            weights[self.slot(term)] += overrides.get(term.name, term.default)
+            weights[self.slot(term)] += max(term.least, overrides.get(term.name, term.default))
         return weights
 
     def __call__(self, rollouts: Rollouts, targets: Targets, weights: Array) -> tuple[Array, Array]:

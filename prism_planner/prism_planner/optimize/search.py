@@ -15,18 +15,18 @@ from prism_core.settings import PlannerSettings
 from prism_planner.compiled import Compiled
 from prism_planner.motion.filters import Filter
 from prism_planner.motion.projection import Projection
+from prism_planner.optimize import validity
 from prism_planner.optimize.objective import Objective, Targets
 from prism_planner.optimize.packing import Layout, pack
 from prism_planner.optimize.rule import Rule, Scored
 from prism_planner.optimize.rules import built_in, load_rule
+from prism_planner.runtime import full_precision
 from prism_planner.user_code import mistake
 from prism_planner.world.backends import Backend, Readings
 from prism_planner.world.simulator import COSTED, Simulator, Start
 
 FAN = 8
 RESERVED = 2  # samples of each iteration that are not the rule's: the best plan so far, and a stop
-TOOL_SPEED_SHARE = 0.97  # the supervisor measures the commanded path, and rollouts start from the measured one
-LEAST_GAP = 0.002  # m; a rollout that comes nearer to a forbidden contact is invalid
 
 Sampler = Projection | Filter
 
@@ -104,7 +104,7 @@ class Search:
         self._first_judged = int(self.stages > 1 and getattr(self.rule, "probing", False))
         fixed = settings.optimizer, settings.samples, settings.sampler, settings.white_noise, objective
         self._advance = Compiled(self._between_rollouts, identity and self._make_rule and f"{identity}{fixed}")
-        self.fused = jax.jit(self._fused, static_argnums=0)
+        self.fused = jax.jit(full_precision(self._fused), static_argnums=0)
         self.rollout_seconds = 0.0
 
     def initial(self, seed: int, options: Mapping[str, float]) -> Progress:
@@ -142,7 +142,8 @@ class Search:
         if done is None:
             progress = self.begin(problem, progress)
         else:
-            progress = self.update(done, problem, progress, points, self.score(done, problem, points, readings))
+            scores = self.score(done, sampler, problem, points, readings)
+            progress = self.update(done, problem, progress, points, scores)
         if coming is None:
             return progress, None, None
         points = self.project(coming, sampler, problem, progress, self.sample(coming, sampler, problem, progress))
@@ -155,7 +156,8 @@ class Search:
             for stage in range(self.stages):
                 points = self.project(stage, sampler, problem, progress, self.sample(stage, sampler, problem, progress))
                 readings = self.backend(problem.start.qpos, problem.start.qvel, spline.segment_means(points).mT)
-                progress = self.update(stage, problem, progress, points, self.score(stage, problem, points, readings))
+                scores = self.score(stage, sampler, problem, points, readings)
+                progress = self.update(stage, problem, progress, points, scores)
             return progress
 
         return jax.lax.fori_loop(0, self._iterations, iterate, self.begin(problem, last))
@@ -178,18 +180,15 @@ class Search:
         points = sampler(raw, problem.anchor, problem.origin)
         return jnp.concatenate([progress.points[None], points]) if stage == self._first_judged else points
 
-    def score(self, stage: int, problem: Problem, points: Array, readings: Readings) -> Scores:
+    def score(self, stage: int, sampler: Sampler, problem: Problem, points: Array, readings: Readings) -> Scores:
         sensors = jnp.where(readings.sound[:, None, None], readings.sensors, 0)
         rollouts_at = partial(self._simulator.rollouts, problem.start, points, sensors)
         if stage < self._first_judged:
             costed, valid = rollouts_at(COSTED), readings.sound
         else:
-            rollouts = rollouts_at()
-            # What is too near already, or will be within the committed period, may only stay so or get better.
-            gaps = rollouts.gaps.forbidden()
-            clear = (gaps[:, 2:] >= jnp.minimum(LEAST_GAP, gaps[:, 1:2] - 1e-4)).all(axis=(1, 2))
-            slow = (rollouts.tool_speed < TOOL_SPEED_SHARE * problem.targets.tool_speed).all(axis=(1, 2))
-            costed, valid = jax.tree.map(lambda values: values[:, COSTED], rollouts), readings.sound & clear & slow
+            rollouts, latency_periods = rollouts_at(), sampler.free.argmax() - 2
+            costed, first = jax.tree.map(lambda values: values[:, COSTED], rollouts), stage == self._first_judged
+            valid = readings.sound & validity.valid(rollouts, problem.start, problem.targets, latency_periods, first)
         term_costs, rows = self._objective(costed, problem.targets, problem.weights)
         cost = term_costs @ problem.weights
         return Scores(term_costs, jnp.where(valid & jnp.isfinite(cost), cost, jnp.inf), rows, readings.sound)

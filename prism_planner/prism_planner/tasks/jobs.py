@@ -1,6 +1,8 @@
 """What a planner can be asked to do in its task's scene: the task itself, `put_down` and `home`."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +15,13 @@ from prism_planner.estimate.situation import Situation
 from prism_planner.guide.survey import Mover, Survey
 from prism_planner.optimize.objective import Term, smooth
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks import moves, residuals, terms
+from prism_planner.tasks import moves, paper, residuals, terms
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.task import Task, Truth
 from prism_planner.tasks.tuned import with_tuned_weights
 from prism_planner.world.poses import flat, swing
+
+log = logging.getLogger(__name__)
 
 ERRANDS = ("put_down", "home")
 AT_HOME = 0.02  # rad on every joint
@@ -25,6 +29,8 @@ SPOT_ROOM = 0.04  # m from obstacles
 SPOTS = np.array(sorted((0.04 * (np.array([x, y, 12]) - 12) for x in range(25) for y in range(25)), key=np.linalg.norm))
 FOOTPRINT = np.array([(0, 0, 0), *((np.cos(angle), np.sin(angle), 0) for angle in np.arange(8) * np.pi / 4)])
 JOINTS = Term("joints", residuals.posture, smooth(0.03), weight=4)
+# The least weights of the collision costs. Tuning the paper's is part of its method, so that keeps its range.
+COLLISION_COSTS = {terms.CLEARANCE.kind: terms.CLEARANCE.weight, paper.COLLISION.kind: paper.COLLISION.range[0]}
 
 
 class Job(NamedTuple):
@@ -54,8 +60,17 @@ def jobs_of(task: Task) -> dict[str, Job]:
         if now.holding.any() and not (when.on_table(now, Aim()) or any(each.resumes(now, Aim()) for each in phases)):
             raise InputError(f"`{task.name}` cannot go on from this hold on the payload: run `put_down` first")
 
-    main = Job(task.name, phases, prepare, lambda truth, home: task.succeeded(truth))
+    main = Job(task.name, [*map(made_safe, phases)], prepare, lambda truth, home: task.succeeded(truth))
     return {job.name: job for job in (main, _put_down(task), _home(task))}
+
+
+def made_safe(phase: Phase, needed: Sequence[Term] = terms.ALWAYS) -> Phase:
+    """With the terms that it lacks, and a collision cost that no weight switches off. The paper's phases lack none."""
+    kinds, names = {term.kind for term in phase.terms}, {term.name for term in phase.terms}
+    lacking = [] if paper.COLLISION.kind in kinds else [term for term in needed if term.kind not in kinds]
+    added = [replace(term, name=f"always_{term.name}") if term.name in names else term for term in lacking]
+    whole = (replace(term, least=COLLISION_COSTS.get(term.kind, term.least)) for term in (*phase.terms, *added))
+    return replace(phase, terms=tuple(whole))
 
 
 def halt(held_by_both: bool) -> Phase:
@@ -66,9 +81,11 @@ def halt(held_by_both: bool) -> Phase:
 
 
 def terms_by_phase(jobs: Mapping[str, Job]) -> dict[str, dict[str, Term]]:
+    """Phases of one name share their settings. The first of them gives a term's default, so the task's own does."""
     known: dict[str, dict[str, Term]] = {}
     for phase in (phase for job in jobs.values() for phase in job.phases):
-        known.setdefault(phase.name, {}).update({term.name: term for term in phase.terms})
+        for term in phase.terms:
+            known.setdefault(phase.name, {}).setdefault(term.name, term)
     return known
 
 
@@ -78,9 +95,11 @@ def check_weights(weights: Mapping[str, Mapping[str, float] | None], jobs: Mappi
     for name, given in weights.items():
         if name not in known:
             raise InputError(f"weights: {unknown('phase', name, known)}")
-        for term in given or ():
+        for term, weight in (given or {}).items():
             if term not in known[name]:
                 raise InputError(f"weights.{name}: {unknown('term', term, known[name])}")
+            if weight < (least := known[name][term].least):
+                log.warning("weights.%s.%s: %g counts as %g, the least for a collision cost", name, term, weight, least)
 
 
 def _home(task: Task) -> Job:
@@ -104,6 +123,8 @@ def _home(task: Task) -> Job:
             until=lambda now, aim: bool(abs(now.angles - now.home).max() < AT_HOME / 2),
         ),
     ]
+
+    phases = [made_safe(phase, needed=[terms.CLEARANCE]) for phase in phases]  # home may be near a singularity
 
     def distance_to_go(now: Situation) -> float:
         return float(np.linalg.norm(now.tools.position - task.scene.tips(now.home).position, axis=1).max())
@@ -136,4 +157,5 @@ def _put_down(task: Task) -> Job:
     def succeeded(truth: Truth, home: Floats) -> bool:
         return truth.on_table and truth.speed < 0.01 and truth.tools_clear >= 0.1
 
-    return Job("put_down", moves.set_down(lambda now: now.goal, task.carry_terms, task.tool), prepare, succeeded)
+    phases = moves.set_down(lambda now: now.goal, task.carry_terms, task.tool)
+    return Job("put_down", [*map(made_safe, phases)], prepare, succeeded)

@@ -16,7 +16,7 @@ import numpy as np
 from prism_core.kinematics import Chain
 from prism_core.pose import Array, Pose
 from prism_core.solids import FAR, Solids
-from prism_planner.world.hull import Part, can_touch, paired_hulls
+from prism_planner.world.hull import Part, can_meet, can_touch, paired_hulls
 from prism_planner.world.scene import Scene, Stations
 
 PAYLOAD_SPHERE_SPACING = 0.06  # m
@@ -29,7 +29,10 @@ class Clearances(NamedTuple):
         obstacles, table, payload: (..., 2, 3) from each part of each arm. The fixtures count as table.
         own_arm: (..., 2) between the links of one arm.
         other_arm: (..., 2) between the arms: without the tips, and for the tips.
+        payload_links, payload_hands: (..., 2) `payload` without the tips, parted at the last joint.
         payload_obstacles, payload_table, payload_fixtures: (...) from the payload.
+        payload_tops, payload_sides: (...) to the fixtures that it is over, and to the others. These are exact face to
+            face, as contact needs. `payload_fixtures` errs on the safe side there, which keeps routes wide.
     """
 
     obstacles: Array
@@ -37,12 +40,16 @@ class Clearances(NamedTuple):
     payload: Array
     own_arm: Array
     other_arm: Array
+    payload_links: Array
+    payload_hands: Array
     payload_obstacles: Array
     payload_table: Array
     payload_fixtures: Array
+    payload_tops: Array
+    payload_sides: Array
 
     def forbidden(self) -> Array:
-        """Every gap whose closing is a forbidden contact, (..., gaps)."""
+        """The gaps that must stay open whatever the arms do with the payload, (..., gaps)."""
         gaps = self.obstacles, self.table, self.own_arm, self.other_arm, self.payload_obstacles
         xp = self.table.__array_namespace__()
         return xp.concatenate([gap.reshape(*self.payload_obstacles.shape, -1) for gap in gaps], axis=-1)
@@ -58,10 +65,14 @@ class Clearance:
         self._ends = np.array([[(each.start, each.end) for each in pair] for pair in capsules])
         self._payload_spheres = scene.payload.solids.covering_spheres(PAYLOAD_SPHERE_SPACING)
         self._arm_spheres = [self._spheres_of(np.flatnonzero(part == each)) for each in Part]
+        wrist = (part == Part.HAND) & (self._link < 6)
+        groups = part == Part.LINKS, wrist, (part == Part.HAND) & ~wrist, part == Part.TIPS
+        self._spheres_by_group = [self._spheres_of(np.flatnonzero(each)) for each in groups]
         self._off_table = [np.flatnonzero((part == each) & (self._link > 1)) for each in Part]
         pairs = np.array(list(product(range(len(part)), repeat=2)))
         self._movers = [self._spheres_of(each) for each in self._off_table]
         self._own_pairs = pairs[[can_touch(*links) for links in self._link[pairs]]].T
+        pairs = pairs[[can_meet(capsules[left][0], capsules[right][1]) for left, right in pairs]]
         has_tip = (part[pairs] == Part.TIPS).any(axis=1)
         self._other_pairs = pairs[~has_tip].T, pairs[has_tip].T
 
@@ -86,24 +97,33 @@ class Clearance:
             return _least(lambda at, radius: distance(position + _mix(axes, at)) - radius, *self._payload_spheres)
 
         lowest, fixtures = solids.lowest(), stations.fixtures
-        payload_fixtures = jnp.full_like(lowest, FAR)
+        payload_fixtures = tops = sides = jnp.full_like(lowest, FAR)
         for index, top in enumerate(fixtures.highest()):
             # Spheres overstate a shape, so above a fixture the height counts: that is exact where things rest on it.
             to_fixture = partial(_to_one, fixtures, index)
             table = jnp.minimum(table, self._to_solids(ends, to_fixture, self._movers, top))
-            payload_fixtures = jnp.minimum(payload_fixtures, jnp.maximum(payload_to(to_fixture), lowest - top))
+            gap = jnp.maximum(payload_to(to_fixture), lowest - top)
+            payload_fixtures = jnp.minimum(payload_fixtures, gap)
+            gap = jnp.maximum(gap, _beyond_faces(fixtures, index, solids))
+            over = gap < lowest - top + 0.001
+            tops, sides = jnp.minimum(tops, jnp.where(over, gap, FAR)), jnp.minimum(sides, jnp.where(over, FAR, gap))
+        links, wrists, hands, tips = self._to_solids(ends, _distance_to(solids), self._spheres_by_group).swapaxes(0, 1)
         own, other = self._radius, self._radius[:, ::-1]
         gaps = Clearances(
             obstacles=self._to_solids(ends, to_obstacles, self._arm_spheres),
             table=table,
-            payload=self._to_solids(ends, _distance_to(solids), self._arm_spheres),
+            payload=jnp.stack([links, jnp.minimum(wrists, hands), tips], axis=1),
             own_arm=_between(ends, ends, self._own_pairs, own, own),
             other_arm=jnp.stack(
                 [_between(ends[..., 0, :], ends[..., 1, :], p, own[:, 0], other[:, 0]) for p in self._other_pairs]
             ),
+            payload_links=jnp.minimum(links, wrists),
+            payload_hands=hands,
             payload_obstacles=payload_to(to_obstacles),
             payload_table=lowest,
             payload_fixtures=payload_fixtures,
+            payload_tops=tops,
+            payload_sides=sides,
         )
         return Clearances(*(jnp.moveaxis(gap, -1, 0).reshape(batch + gap.shape[:-1]) for gap in gaps))
 
@@ -159,6 +179,14 @@ def _to_one(solids: Solids, index: int, point: Array) -> Array:
     return _rounded_box_distance(
         point, *(each[index : index + 1] for each in (*solids.pose, solids.half, solids.radius))
     )
+
+
+def _beyond_faces(solids: Solids, index: int, others: Solids) -> Array:
+    """How far `others`, posed (batch, n), lie beyond a face of one of the solids: exact where they face it."""
+    centre, axes = solids.pose.position[index], solids.pose.rotation[index]
+    offsets = abs((others.pose.position - centre) @ axes) - solids.half[index] - solids.radius[index]
+    reach = (abs(axes.T @ others.pose.rotation) * others.half[:, None]).sum(axis=-1) + others.radius[:, None]
+    return (offsets - reach).max(axis=-1).min(axis=-1)
 
 
 def segment_distance(start: Array, end: Array, other_start: Array, other_end: Array) -> Array:

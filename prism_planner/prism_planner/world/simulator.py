@@ -14,7 +14,7 @@ from prism_core.spline import PERIOD, SEGMENTS
 from prism_core.ur5e import SIDES
 from prism_planner.estimate.situation import Situation
 from prism_planner.world.clearance import Clearance, Clearances
-from prism_planner.world.models import FINGERS, arm_addresses, planning_model
+from prism_planner.world.models import arm_addresses, place_fingers, planning_model
 from prism_planner.world.poses import flat
 from prism_planner.world.scene import Scene, Stations
 
@@ -30,6 +30,7 @@ class Start(NamedTuple):
     Attributes:
         attachment: (2,) each gripper's share in carrying the payload. All zero: physics moves it.
         in_hand: (2,) the payload's pose in each tool's frame.
+        payload_at_entry: (3,) the payload's position when the running phase began.
         obstacles: Posed (SEGMENTS, n), as predicted for each step.
     """
 
@@ -38,6 +39,7 @@ class Start(NamedTuple):
     angles: Array
     attachment: Array
     in_hand: Pose
+    payload_at_entry: Array
     obstacles: Solids
     stations: Stations
 
@@ -75,11 +77,11 @@ class Simulator:
         mujoco.mju_mat2Quat(qpos[at + 3 : at + 7], payload.rotation.ravel())
         qvel[rate : rate + 3] = now.payload_velocity
         if self._scene.tools.grip:
-            for side, gripper in zip(SIDES, now.grippers, strict=True):
-                for finger in FINGERS:
-                    qpos[self.model.joint(f"{side}_{finger}").qposadr] = gripper.opening / 2
+            for side, tool, gripper in zip(SIDES, self._scene.tools.each, now.grippers, strict=True):
+                place_fingers(self.model, qpos, side, tool, gripper.opening)
         obstacles = now.obstacles_after(PERIOD * np.arange(SEGMENTS))
-        return Start(qpos, qvel, now.angles, attachment, now.in_hand, obstacles, self._scene.stations)
+        at_entry = now.entry.payload.position
+        return Start(qpos, qvel, now.angles, attachment, now.in_hand, at_entry, obstacles, self._scene.stations)
 
     def rollouts(self, start: Start, points: Array, sensors: Array, steps: slice = slice(None)) -> Rollouts:
         """From plans (samples, 12, POINTS) and what they made the sensors read, at some or all of the steps."""

@@ -1,0 +1,54 @@
+"""Which rollouts may be sent. No weight has a say in this."""
+
+import jax.numpy as jnp
+
+from prism_core.pose import Array
+from prism_planner.optimize.objective import NO_HEIGHT, Targets
+from prism_planner.world.simulator import Rollouts, Start
+
+TOOL_SPEED_SHARE = 0.97  # the supervisor measures the commanded path, and rollouts start from the measured one
+LEAST_GAP = 0.002  # m from a forbidden contact
+DRIFT = 0.001  # m that the running plan may lose of a gap through no motion of its own: noise, or a settling payload
+ROUNDING = 1e-6  # m, of a gap in single precision
+# A payload that rests on something may seem to be inside it, by the error of its pose and a share of its size.
+POSE_ERROR, SIZE_ERROR = 0.005, 0.1
+STRAIGHT = 0.02  # m sideways, within which a payload is being lifted out of a place or lowered into it
+
+
+def valid(rollouts: Rollouts, start: Start, targets: Targets, latency_periods: Array, led_by_best: bool) -> Array:
+    """(samples,) for rollouts at every step. With `led_by_best`, the first is the best plan so far."""
+    gaps, margins = _gaps_and_margins(rollouts, start, targets)
+    slow = (rollouts.tool_speed < TOOL_SPEED_SHARE * targets.tool_speed).all(axis=(1, 2))
+    return slow & keeps_clear(gaps, margins, latency_periods, led_by_best)
+
+
+def keeps_clear(gaps: Array, margins: Array, latency_periods: Array, led_by_best: bool) -> Array:
+    """(samples,) whether `gaps` (samples, steps, n) keep their `margins`, after the steps that are committed.
+
+    A gap that is too small by then may stay so or grow. It gets no allowance, since each cycle would grant that anew.
+    It may only come as near as the best plan so far does anyway, so that noise does not rule out standing still.
+    """
+    open_steps = (jnp.arange(gaps.shape[1]) > latency_periods)[:, None]
+    least = gaps[:, latency_periods, None]
+    if led_by_best:
+        least = jnp.clip(jnp.where(open_steps, gaps[0], jnp.inf).min(axis=0), least - DRIFT, least)
+    return ((gaps >= jnp.minimum(margins, least - ROUNDING)) | ~open_steps).all(axis=(1, 2))
+
+
+def _gaps_and_margins(rollouts: Rollouts, start: Start, targets: Targets) -> tuple[Array, Array]:
+    """Both (samples, steps, n), m. Physics keeps a free payload out of table and fixtures, but not an attached one."""
+    gaps, position, attached = rollouts.gaps, rollouts.payload.position, start.attachment.any()
+    error = POSE_ERROR + SIZE_ERROR * abs(position[0, 0, 2] - gaps.payload_table[0, 0])
+    # A target that lies deeper in the table than those errors explain is no place to set the payload down.
+    underside = jnp.where(targets.height < -error - POSE_ERROR, LEAST_GAP, jnp.minimum(targets.height, LEAST_GAP))
+    underside = jnp.where(targets.height <= NO_HEIGHT, -POSE_ERROR, underside)
+    straight = ((position - start.payload_at_entry)[..., :2] ** 2).sum(axis=-1, keepdims=True) < STRAIGHT**2
+    pairs = (
+        (gaps.forbidden(), LEAST_GAP),
+        (gaps.payload_links, LEAST_GAP),
+        (gaps.payload_hands, jnp.where(attached & (start.attachment == 0), LEAST_GAP, -jnp.inf)),
+        (jnp.stack([gaps.payload_table, gaps.payload_tops], axis=-1), jnp.where(attached, underside, -jnp.inf)),
+        (gaps.payload_sides[..., None], jnp.where(attached, jnp.where(straight, -error, LEAST_GAP), -jnp.inf)),
+    )
+    margins = [jnp.broadcast_to(margin, gap.shape) for gap, margin in pairs]
+    return jnp.concatenate([gap for gap, _ in pairs], axis=-1), jnp.concatenate(margins, axis=-1)
