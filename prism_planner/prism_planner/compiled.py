@@ -18,7 +18,7 @@ import numpy as np
 from jax.experimental import serialize_executable
 
 import prism_core
-from prism_planner.runtime import cache_folder
+from prism_planner.runtime import cache_folder, device, full_precision
 
 
 class Compiled:
@@ -35,8 +35,8 @@ class Compiled:
 
         # A program that has come from JAX's own cache cannot be serialised whole again. So these are kept out of it,
         # and their name keeps them from matching anything in it.
-        self._function, self._identity = jax.jit(stored_by_prism if identity else function, static_argnums=0), identity
-        self._name, self._programs = function.__qualname__, dict[Hashable, Any]()
+        self._function = jax.jit(full_precision(stored_by_prism if identity else function), static_argnums=0)
+        self._identity, self._name, self._programs = identity, function.__qualname__, dict[Hashable, Any]()
 
     def __call__(self, static: Hashable, *arrays: Any) -> Any:
         if self._identity is None:
@@ -47,22 +47,24 @@ class Compiled:
 
     def _load_or_compile(self, static: Hashable, arrays: tuple[Any, ...]) -> Any:
         shapes = jax.tree.map(lambda array: (np.shape(array), str(np.asarray(array).dtype)), arrays)
-        key = repr((_environment(), self._identity, self._name, static, shapes))
+        key = repr((_environment(), device().id, device().device_kind, self._identity, self._name, static, shapes))
         file = cache_folder() / "programs" / hashlib.sha256(key.encode()).hexdigest()
         with suppress(Exception):  # absent or damaged: compiling is always right
             _link_lapack()
-            return serialize_executable.deserialize_and_load(*pickle.loads(file.read_bytes()))
+            stored = pickle.loads(file.read_bytes())
+            # By default a program is loaded onto every device, and then wants its arguments once for each.
+            return serialize_executable.deserialize_and_load(*stored, device().client, [device()])
         stores = jax.config.values["jax_persistent_cache_min_compile_time_secs"]
         jax.config.update("jax_persistent_cache_min_compile_time_secs", np.inf)
         try:
             program = self._function.lower(static, *arrays).compile()
         finally:
             jax.config.update("jax_persistent_cache_min_compile_time_secs", stores)
-        with suppress(OSError):  # a read-only home
+        with suppress(OSError):  # a read-only home, or a full disk
             file.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
-                pickle.dump(serialize_executable.serialize(program), draft)
-            os.replace(draft.name, file)
+            with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+                (draft := Path(folder) / "draft").write_bytes(pickle.dumps(serialize_executable.serialize(program)))
+                draft.replace(file)
         return program
 
 
@@ -80,10 +82,5 @@ def _environment() -> str:
     features = next(
         (line for line in Path("/proc/cpuinfo").read_text().splitlines() if " sse" in line or "asimd" in line), ""
     )
-    compiler = (
-        jax.__version__,
-        jax.devices()[0].device_kind,
-        os.environ.get("XLA_FLAGS"),
-        jax.config.read("jax_enable_x64"),
-    )
+    compiler = jax.__version__, os.environ.get("XLA_FLAGS"), jax.config.read("jax_enable_x64")
     return hashlib.sha256(source + repr((compiler, features)).encode()).hexdigest()

@@ -4,21 +4,24 @@ import importlib.util
 import logging
 import os
 import time
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
-import psutil
 from mujoco import batch
 
 from prism_core.errors import InputError
 from prism_core.pose import Array
 from prism_core.settings import PlannerSettings
+from prism_planner import runtime
+from prism_planner.world import agreement
 
 log = logging.getLogger(__name__)
 
+ACCELERATED = ("mjx-warp", "mjx-jax")  # fastest first
 BYTES_PER_SAMPLE = {"cpu": 150_000, "mjx-warp": 250_000, "mjx-jax": 400_000}  # upper estimates, costs included
 MAX_CONTACTS = 32  # in one rollout; a box between two pads on the table makes 20
 
@@ -80,9 +83,7 @@ class Mjx:
 
     def __init__(self, model: mujoco.MjModel, name: str) -> None:
         if name == "mjx-warp":
-            import warp
-
-            warp.config.log_level = warp.LOG_WARNING  # it greets on standard output, where --json prints
+            _quiet_warp()
         from mujoco import mjx  # takes a second, which the CPU back end is spared
 
         self.name, self._engine, self._mjx, self._host_model = name, name.removeprefix("mjx-"), mjx, model
@@ -90,6 +91,7 @@ class Mjx:
         if self._engine == "warp":
             self._model = self._model.tree_replace({"opt._impl.warn_overflow": 0})
 
+    @runtime.full_precision
     def __call__(self, qpos: Array, qvel: Array, controls: Array) -> Readings:
         buffers = {"naconmax": MAX_CONTACTS * len(controls), "njmax": 4 * MAX_CONTACTS}
         start = self._mjx.make_data(self._host_model, impl=self._engine, **(buffers if self._engine == "warp" else {}))
@@ -114,26 +116,74 @@ class Mjx:
 
 
 def create(model: mujoco.MjModel, settings: PlannerSettings) -> Backend:
-    """The back end that the settings name, or the fastest that the hardware allows."""
-    name, device = str(settings.backend), jax.devices()[0]
-    has_warp = importlib.util.find_spec("warp") is not None
-    if name == "auto":
-        name = automatic_choice(device.platform, device.device_kind, has_warp)
-        log.info("back end: %s, picked for the %s that JAX found", name, device.device_kind)
-    if name == "mjx-warp" and not has_warp:
-        raise InputError("planner.backend: mjx-warp needs the `warp` extra, or `gpu` for CUDA: pip install '.[gpu]'")
+    """The back end that the settings name, or the fastest that works here. Raises InputError if it does not."""
+    if settings.backend != "auto":
+        return _checked(model, settings, settings.backend)
+    device = runtime.device()
+    for name in () if device.platform == "cpu" else ACCELERATED:
+        try:
+            backend = _checked(model, settings, name)
+            break
+        except InputError as error:
+            log.warning("%s; trying the next back end", error)
+    else:
+        backend = _checked(model, settings, "cpu")
+    log.info("back end: %s, picked for the %s that JAX found", backend.name, device.device_kind)
+    return backend
 
-    needed = settings.samples * BYTES_PER_SAMPLE[name]
-    available = (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().available
-    if needed > available:
+
+def why_not_warp() -> str | None:
+    """What keeps Warp from JAX's device. This is asked first, since a failed kernel launch may end the process."""
+    if importlib.util.find_spec("warp") is None:
+        return "it needs the `warp` extra, or `gpu` for CUDA: pip install '.[gpu]'"
+    if (device := runtime.device()).platform == "cpu":
+        return None
+    warp = _quiet_warp()
+    if device.platform != "gpu" or not warp.is_cuda_available():
+        return f"it needs an NVIDIA card with a driver for CUDA 12.4, and cannot see the {device.device_kind}"
+    if not warp.is_conditional_graph_supported():
+        return "it needs a driver for CUDA 12.4, and this one is for {}.{}".format(*warp.get_cuda_driver_version())
+    arch, oldest = warp.get_cuda_device(device.local_hardware_id).arch, min(warp.get_cuda_supported_archs())
+    if arch < oldest:
+        return f"it needs compute capability {oldest / 10} or more, and the {device.device_kind} has {arch / 10}"
+    return None
+
+
+def deviation(model: mujoco.MjModel, backend: Backend) -> float:
+    """How far `backend` ends up from CPU MuJoCo on one batch with contact, m. Infinite if a rollout diverges."""
+    qpos, qvel, controls = agreement.sliding(model)
+    expected = Threaded(model, len(controls), 1)(qpos, qvel, controls)
+    found = jax.device_get(jax.jit(backend)(qpos, qvel, controls))
+    return agreement.distance(model, expected.sensors, found.sensors) if found.sound.all() else np.inf
+
+
+def _checked(model: mujoco.MjModel, settings: PlannerSettings, name: str) -> Backend:
+    _check_memory(settings.samples, name)
+    if name == "cpu":
+        return Threaded(model, settings.samples, settings.threads)
+    try:
+        if not (reason := why_not_warp() if name == "mjx-warp" else None):
+            backend = Mjx(model, name)
+            if (metres := deviation(model, backend)) <= agreement.TOLERANCE:
+                return backend
+            reason = f"it is {1e3 * metres:.1f} mm off CPU MuJoCo, and {1e3 * agreement.TOLERANCE:g} mm are allowed"
+    except Exception as error:  # drivers, Warp and XLA each raise their own
+        reason = f"its first batch failed with {type(error).__name__}: {' '.join(str(error).split())[:400]}"
+    raise InputError(f"planner.backend: {name} cannot be used: {reason}")
+
+
+def _check_memory(samples: int, name: str) -> None:
+    host = 1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
+    available = (runtime.device().memory_stats() or {}).get("bytes_limit", host)
+    if (needed := samples * BYTES_PER_SAMPLE[name]) > available:
         raise InputError(
-            f"planner.samples: {settings.samples} samples need about {needed // 10**6:,} MB of memory, "
+            f"planner.samples: {samples} samples need about {needed // 10**6:,} MB of memory, "
             f"and {available // 10**6:,} MB are available"
         )
-    return Threaded(model, settings.samples, settings.threads) if name == "cpu" else Mjx(model, name)
 
 
-def automatic_choice(platform: str, device_kind: str, has_warp: bool) -> str:
-    if platform == "cpu":
-        return "cpu"
-    return "mjx-warp" if has_warp and any(mark in device_kind for mark in ("NVIDIA", "Tesla", "Quadro")) else "mjx-jax"
+def _quiet_warp() -> Any:
+    import warp
+
+    warp.config.log_level = warp.LOG_WARNING  # it greets on standard output, where --json prints
+    return warp
