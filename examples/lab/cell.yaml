@@ -4,12 +4,12 @@ cell:
     base: {xyz: [-0.66, 0.08, 0.12], yaw_deg: 90}
     kinematics: left_kinematics.yaml
     joint_prefix: alice_
-    tool: {type: hand_e, length: 0.157, mass: 1.1, speed: 0.05, force: 25}
+    tool: {type: hand_e, yaw_deg: 0, length: 0.157, mass: 1.1, speed: 0.05, force: 25}
   right:
     base: {xyz: [0.72, -0.05, 0], yaw_deg: -135}
     kinematics: right_kinematics.yaml
     joint_prefix: bob_
-    tool: {type: 2f85, length: 0.175, mass: 1.05}
+    tool: {type: 2f85, yaw_deg: 90, length: 0.175, mass: 1.05}
   fixtures:
     - {name: riser, shape: box, size: [0.24, 0.24, 0.12], xyz: [-0.66, 0.08, 0.06]}
 limits:

@@ -1,15 +1,16 @@
 """The `cell` section of the settings: where the arms stand, what they carry, and what stands on the table."""
 
+from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from prism_core.errors import InputError
 from prism_core.kinematics import NOMINAL, Chain
 from prism_core.pose import Pose
 from prism_core.quantities import Degrees, Number, Radians, Vector, metres, within
-from prism_core.schema import Section, merge
+from prism_core.schema import Section, matching, merge
 from prism_core.shapes import Shape
 from prism_core.solids import Solids
 from prism_core.ur5e import JOINTS, LINKS, SIDES
@@ -88,14 +89,26 @@ def _as_tool(value: Any) -> Any:
     return {"type": value} if isinstance(value, str) else value
 
 
+def _no_octal(address: str) -> str:
+    """The system's resolver takes 10.0.0.010 for 10.0.0.8, and 10.1 for 10.0.0.1: another machine."""
+    return str(IPv4Address(address)) if address.replace(".", "").isdigit() else address
+
+
 class Arm(Section):
     base: Base
-    joint_prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9_/-]*$", max_length=64)]
+    joint_prefix: Annotated[str, matching(r"[A-Za-z0-9_/-]{0,64}", "up to 64 of A-Z, a-z, 0-9, _, / and -")]
     kinematics: Calibration | None = None  # `load_settings` puts a file's content in place of its name
     tool: Annotated[ToolSettings, BeforeValidator(_as_tool)] = ToolSettings()
     home: tuple[Radians, Radians, Radians, Radians, Radians, Radians] | None = None
-    address: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]*$", max_length=253)] | None = None
-    namespace: Annotated[str, Field(pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)+$")] | None = None  # of its ros2_control
+    address: (
+        Annotated[
+            str,
+            matching(r"[A-Za-z0-9][A-Za-z0-9.-]{0,252}", "an IPv4 address or a host's name"),
+            AfterValidator(_no_octal),
+        ]
+        | None
+    ) = None
+    namespace: Annotated[str, matching(r"(/[A-Za-z_][A-Za-z0-9_]*)+", "a ROS namespace, such as /left")] | None = None
 
     @property
     def origins(self) -> Pose:

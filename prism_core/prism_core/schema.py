@@ -1,10 +1,11 @@
 """What every section of the settings shares: strict keys, finite numbers, and errors that name the field."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
 from prism_core.errors import InputError
 from prism_core.quantities import Number as Number
@@ -17,6 +18,17 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(name), choices, n=1)
     hint = f"did you mean '{nearest[0]}'?" if nearest else f"expected one of: {', '.join(choices)}"
     return f"unknown {what} {name!r}; {hint}"
+
+
+def matching(pattern: str, in_words: str) -> AfterValidator:
+    """For `Annotated[str, ...]`."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"expected {in_words}, received {text!r:.80}")
+        return text
+
+    return AfterValidator(check)
 
 
 class Section(BaseModel):

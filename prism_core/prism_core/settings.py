@@ -10,7 +10,7 @@ from prism_core.cell import Cell, refuse_one_arm
 from prism_core.errors import InputError
 from prism_core.pose import Pose
 from prism_core.quantities import JOINT_ANGLES, Count, Degrees, Number, Radians, Share, Vector, as_typed, metres, within
-from prism_core.schema import Section, merge, unknown, validate
+from prism_core.schema import Section, matching, merge, unknown, validate
 from prism_core.shapes import Obstacle as Obstacle
 from prism_core.spline import MAX_LATENCY_PERIODS
 from prism_core.ur5e import JOINT_NAMES, JOINT_RANGE, MAX_VELOCITY
@@ -201,7 +201,7 @@ class Frame(Section):
 class PoseSource(Section):
     """`offset` and `rpy_deg` place the object in its marker's frame."""
 
-    topic: Annotated[str, Field(pattern=TOPIC)] | None = None
+    topic: Annotated[str, matching(TOPIC, "a ROS topic, such as /tracker/pose")] | None = None
     offset: tuple[Offset, Offset, Offset] = (0, 0, 0)
     rpy_deg: Angles = (0, 0, 0)
     position_only: bool = False

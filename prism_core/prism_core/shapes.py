@@ -3,11 +3,11 @@
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from prism_core.pose import Pose
 from prism_core.quantities import Degrees, Length, Number, Vector, within
-from prism_core.schema import Section
+from prism_core.schema import Section, matching
 
 QuaternionPart = Annotated[Number, within(-1.02, 1.02)]
 Speed = Annotated[Number, within(-5, 5, "m/s")]
@@ -36,7 +36,7 @@ class Placement(Section):
 class Shape(Placement):
     """A box of full extents `size`, a sphere, or a capsule whose straight part is `length` long, along its z."""
 
-    name: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=64)]
+    name: Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_]{0,63}", "up to 64 of A-Z, a-z, 0-9 and _, a letter first")]
     shape: Literal["box", "sphere", "capsule"]
     size: tuple[Length, Length, Length] | None = None
     radius: Length | None = None

@@ -45,10 +45,14 @@ class _Refused(yaml.MarkedYAMLError):
 
 
 class _Loader(yaml.SafeLoader):
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
     yaml_constructors: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         tag: yaml.SafeLoader.yaml_constructors[tag] for tag in (None, f"{TAG}str", f"{TAG}seq", f"{TAG}map")
     }
+
+    def peek(self, index: int = 0) -> str:
+        """Text that was pasted from a web page has no-break spaces."""
+        return str(super().peek(index)).replace("\xa0", " ")
 
     def scan_to_next_token(self) -> None:
         """YAML allows a tab wherever it does not indent. PyYAML allows none."""
