@@ -5,7 +5,15 @@ import struct
 import numpy as np
 import pytest
 
-from prism_bringup.emulator.controller import PLAYING, SET_WATCHDOG, SPEED_J, STOPPED, Controller
+from prism_bringup.emulator.controller import (
+    NORMAL,
+    PLAYING,
+    PROTECTIVE_STOP,
+    SET_WATCHDOG,
+    SPEED_J,
+    STOPPED,
+    Controller,
+)
 from prism_bringup.emulator.protocols import Rtde
 
 RECIPE = ",".join(["input_int_register_0", *(f"input_double_register_{index}" for index in range(8))]) + ","
@@ -27,14 +35,21 @@ def test_rtde_frames_may_be_cut_anywhere(seed):
     assert [arguments for _, arguments in controller.inputs] == values.tolist()
 
 
-@pytest.mark.parametrize(("watchdog", "program", "speed"), [(10, STOPPED, 0), (0.01, PLAYING, 0.5)])
-def test_the_last_velocity_persists_unless_the_watchdog_trips(watchdog, program, speed):
+@pytest.mark.parametrize(
+    ("watchdog", "modes", "speed"), [(10, (STOPPED, PROTECTIVE_STOP), 0), (0.01, (PLAYING, NORMAL), 0.5)]
+)
+def test_the_last_velocity_persists_unless_the_watchdog_trips(watchdog, modes, speed):
     controller = Controller()
     controller.start_program()
     controller.inputs += [(SET_WATCHDOG, [watchdog]), (SPEED_J, [0.5] * 6 + [5, 0.002])]
     velocities = [controller.step(0)[0] for _ in range(200)]
-    assert (controller.program, max(velocities), velocities[-1]) == (
-        program,
-        pytest.approx(0.5, abs=0.02),
-        pytest.approx(speed),
-    )
+    assert (controller.program, controller.safety) == modes
+    assert (max(velocities), velocities[-1]) == (pytest.approx(0.5, abs=0.02), pytest.approx(speed))
+
+
+def test_each_start_of_a_program_zeroes_the_force():
+    controller, wrench = Controller(), np.array([0, 0, -20.0, 0, 0, 0])
+    for before in (20, 0):
+        controller.measure_tool(wrench)
+        assert np.linalg.norm(controller.outputs()["actual_TCP_force"]) == pytest.approx(before)
+        controller.start_program()

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from prism_core.kinematics import NOMINAL, Chain
 from prism_core.pose import Floats, Pose
 from prism_core.spline import TICK
+from prism_core.tools import GRAVITY
 
 NO_COMMAND, ZERO_WRENCH, SPEED_J, SPEED_STOP, SET_WATCHDOG, GET_TCP_OFFSET, STOP_SCRIPT = 0, 8, 9, 15, 35, 40, 255
 READY, DONE = 1, 2
@@ -17,7 +18,9 @@ STOPPED, PLAYING, PAUSED = 1, 2, 4
 NORMAL, PROTECTIVE_STOP, SAFEGUARD_STOP, EMERGENCY_STOP = 1, 3, 5, 7
 SAFETY_BITS = {NORMAL: 1, PROTECTIVE_STOP: 1 << 2, SAFEGUARD_STOP: 1 << 4, EMERGENCY_STOP: 1 << 6 | 1 << 7}
 STOP_DECELERATION = 8.0  # rad/s² of the leading joint when the program ends or pauses; an estimate
+DASHBOARD_DELAY = 0.15  # s until the dashboard stops a running program; an estimate
 BASE_LINK = Pose.at(yaw=np.pi)
+VERSION = (5, 12, 0, 0)
 TCP_OFFSET = (0.0, 0.0, 0.15, 0.0, 0.0, 0.0)
 
 
@@ -27,29 +30,38 @@ class Controller:
     Attributes:
         inputs: Register writes that have come and not yet been acted on, each (command, arguments).
         commanded: Every speedJ target of the running program that has not yet been judged, in order.
+        payload_error: By how much the pendant's payload is heavier than the tool, kg.
     """
 
-    def __init__(self, origins: Pose = NOMINAL) -> None:
-        self._chain = Chain(BASE_LINK, origins)
+    def __init__(self, origins: Pose = NOMINAL, tool_mass: float = 0.0) -> None:
+        self._chain, self._tool_mass = Chain(BASE_LINK, origins), tool_mass
+        self.version, self.payload_error = VERSION, 0.0
         self.program, self.safety, self.slider, self.remote = STOPPED, NORMAL, 1.0, True
         self.inputs_in_use, self.kinematics_error, self.clock = False, 0.0, 1000.0
         self.inputs: deque[tuple[int, Sequence[float]]] = deque()
         self.commanded: list[Sequence[float]] = []
         self.velocity, self._target, self._acceleration = np.zeros(6), np.zeros(6), STOP_DECELERATION
-        self._watchdog, self._fed = np.inf, 0.0
+        self._watchdog, self._fed, self._stop_in = np.inf, 0.0, np.inf
         self._handshake, self._answer = 0, dict[str, float]()
         zeros: Floats = np.zeros(6)
         self._angles = self._speeds = self._wrench = self._zero = zeros
         self._tool: dict[str, Any] = {}
 
     def start_program(self) -> None:
-        """An uploaded script replaces the running one, and its watchdog."""
+        """An uploaded script replaces the running one, and its watchdog. The force sensor is zeroed."""
         if self.safety == NORMAL and self.remote:
             self.program, self._handshake, self._watchdog, self._target = PLAYING, READY, np.inf, np.zeros(6)
-            self.commanded = [(0.0,) * 6] * 2
+            self.commanded, self._zero = [(0.0,) * 6] * 2, self._wrench
 
     def stop_program(self) -> None:
-        self.program, self._target = STOPPED, np.zeros(6)
+        self.program, self._target, self._stop_in = STOPPED, np.zeros(6), np.inf
+
+    def stop_from_dashboard(self) -> None:
+        """That goes by way of PolyScope, which is not real time."""
+        if self.program == PLAYING:
+            self._stop_in = min(self._stop_in, DASHBOARD_DELAY)
+        else:
+            self.stop_program()
 
     def pause(self, safety: int = NORMAL) -> None:
         """The target is kept, as on a real controller: a resume takes up the old velocity."""
@@ -63,6 +75,9 @@ class Controller:
         """One tick. Returns the joint velocities. An emulator that is catching up spreads the waiting inputs out."""
         self.clock += TICK
         self._fed += TICK
+        self._stop_in -= TICK
+        if self._stop_in <= 0:
+            self.stop_program()
         # Only velocities wait their turn: after any other command, the client waits for the answer.
         while self.inputs and (len(self.inputs) > ticks_behind or self.inputs[0][0] != SPEED_J):
             self._execute(*self.inputs.popleft())
@@ -70,6 +85,7 @@ class Controller:
             self._fed = 0.0  # the silence was the emulator's own
         if self.program == PLAYING and self._fed > self._watchdog:
             self.stop_program()
+            self.safety = PROTECTIVE_STOP
         playing = self.program == PLAYING
         change = playing * self.slider * self._target - self.velocity
         allowed = TICK * (self._acceleration if playing else STOP_DECELERATION)
@@ -81,7 +97,8 @@ class Controller:
 
     def measure_tool(self, wrench: Floats) -> None:
         """From the contact wrench in the flange's frame. The controller reports along the axes of its own base."""
-        flange, self._wrench = self._chain.flange(self._angles), wrench
+        flange = self._chain.flange(self._angles)
+        self._wrench = wrench = wrench - np.concatenate([self.payload_error * GRAVITY @ flange.rotation, np.zeros(3)])
         position = flange.apply(np.array(TCP_OFFSET[:3])) + self.kinematics_error
         self._tool = {
             "actual_TCP_pose": [*position, *Rotation.from_matrix(flange.rotation, assume_valid=True).as_rotvec()],
@@ -103,6 +120,7 @@ class Controller:
             "safety_status_bits": SAFETY_BITS[self.safety],
             "speed_scaling": float(playing),
             "target_speed_fraction": self.slider,
+            "payload": self._tool_mass + self.payload_error,
             "output_int_register_0": self._handshake,
             **self._tool,
             **self._answer,

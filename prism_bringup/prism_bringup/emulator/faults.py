@@ -6,7 +6,7 @@ from functools import partial
 from geometry_msgs.msg import PoseStamped
 
 from prism_bringup.emulator import controller as ur
-from prism_bringup.emulator.host import Host
+from prism_bringup.emulator.host import PORTS, Host
 from prism_bringup.emulator.operator import Operator
 from prism_bringup.stage import Stage
 from prism_core.errors import InputError
@@ -14,6 +14,7 @@ from prism_core.schema import unknown
 from prism_core.ur5e import SIDES
 
 PUSH = 150.0  # N
+OLD_POLYSCOPE, POLYSCOPE_X = (5, 4, 3, 0), (10, 10, 0, 0)
 
 
 def _spoil_pose(how: str, message: PoseStamped) -> PoseStamped | None:
@@ -27,6 +28,20 @@ def _repeat_pose(first: list[PoseStamped], message: PoseStamped) -> PoseStamped:
     first[:] = first or [message]
     message.pose = first[0].pose
     return message
+
+
+def _run_polyscope(host: Host, version: tuple[int, int, int, int]) -> None:
+    """Another version takes a restart, which no connection survives."""
+    if version != host.controller.version:
+        host.controller.version = version
+        host.drop_connections()
+    if version == POLYSCOPE_X:
+        host.switch_off("dashboard")
+
+
+def _run_other_program(controller: ur.Controller) -> None:
+    controller.start_program()
+    controller.stop_program()
 
 
 def inject(text: str, hosts: list[Host], stage: Stage, operator: Operator) -> None:
@@ -52,7 +67,15 @@ def inject(text: str, hosts: list[Host], stage: Stage, operator: Operator) -> No
             f"{side} local_control": partial(setattr, controller, "remote", False),
             f"{side} inputs_in_use": partial(setattr, controller, "inputs_in_use", True),
             f"{side} other_model": partial(setattr, controller, "kinematics_error", 0.05),
+            f"{side} wrong_payload": partial(setattr, controller, "payload_error", 0.5),
+            f"{side} other_program": partial(_run_other_program, controller),
+            f"{side} old_polyscope": partial(_run_polyscope, host, OLD_POLYSCOPE),
+            f"{side} polyscope_x": partial(_run_polyscope, host, POLYSCOPE_X),
         }
+        faults |= {f"{side} no_{service}": partial(host.switch_off, service) for service in PORTS}
+        if host.gripper:
+            faults[f"{side} gripper_power_cut"] = host.gripper.lose_power
+            faults[f"{side} gripper_overcurrent"] = host.gripper.overload
     name = " ".join(text.split())
     if name not in faults:
         raise InputError(unknown("fault", name[:80], faults))
@@ -65,5 +88,7 @@ def _clear(hosts: list[Host], stage: Stage) -> None:
     for host in hosts:
         controller, host.stalled = host.controller, False
         controller.safety, controller.slider, controller.remote = ur.NORMAL, 1.0, True
-        controller.inputs_in_use, controller.kinematics_error = False, 0.0
+        controller.inputs_in_use, controller.kinematics_error, controller.payload_error = False, 0.0, 0.0
+        _run_polyscope(host, ur.VERSION)
+        host.switch_all_on()
         controller.resume()

@@ -5,39 +5,65 @@ from prism_planner.world.plant import Gripper
 
 OBJECT = {GripperStatus.MOVING: 0, GripperStatus.HOLDING: 2, GripperStatus.OPEN: 3, GripperStatus.EMPTY: 3}
 RESET, ACTIVATING, ACTIVE = 0, 1, 3
+NOT_ACTIVATED = 7  # the fault of a gripper that is told to move before it is active
+OVERCURRENT = 14  # which lasts until a reset
+BUS_TICKS = 10  # between exchanges of registers with the gripper
 
 
 class GripperRegisters:
-    """It starts inactive, as after power-up. The fingers go to either end only, at the plant's speed and force."""
+    """It starts inactive, as after power-up. The fingers go to either end only, at the plant's speed and force.
+
+    A SET writes the URCap's copy of the registers. The gripper sees that copy only now and then, so it misses a value
+    that is overwritten at once, and its echo lags.
+    """
 
     def __init__(self, fingers: Gripper) -> None:
-        self._fingers, self._requested, self._stage = fingers, 0, RESET
-        self._command = GripperCommand.KEEP
+        self._fingers, self._ticks = fingers, 0
+        self.lose_power()
+
+    def lose_power(self) -> None:
+        """For a moment. The fingers lock, so what they hold stays held."""
+        self._written = dict.fromkeys(("ACT", "GTO", "POS", "SPE", "FOR"), 0)
+        self._seen, self._stage, self._command = dict(self._written), RESET, GripperCommand.KEEP
+        self._fault = 0
+
+    def overload(self) -> None:
+        self._fault = OVERCURRENT
 
     def command(self) -> GripperCommand:
         """For this tick. Activation closes the fingers, and opens them again."""
-        status = self._fingers.state.status if self._stage == ACTIVATING else None
-        if status in (GripperStatus.EMPTY, GripperStatus.HOLDING):
-            self._command = GripperCommand.OPEN
-        elif status == GripperStatus.OPEN and self._command == GripperCommand.OPEN:
-            self._stage, self._requested = ACTIVE, 0
+        self._ticks += 1
+        if self._ticks % BUS_TICKS == 0:
+            self._exchange()
         return self._command
 
     def answer(self, request: str, powered: bool) -> str:
         verb, *words = request.split() or [""]
         if verb == "GET" and words:
-            status, opening = self._fingers.state
-            model = self._fingers.tool.fingers
-            position = round(model.shut * min(1, max(0, 1 - opening / model.stroke)))
-            values = {"ACT": int(self._stage != RESET), "STA": self._stage, "PRE": self._requested, "FLT": 0}
-            values |= {"POS": position, "OBJ": OBJECT[status]}
-            return f"{words[0]} {values.get(words[0], 0) if powered else '?'}\n"
-        given = dict(zip(words[::2], words[1::2], strict=False))
-        if given.get("ACT") == "0":
-            self._stage = RESET
-        elif given.get("ACT") == "1" and self._stage == RESET:
-            self._stage, self._command = ACTIVATING, GripperCommand.CLOSE
-        if given.get("POS", "").isdigit() and self._stage == ACTIVE:
-            self._requested = int(given["POS"])
-            self._command = GripperCommand.CLOSE if self._requested > 127 else GripperCommand.OPEN
+            return f"{words[0]} {self._values().get(words[0], 0) if powered else '?'}\n"
+        given = zip(words[::2], words[1::2], strict=False)
+        self._written |= {name: int(value) for name, value in given if name in self._written}
         return "ack"
+
+    def _exchange(self) -> None:
+        self._seen, status = dict(self._written), self._fingers.state.status
+        if not self._seen["ACT"]:
+            self._stage, self._command, self._fault = RESET, GripperCommand.KEEP, 0
+        elif self._stage == RESET:
+            self._stage, self._command = ACTIVATING, GripperCommand.CLOSE
+        elif self._stage == ACTIVATING and status in (GripperStatus.EMPTY, GripperStatus.HOLDING):
+            self._command = GripperCommand.OPEN
+        elif self._stage == ACTIVATING and (status, self._command) == (GripperStatus.OPEN, GripperCommand.OPEN):
+            self._stage = ACTIVE
+        if self._stage == ACTIVE and self._seen["GTO"] and not self._fault:
+            self._command = GripperCommand.CLOSE if self._seen["POS"] > 127 else GripperCommand.OPEN
+
+    def _values(self) -> dict[str, int]:
+        (status, opening), model, going = self._fingers.state, self._fingers.tool.fingers, self._seen["GTO"]
+        return self._seen | {
+            "STA": self._stage,
+            "PRE": self._seen["POS"],
+            "POS": round(model.shut * min(1, max(0, 1 - opening / model.stroke))),
+            "OBJ": OBJECT[status] if going and self._stage == ACTIVE else 0,
+            "FLT": NOT_ACTIVATED if going and self._stage == RESET else self._fault,
+        }

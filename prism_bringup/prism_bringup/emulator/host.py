@@ -11,6 +11,8 @@ from prism_bringup.emulator.controller import Controller
 from prism_bringup.emulator.gripper import GripperRegisters
 from prism_core.errors import InputError
 
+PORTS = {"rtde": 30004, "dashboard": 29999, "script": 30003, "urcap": 63352}
+
 
 class Host:
     """Serves a controller's ports on one address.
@@ -26,21 +28,33 @@ class Host:
         self.gripper, self.stalled, self._selector = gripper, False, selector
         self._sessions: dict[socket.socket, protocols.Session] = {}
         self._unsent: dict[socket.socket, bytes] = {}
-        services: dict[int, Callable[[], protocols.Session]] = {
-            30004: partial(protocols.Rtde, controller),
-            29999: partial(protocols.Dashboard, controller),
-            30003: partial(protocols.Script, controller),
+        self._address, self._listeners = address, dict[str, socket.socket]()
+        self._services: dict[str, Callable[[], protocols.Session]] = {
+            "rtde": partial(protocols.Rtde, controller),
+            "dashboard": partial(protocols.Dashboard, controller),
+            "script": partial(protocols.Script, controller),
         }
         if gripper:
-            services[63352] = partial(protocols.Robotiq, controller, gripper)
-        for port, session in services.items():
+            self._services["urcap"] = partial(protocols.Robotiq, controller, gripper)
+        self.switch_all_on()
+
+    def switch_all_on(self) -> None:
+        for name in self._services.keys() - self._listeners.keys():
             try:
-                listener = socket.create_server((address, port))
+                self._listeners[name] = listener = socket.create_server((self._address, PORTS[name]))
             except OSError as error:
                 raise InputError(
-                    f"cannot listen on {address}:{port}: {error.strerror}. Is an emulator running?"
+                    f"cannot listen on {self._address}:{PORTS[name]}: {error.strerror}. Is an emulator running?"
                 ) from None
-            selector.register(listener, selectors.EVENT_READ, partial(self._accept, listener, session))
+            self._selector.register(listener, selectors.EVENT_READ, partial(self._accept, name))
+
+    def switch_off(self, name: str) -> None:
+        """One of PORTS refuses connections from now on, and drops those that it has."""
+        if listener := self._listeners.pop(name, None):
+            self._selector.unregister(listener)
+            listener.close()
+        for connection in [each for each in self._sessions if each.getsockname()[1] == PORTS[name]]:
+            self._close(connection)
 
     def stream(self) -> None:
         outputs = self.controller.outputs()
@@ -55,11 +69,11 @@ class Host:
         for connection in list(self._sessions):
             self._close(connection)
 
-    def _accept(self, listener: socket.socket, session: Callable[[], protocols.Session]) -> None:
-        connection, _ = listener.accept()
+    def _accept(self, name: str) -> None:
+        connection, _ = self._listeners[name].accept()
         connection.setblocking(False)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        self._sessions[connection] = session()
+        self._sessions[connection] = self._services[name]()
         self._selector.register(connection, selectors.EVENT_READ, partial(self._receive, connection))
         self._send(connection, self._sessions[connection].greeting)
 

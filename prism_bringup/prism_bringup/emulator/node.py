@@ -7,9 +7,10 @@ import numpy as np
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
-from std_msgs.msg import String
+from std_msgs.msg import Bool, Float64, Header, String
 
 from prism_bridge.arms.fleet import EMULATED
 from prism_bringup.emulator import faults
@@ -20,13 +21,17 @@ from prism_bringup.emulator.operator import Operator
 from prism_bringup.stage import Stage
 from prism_core import process, ros_names
 from prism_core.errors import InputError
+from prism_core.observation import ArmState
+from prism_core.pose import Floats
 from prism_core.spline import TICK, TICKS_PER_PERIOD
 from prism_core.supervisor import WATCH_TICKS
 from prism_core.tools import GripperCommand
 from prism_core.ur5e import JOINT_NAMES
 
 BURST = 2  # ticks at each waking, which costs more than a tick does
-TRUE_JOINTS = "/prism/emulator/joints"
+TRUE_JOINTS, HELD = "/prism/emulator/joints", "/prism/emulator/payload_held"
+WRIST_FORCE, PEAK_FORCE = "/prism/emulator/wrist_force", "/prism/emulator/peak_force"  # the larger of the two, N
+INJECTED = "/prism/emulator/injected"  # when each fault struck, with its line as the frame
 
 
 class Emulator:
@@ -36,12 +41,17 @@ class Emulator:
         self._executor.add_node(node)
         self._interval = TICK / ros_names.real_time_factor(node)
         grippers = {arm: GripperRegisters(each) for arm, each in self._trial.plant.grippers.items()}
+        tools = self._stage.task.scene.tools.each
         self._hosts = [
-            Host(EMULATED[index], Controller(arm.origins), grippers.get(index), self._selector)
+            Host(EMULATED[index], Controller(arm.origins, tools[index].mass), grippers.get(index), self._selector)
             for index, arm in enumerate(self._stage.task.settings.cell.arms)
         ]
         self._operator = Operator(node, self._stage)
         self._joints = node.create_publisher(JointState, TRUE_JOINTS, 100)
+        kinds = {HELD: Bool, WRIST_FORCE: Float64, PEAK_FORCE: Float64}
+        self._truths = {topic: node.create_publisher(kind, topic, 1) for topic, kind in kinds.items()}
+        latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._injected = node.create_publisher(Header, INJECTED, latched)
         node.create_subscription(String, ros_names.EMULATOR_FAULT, self._on_fault, 10)
         node.get_logger().info(f"emulating `{self._stage.task.name}` on {' and '.join(EMULATED)}")
 
@@ -62,7 +72,7 @@ class Emulator:
                 host.flush()
 
     def _step(self, behind: int, quiet: bool) -> None:
-        trial, task, hosts = self._trial, self._stage.task, self._hosts
+        trial, hosts = self._trial, self._hosts
         velocity = np.concatenate([host.controller.step(behind) for host in hosts]) + self._operator.push()
         grippers = tuple(host.gripper.command() if host.gripper else GripperCommand.KEEP for host in hosts)
         trial.step(velocity, grippers, judged=False)
@@ -71,9 +81,7 @@ class Emulator:
         ):
             host.controller.measure(angles, speeds)
         if trial.tick % WATCH_TICKS == 0 or trial.tick == 1:
-            wrenches = trial.arms.wrenches.copy()
-            wrenches[:, :3] = task.scene.tools.contact_force(task.scene.flanges(trial.arms.position), wrenches[:, :3])
-            for host, wrench in zip(hosts, wrenches, strict=True):
+            for host, wrench in zip(hosts, self._contact(trial.arms), strict=True):
                 host.controller.measure_tool(wrench)
         for arm, host in enumerate(hosts):
             if not quiet or trial.tick % WATCH_TICKS == 0:  # to catch up, it leaves out what a client would skip
@@ -91,12 +99,25 @@ class Emulator:
             message = JointState(name=JOINT_NAMES, position=arms.position.tolist(), velocity=arms.velocity.tolist())
             message.header.stamp = Time(nanoseconds=round(1e9 * now)).to_msg()
             self._joints.publish(message)
+        if any(each.get_subscription_count() for each in self._truths.values()):
+            judge, force = self._trial.judge, self._contact(self._trial.plant.arms())[:, :3]
+            self._truths[HELD].publish(Bool(data=judge.airborne))
+            self._truths[WRIST_FORCE].publish(Float64(data=np.linalg.norm(force, axis=1).max()))
+            self._truths[PEAK_FORCE].publish(Float64(data=judge.peak_force))
+
+    def _contact(self, arms: ArmState) -> Floats:
+        """(2, 6) the wrenches less the tools' weight."""
+        scene, wrenches = self._stage.task.scene, arms.wrenches.copy()
+        wrenches[:, :3] = scene.tools.contact_force(scene.flanges(arms.position), wrenches[:, :3])
+        return wrenches
 
     def _on_fault(self, message: String) -> None:
         try:
             faults.inject(message.data, self._hosts, self._stage, self._operator)
         except InputError as error:
             self._node.get_logger().error(str(error))
+        else:
+            self._injected.publish(Header(stamp=Time(nanoseconds=time.time_ns()).to_msg(), frame_id=message.data))
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from prism_bringup.emulator.controller import EMERGENCY_STOP, Controller
 from prism_bringup.emulator.gripper import GripperRegisters
 
-VERSION = (5, 12, 0, 0)
+FIRST_WITH_PAYLOAD, FIRST_TO_TELL_REMOTE = (5, 5, 1), (5, 6)
 HEADER = struct.Struct(">HB")
 LAYOUTS = {"DOUBLE": "d", "INT32": "i", "UINT32": "I", "UINT64": "Q", "VECTOR3D": "3d", "VECTOR6D": "6d"}
 LAYOUTS |= {"VECTOR6INT32": "6i"}
@@ -92,6 +92,8 @@ class Rtde(Session):
         if kind in "OI":
             names = payload[8 * (kind == "O") :].decode().rstrip(",").split(",")
             types = [type_of(name) for name in names]
+            if kind == "O" and "payload" in names and self._controller.version < FIRST_WITH_PAYLOAD:
+                return b"\0" + ",".join("NOT_FOUND" if name == "payload" else type_of(name) for name in names).encode()
             if kind == "O":
                 self._outputs = [
                     (n, struct.Struct(f">{LAYOUTS[t]}"), "VECTOR" in t) for n, t in zip(names, types, strict=True)
@@ -103,7 +105,7 @@ class Rtde(Session):
             )
         if kind in "SP":
             self._started = kind == "S"
-        return struct.pack(">4I", *VERSION) if kind == "v" else b"\x01"
+        return struct.pack(">4I", *self._controller.version) if kind == "v" else b"\x01"
 
 
 class Dashboard(Session):
@@ -117,15 +119,17 @@ class Dashboard(Session):
 
     def answer(self, line: str) -> str:
         controller, request = self._controller, line.strip()
-        {"stop": controller.stop_program, "pause": controller.pause, "play": controller.resume}.get(request, str)()
+        actions = {"stop": controller.stop_from_dashboard, "pause": controller.pause, "play": controller.resume}
+        actions.get(request, str)()
         answers = {
             "stop": "Stopped",
             "pause": "Pausing program",
             "play": "Starting program",
-            "PolyscopeVersion": f"URSoftware {'.'.join(map(str, VERSION))} (emulated)",
+            "PolyscopeVersion": f"URSoftware {'.'.join(map(str, controller.version))} (emulated)",
             "get serial number": "20195500000",
-            "is in remote control": str(controller.remote).lower(),
         }
+        if controller.version >= FIRST_TO_TELL_REMOTE:
+            answers["is in remote control"] = str(controller.remote).lower()
         return answers.get(request, f"could not understand: '{request}'") + "\n"
 
 
