@@ -23,7 +23,10 @@ class Driver(Protocol):
         """Seconds of wall time until `advance` is due."""
 
     def advance(self, supervisor: Supervisor) -> tuple[ArmState | None, float]:
-        """Move the supervisor's clock on, and stop it on any fault. Returns the arms' state, and its ROS time."""
+        """Move the supervisor's clock on, and stop it on any fault. Returns the arms' state, and its ROS time.
+
+        The state is None unless all of it has been read.
+        """
 
     def follow(self, supervisor: Supervisor) -> None:
         """Bring supervisor and arms up to date with each other. Called before and after each change to it."""
@@ -36,6 +39,9 @@ class Driver(Protocol):
 
     def grip(self, arm: int, command: GripperCommand) -> str | None:
         """An operator's command, which holds until a plan gives another."""
+
+    def activate(self) -> str | None:
+        """Activate each gripper that needs it, which sweeps its fingers, and wait for that."""
 
     def health(self) -> dict[str, str]:
         """For /diagnostics."""

@@ -9,15 +9,18 @@ from rclpy.node import Node
 from prism_bridge import robotiq
 from prism_bridge.arms.board import NO_STOP, STOP_NOTICE
 from prism_bridge.arms.fleet import Fleet, address_of, addresses
-from prism_bridge.arms.ros2_control import VelocityTopics
+from prism_bridge.arms.ros2_control import command_topics
 from prism_bridge.preflight import JointPublishers, Lookout
+from prism_bridge.wrists import SAMPLES, Wrists
 from prism_core.equipment import RESTING, Equipment
 from prism_core.errors import InputError
 from prism_core.observation import ArmState
 from prism_core.plan import Plan
+from prism_core.pose import Pose
 from prism_core.schema import unknown
 from prism_core.settings import Settings
 from prism_core.solids import Solids
+from prism_core.spline import TICK
 from prism_core.supervisor import WATCH_TICKS, Supervisor
 from prism_core.tools import GripperCommand, GripperState, GripperStatus
 from prism_core.ur5e import SIDES
@@ -25,24 +28,24 @@ from prism_core.ur5e import SIDES
 HARDWARE = ("emulated", "ur_rtde", "ros2_control")
 LEAD = STOP_NOTICE  # ticks by which the supervisor runs ahead of the arms
 CLOCK_JUMP = 0.05  # s
-PRESSING = 5.0  # N on a palm that holds something
+TOUCHING = 0.04  # m; a tip that seems this near the payload may touch it
+ZEROING_TICKS = 25  # from the start of a program until the zeroed readings have come
 
 
 class HardwareDriver:
     def __init__(self, node: Node, settings: Settings, equipment: Equipment, hardware: str, pace: float = 1.0) -> None:
         if hardware not in HARDWARE:
             raise InputError(unknown("hardware", hardware, HARDWARE))
-        settings.planner.refuse_baselines()
         self._settings, self._equipment = settings, equipment
         self.simulated, self.publishes_joints = hardware == "emulated", hardware != "ros2_control"
-        addresses(settings, hardware, equipment.tools)  # refuses a doubled one before any connection
+        found = addresses(settings, hardware, equipment.tools)  # refuses a doubled one before any connection
         self._grippers = {
             arm: robotiq.Robotiq(address_of(settings, hardware, arm), tool)
             for arm, tool in enumerate(equipment.tools.each)
             if tool.has_fingers
         }
         self._fleet = Fleet(settings, equipment.tools, hardware, pace)
-        self._fallback = None if self.publishes_joints else VelocityTopics(node, settings.cell)
+        self._wrists = Wrists(settings.cell.chain, equipment.tools, "-".join(["wrists", hardware, *found]))
         self._node, self._lookout, self._joint_publishers = node, Lookout(settings), JointPublishers(node, settings)
         self._clock_offset, self._token, self._due = _clock_offset(), 0, 0
         self._preparing = False
@@ -57,12 +60,17 @@ class HardwareDriver:
         if trouble := self._joint_publishers.doubled() or self._gripper_trouble() or self._clock_trouble():
             supervisor.stop(trouble)
         self._fleet.tend()
+        if self._wrists.zeroing and self._fleet.ready:  # after an arming that failed half way
+            self._settle()
         # Waking on the plan's grid lets the planner begin each cycle at the start of a period.
         ahead = WATCH_TICKS - (supervisor.tick - supervisor.plan.first_tick) % WATCH_TICKS
         self._due = supervisor.tick + ahead - LEAD
         self._preparing = False  # the supervisor is armed right after this call, or never
         at = board.time_of(supervisor.tick)
-        return self._state(at), at / board.pace + self._clock_offset
+        arms = self._state(at)
+        if arms and not self._fleet.engaged:
+            self._wrists.note_rest(arms)
+        return arms, at / board.pace + self._clock_offset
 
     def follow(self, supervisor: Supervisor) -> None:
         fleet = self._fleet
@@ -72,16 +80,14 @@ class HardwareDriver:
         if supervisor.fault is None and supervisor.plan.token != self._token:
             self._token = supervisor.plan.token
             fleet.offer(supervisor.plan)
-        if self._fallback and supervisor.stop_tick is None:  # no watchdog and no second process would notice
+        if not self.publishes_joints and supervisor.stop_tick is None:  # no watchdog and no second process would notice
             fleet.kill_frozen()
         if fleet.board.stop_tick != NO_STOP or not fleet.all_alive:
             supervisor.stop(fleet.trouble() or "an arm process has called a stop")
         elif supervisor.fault and supervisor.at_rest:
             supervisor.stop(supervisor.fault)
         if supervisor.stop_tick is not None:
-            fleet.stop_at(supervisor.stop_tick)
-            if self._fallback and not fleet.all_alive:
-                self._brake_from_here(self._fallback, supervisor)
+            fleet.stop_at(supervisor.stop_tick, supervisor.retreat_ticks)
         if supervisor.grippers != self._commanded:
             self._commanded = supervisor.grippers
             for arm, gripper in self._grippers.items():
@@ -104,63 +110,108 @@ class HardwareDriver:
         except InputError as error:
             return str(error)
         self.follow(supervisor)
-        if refusal := self._gripper_trouble():
+        for gripper in self._grippers.values():
+            gripper.tried.wait()
+        if refusal := self._gripper_trouble(inactive_will_do=only_checking):  # only a bridge can activate them
             return refusal
-        if (arms := self._state(self._fleet.board.now())) is None:
+        if not self._settle() or (read := self._mean_reading()) is None:
             return "the arms' state has stopped coming"
 
-        cell, tools = self._settings.cell, self._equipment.tools
-        flanges = cell.chain.flange(arms.position.reshape(2, 6))
-        from_payload = np.linalg.norm(flanges.apply(tools.tips.position) - payload.position, axis=1)
-        near = from_payload < self._equipment.reach + 0.05
-        if tools.grip:
-            held = any(near & [each.status == GripperStatus.HOLDING for each in arms.grippers])
+        touching, height = self._touching(read, payload), self._height(payload)
+        if height > RESTING and touching.any():
+            self._wrists.recall(read)
+        arms = self._wrists.corrected(read)
+        if self._equipment.tools.grip:
+            held = any(touching & [each.status == GripperStatus.HOLDING for each in arms.grippers])
         else:
-            held = all(near & (-tools.contact_force(flanges, arms.wrenches[:, :3])[:, 2] > PRESSING))
-        height = Solids.of(cell.fixtures).height_of(Solids.of(self._equipment.payload), payload)
+            held = touching.all() and self._wrists.pressing(arms)
+        if not held and height > RESTING and touching.all() and not self._equipment.tools.grip:
+            return "the payload is between the tools, but the wrists read no force, as if zeroed: take it out by hand"
         if not held and abs(height) > RESTING:
             return f"the payload's pose puts it {height:.3f} m above the table, and nothing holds it: check the frames"
+        if held and only_checking:
+            return "the arms hold the payload, and the remaining checks would zero their force sensors: put it down"
         self._clock_offset = _clock_offset()
-        refusal = supervisor.unfit(arms) or (None if only_checking else self._activate())
-        refusal = refusal or self._fleet.engage((~near & (not only_checking)).tolist())
+        refusal = supervisor.unfit(arms) or self._engage(arms, touching)
         self._preparing = refusal is None
         return refusal
 
     def grip(self, arm: int, command: GripperCommand) -> str | None:
         gripper = self._grippers[arm]
-        if gripper.trouble is None:
-            gripper.activate()
+        if (trouble := gripper.trouble) is None:
             gripper.command(command)
-        return gripper.trouble
+        return trouble
+
+    def activate(self) -> str | None:
+        for activation in [gripper.activate() for gripper in self._grippers.values()]:
+            activation.result()
+        return self._gripper_trouble()
 
     def health(self) -> dict[str, str]:
-        jitter = {
-            f"command period jitter p{q:g} (ms)": f"{1e3 * self._fleet.board.jitter(q):.2f}"
-            for q in (50, 99, 99.9, 100)
-        }
-        return {"links": self._fleet.trouble() or "up"} | jitter
+        board = self._fleet.board
+        silent = self._fleet.state(board.now()) is None and "the arms' state does not come"
+        health = {"links": self._fleet.trouble() or silent or self._gripper_trouble() or "up"}
+        for q in (50, 99, 99.9, 100) if self._token else ():  # once there have been commands
+            health[f"command period jitter p{q:g} (ms)"] = f"{1e3 * board.jitter(q):.2f}"
+        return health
 
     def close(self) -> None:
         self._fleet.close()
+        for gripper in self._grippers.values():
+            gripper.close()
+
+    def _read(self, at: float) -> ArmState | None:
+        """As the sensors give it. None unless arms and grippers have all been read."""
+        arms = self._fleet.state(at)
+        states = [self._grippers[arm].state if arm in self._grippers else GripperState() for arm in range(2)]
+        grippers = tuple(filter(None, states))
+        return replace(arms, grippers=grippers) if arms and len(grippers) == 2 else None
 
     def _state(self, at: float) -> ArmState | None:
-        arms = self._fleet.state(at)
-        grippers = (self._grippers[arm].state if arm in self._grippers else GripperState() for arm in range(2))
-        return replace(arms, grippers=tuple(grippers)) if arms else None
+        read = None if self._wrists.zeroing else self._read(at)
+        return read and self._wrists.corrected(read)
 
-    def _activate(self) -> str | None:
-        for gripper in self._grippers.values():
-            gripper.activate()
-        deadline = time.monotonic() + robotiq.ACTIVATION
-        while not all(gripper.active for gripper in self._grippers.values()):
-            if time.monotonic() > deadline:
-                return self._gripper_trouble() or "a gripper did not activate"
-            time.sleep(robotiq.POLL)
+    def _mean_reading(self) -> ArmState | None:
+        """With the wrenches averaged over a moment. It sits out a gap, since nothing moves."""
+        board, readings = self._fleet.board, list[ArmState]()
+        for _ in range(10 * SAMPLES):
+            readings += filter(None, [self._read(board.now())])
+            if len(readings) == SAMPLES:
+                return replace(readings[-1], wrenches=np.mean([each.wrenches for each in readings], axis=0))
+            time.sleep(WATCH_TICKS * TICK / board.pace)
         return None
 
-    def _gripper_trouble(self) -> str | None:
-        troubles = ((SIDES[arm], gripper.trouble) for arm, gripper in self._grippers.items())
-        return next((f"the {side} gripper: {trouble}" for side, trouble in troubles if trouble), None)
+    def _engage(self, arms: ArmState, touching: np.ndarray) -> str | None:
+        fleet = self._fleet
+        self._wrists.expect_zeroing(arms, touching)
+        if refusal := fleet.engage([tool.mass for tool in self._equipment.tools.each]):
+            return refusal
+        time.sleep(ZEROING_TICKS * TICK / fleet.board.pace)
+        if not self._settle():
+            fleet.stop_at(fleet.board.tick)
+            return fleet.trouble() or "the arms' state has stopped coming"
+        fleet.tend()
+        return None
+
+    def _settle(self) -> bool:
+        """Whether the wrists' readings can be used, now that any zeroing has been made up for."""
+        if self._wrists.zeroing and (read := self._mean_reading()):
+            self._wrists.settle(read)
+        return not self._wrists.zeroing
+
+    def _touching(self, arms: ArmState, payload: Pose) -> np.ndarray:
+        """(2,) whether each tool may touch the payload."""
+        tips = self._settings.cell.chain.flange(arms.position.reshape(2, 6)).apply(self._equipment.tools.tips.position)
+        return Solids.of(self._equipment.payload).distance(payload.inverse().apply(tips)) < TOUCHING
+
+    def _height(self, payload: Pose) -> float:
+        return Solids.of(self._settings.cell.fixtures).height_of(Solids.of(self._equipment.payload), payload)
+
+    def _gripper_trouble(self, inactive_will_do: bool = False) -> str | None:
+        for arm, gripper in self._grippers.items():
+            if (trouble := gripper.trouble) and not (inactive_will_do and gripper.merely_inactive):
+                return f"the {SIDES[arm]} gripper: {trouble}"
+        return None
 
     def _clock_trouble(self) -> str | None:
         before, self._clock_offset = self._clock_offset, _clock_offset()
@@ -168,18 +219,11 @@ class HardwareDriver:
         return f"the system clock jumped by {jump:.2f} s" if abs(jump) > CLOCK_JUMP else None
 
     def _second_commander(self) -> str | None:
-        for publisher in self._fallback.publishers if self._fallback else ():
-            others = {each.node_name for each in self._node.get_publishers_info_by_topic(publisher.topic_name)}
-            if others := others - {self._node.get_name(), "prism_arms", "_NODE_NAME_UNKNOWN_"}:
-                return f"the node {others.pop()} also publishes {publisher.topic_name}"
+        for topic in () if self.publishes_joints else command_topics(self._settings.cell):
+            others = {each.node_name for each in self._node.get_publishers_info_by_topic(topic)}
+            if others := others - {"prism_arms", "_NODE_NAME_UNKNOWN_"}:
+                return f"the node {others.pop()} also publishes {topic}"
         return None
-
-    def _brake_from_here(self, topics: VelocityTopics, supervisor: Supervisor) -> None:
-        """The arm process has gone, and its controllers would keep their last velocity for ever."""
-        while not supervisor.at_rest:
-            topics.send(supervisor.command())
-            time.sleep(self._fleet.board.until(supervisor.tick - LEAD))
-        topics.send(np.zeros(12))
 
 
 def _clock_offset() -> float:

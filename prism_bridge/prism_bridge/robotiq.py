@@ -3,83 +3,156 @@
 import socket
 import threading
 import time
+from collections import deque
+from concurrent.futures import Future
 
+from prism_core import ros_names
 from prism_core.tools import FINGER_SPEEDS, GripperCommand, GripperState, GripperStatus, Tool
 
 PORT = 63352
 OPEN, SHUT = 0, 255
-ACTIVE = 3
+END_STOP = 8  # counts of position within which fingers are at either end
+RESET, ACTIVE = 0, 3
 MOVING, MET_OPENING, MET_CLOSING, ARRIVED = range(4)
+FAULTS = {8: "too hot", 9: "no communication", 10: "low voltage", 13: "activation failed", 14: "overcurrent"}
+MAJOR_FAULT = 10  # and above: only a reset clears it
 POLL, TIMEOUT, ACTIVATION = 0.02, 1.0, 10.0  # s
+TO_ACTIVATE = f"call {ros_names.ACTIVATE}, which sweeps its fingers and lets go of anything that they hold"
+
+
+class Registers:
+    """One connection. Raises OSError once it is lost, and ValueError for an answer that makes no sense."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+
+    def get(self, name: str) -> int:
+        answer = self._ask(f"GET {name}")
+        echoed, _, value = answer.partition(" ")
+        if echoed != name or not value.isdigit():  # question marks, in an emergency stop
+            raise ValueError(f"it answers {answer!r:.40} when asked for {name}")
+        return int(value)
+
+    def set(self, values: str) -> None:
+        if (answer := self._ask(f"SET {values}")) != "ack":
+            raise ValueError(f"it answers {answer!r:.40} to SET {values}")
+
+    def _ask(self, request: str) -> str:
+        self._connection.sendall(f"{request}\n".encode())
+        return self._connection.recv(256).decode().strip()
 
 
 class Robotiq:
     """A thread polls the gripper and passes commands on. Nothing moves the fingers but `activate` and `command`.
 
     Attributes:
+        state: As last read. None before the first reading.
         trouble: Why the gripper cannot be relied on, or None.
+        merely_inactive: Whether that is only that it awaits activation.
+        tried: Set once the first attempt to read it has ended, either way.
     """
 
     def __init__(self, address: str, tool: Tool) -> None:
-        self._address, self._fingers = address, tool.fingers
-        self._effort = f"SPE {_register(tool.speed, FINGER_SPEEDS)} FOR {_register(tool.force, tool.fingers.forces)}"
-        self.state, self.active = GripperState(opening=tool.fingers.stroke), False
+        self._address, self._fingers = (address, PORT), tool.fingers
+        force = max(1, _register(tool.force, tool.fingers.forces))  # at 0 it does not regrasp what slips
+        self._effort = f"SPE {_register(tool.speed, FINGER_SPEEDS)} FOR {force}"
+        self.state: GripperState | None = None
         self.trouble: str | None = "it has not answered yet"
+        self._commands: deque[int] = deque(maxlen=1)
+        self._activations: deque[Future[None]] = deque()
         self._wanted: int | None = None
-        self._activating = False
+        self._needs_reset = self.merely_inactive = False
+        self.tried, self._closed = threading.Event(), threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
 
     def command(self, command: GripperCommand) -> None:
+        """An inactive gripper drops it."""
         if command != GripperCommand.KEEP:
-            self._wanted = OPEN if command == GripperCommand.OPEN else SHUT
+            self._commands.append(OPEN if command == GripperCommand.OPEN else SHUT)
 
-    def activate(self) -> None:
-        """Begin to, unless it is active already. Activation sweeps the fingers."""
-        self._activating = not self.active
+    def activate(self) -> Future[None]:
+        """Sweep the fingers, unless it is active and sound. Once the future is done, `trouble` tells the outcome."""
+        self._activations.append(future := Future[None]())
+        return future
+
+    def close(self) -> None:
+        """The fingers stay as they are."""
+        self._closed.set()
 
     def _run(self) -> None:
-        while True:
+        while not self._closed.is_set():
             try:
-                with socket.create_connection((self._address, PORT), TIMEOUT) as connection:
-                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-                    while True:
-                        self._poll(connection)
-                        time.sleep(POLL)
+                with socket.create_connection(self._address, TIMEOUT) as connection:
+                    self._serve(Registers(connection))
+            except ConnectionRefusedError:
+                self.trouble = f"nothing listens on port {PORT}: is Robotiq's URCap installed?"
             except (OSError, ValueError) as error:
-                # A command that is kept through an outage would move the fingers when nobody expects it.
-                self.trouble, self._wanted, self._activating = str(error), None, False
-                time.sleep(0.5)
+                self.trouble = str(error)
+            self.merely_inactive = False
+            self.tried.set()
+            while self._activations:
+                self._activations.popleft().set_result(None)
+            time.sleep(0.2)
 
-    def _poll(self, connection: socket.socket) -> None:
-        def ask(request: str) -> str:
-            connection.sendall(f"{request}\n".encode())
-            return connection.recv(256).decode().strip()
+    def _serve(self, registers: Registers) -> None:
+        # A command that is kept through an outage would move the fingers when nobody expects it.
+        self._wanted = None
+        self._commands.clear()
+        while not self._closed.is_set():
+            activating = bool(self._activations)
+            self._poll(registers)
+            self.tried.set()
+            if activating:
+                if self._needs_reset:
+                    self._activate(registers)
+                    self._poll(registers)
+                self._activations.popleft().set_result(None)
+            time.sleep(POLL)
 
-        def get(name: str) -> int:
-            echoed, _, value = ask(f"GET {name}").partition(" ")
-            if echoed != name or not value.isdigit():  # question marks, in an emergency stop
-                raise ValueError(f"it answers {f'{echoed} {value}'!r:.40} when asked for {name}")
-            return int(value)
+    def _activate(self, registers: Registers) -> None:
+        deadline = time.monotonic() + ACTIVATION
+        # It acts on ACT's rising edge, so it must have seen the 0. GTO is cleared, or an old request would then run.
+        for values, awaited in (("ACT 0 ATR 0 GTO 0", (0, RESET)), ("ACT 1", (1, ACTIVE))):
+            registers.set(values)
+            while (registers.get("ACT"), registers.get("STA")) != awaited:
+                if time.monotonic() > deadline:
+                    raise ValueError(f"it did not activate in {ACTIVATION:g} s: is something between its fingers?")
+                time.sleep(POLL)
+        self._commands.clear()
 
-        if self._activating:
-            self._activating = False
-            ask("SET ACT 0")
-            ask("SET ACT 1")
-        self.active, requested, wanted = get("STA") == ACTIVE, get("PRE"), self._wanted
-        if self.active and wanted is not None:
-            if requested != wanted:
-                ask(f"SET POS {wanted} {self._effort} GTO 1")
-            elif self._wanted == wanted:
-                self._wanted = None
-        stopped_by, position, fault = get("OBJ"), get("POS"), get("FLT")
-        if not self.active or wanted not in (None, requested) or stopped_by in (MOVING, MET_OPENING):
-            status = GripperStatus.MOVING  # OBJ speaks of the last request until PRE echoes the new one
-        elif stopped_by == MET_CLOSING:
-            status = GripperStatus.HOLDING
+    def _poll(self, registers: Registers) -> None:
+        if self._commands:
+            self._wanted = self._commands.popleft()
+        active = registers.get("STA") == ACTIVE
+        # PRE is 0 after activation, like a request to open, but no request stands until GTO is 1.
+        requested = registers.get("PRE") if active and registers.get("GTO") else None
+        if not active or self._wanted == requested:
+            self._wanted = None
+        if self._wanted is not None:
+            registers.set(f"POS {self._wanted} {self._effort} GTO 1")
+        stopped_by, position, fault = (registers.get(name) for name in ("OBJ", "POS", "FLT"))
+        opening = self._fingers.stroke * max(0, 1 - position / self._fingers.shut)
+        self.state = GripperState(self._status(requested, stopped_by, position), opening)
+        self._needs_reset = not active or fault >= MAJOR_FAULT
+        faulty = fault in FAULTS or (fault > 0 and active)
+        self.merely_inactive = not (active or faulty)
+        if faulty:
+            named = f"it reports fault {fault}" + (f", {FAULTS[fault]}" if fault in FAULTS else "")
+            self.trouble = f"{named}: {TO_ACTIVATE}" if self._needs_reset else named
         else:
-            status = GripperStatus.OPEN if requested == OPEN else GripperStatus.EMPTY
-        self.state = GripperState(status, self._fingers.stroke * max(0, 1 - position / self._fingers.shut))
-        self.trouble = f"it reports fault {fault}" if fault and self.active else None
+            self.trouble = None if active else f"it is not active, as after a loss of power: {TO_ACTIVATE}"
+
+    def _status(self, requested: int | None, stopped_by: int, position: int) -> GripperStatus:
+        """MOVING also stands for fingers that are at neither end, and are not known to hold anything."""
+        if self._wanted is not None:  # OBJ speaks of the last request until the new one is echoed
+            return GripperStatus.MOVING
+        if requested is not None and stopped_by != ARRIVED:
+            return GripperStatus.HOLDING if stopped_by == MET_CLOSING else GripperStatus.MOVING
+        if requested == OPEN or position <= END_STOP:
+            return GripperStatus.OPEN
+        shut = requested is not None or position >= self._fingers.shut - END_STOP
+        return GripperStatus.EMPTY if shut else GripperStatus.MOVING
 
 
 def _register(value: float, span: tuple[float, float]) -> int:

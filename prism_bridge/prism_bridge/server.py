@@ -30,19 +30,26 @@ from prism_core.ur5e import SIDES
 class Bridge:
     """Puts a supervisor and a driver on a node."""
 
-    def __init__(self, node: Node, settings: Settings, tools: Tools, driver: Driver, lenient: bool = False) -> None:
+    def __init__(
+        self,
+        node: Node,
+        settings: Settings,
+        tools: Tools,
+        driver: Driver,
+        lenient: bool = False,
+        refusal: str | None = None,
+    ) -> None:
+        """`refusal` says why these arms may never be armed."""
+        self.node, self.driver, self._refusal = node, driver, refusal
         # A token that no recording can hold: no replayed plan is ever taken.
-        self.node, self.supervisor, self.driver = (
-            node,
-            Supervisor(settings, tools, 1 + secrets.randbits(48), lenient),
-            driver,
-        )
+        self.supervisor = Supervisor(settings, tools, 1 + secrets.randbits(48), lenient)
+        self._grippers_unread = any(tool.has_fingers for tool in tools.each)
         self._planners, self._names = 0, settings.cell.joint_names
         self._state = BridgeState(simulated=driver.simulated)
         self._published: Plan | None = None
         self._states = node.create_publisher(BridgeState, ros_names.BRIDGE_STATE, 10)
-        if driver.publishes_joints:
-            self._joints = node.create_publisher(JointState, ros_names.JOINT_STATES, 10)
+        joints = ros_names.JOINT_STATES if driver.publishes_joints else ros_names.RELAYED_JOINTS
+        self._joints = node.create_publisher(JointState, joints, 10)
         self._wrenches = [node.create_publisher(WrenchStamped, topic, 10) for topic in ros_names.WRENCHES]
         node.create_subscription(JointVelocityPlan, ros_names.PLAN, self._on_plan, 4)
         node.create_subscription(String, ros_names.FAULT, lambda message: self.stop(message.data[:500] or "a fault"), 4)
@@ -51,6 +58,7 @@ class Bridge:
         node.create_service(Trigger, ros_names.ARM, self._on_arm)
         node.create_service(Trigger, ros_names.STOP, self._on_stop)
         node.create_service(SetGripper, ros_names.GRIPPER, self._on_gripper)
+        node.create_service(Trigger, ros_names.ACTIVATE, self._on_activate)
 
     def advance(self) -> None:
         supervisor, state = self.supervisor, self._state
@@ -69,12 +77,13 @@ class Bridge:
         if supervisor.plan is not self._published:
             self._published, state.plan = supervisor.plan, JointVelocityPlan(**supervisor.plan.message_fields())
         state.tick, state.fault, state.at_rest = supervisor.tick, supervisor.fault or "", supervisor.at_rest
-        self._states.publish(state)
+        if not self._grippers_unread:  # the message cannot say "unknown". /diagnostics tells what is amiss
+            self._states.publish(state)
 
     def arm(self) -> str | None:
         """Returns why not, or None."""
-        if self.supervisor.fault is None:
-            return None
+        if self._refusal or self.supervisor.fault is None:
+            return self._refusal
         if not self.supervisor.at_rest:
             return "the arms are still moving"
         if refusal := self.driver.prepare(self.supervisor):
@@ -91,9 +100,9 @@ class Bridge:
 
     def _publish_arms(self, arms: ArmState, header: Header) -> None:
         self._state.grippers = [GripperState(status=int(each.status), opening=each.opening) for each in arms.grippers]
-        if self.driver.publishes_joints:
-            position, velocity = arms.position.tolist(), arms.velocity.tolist()
-            self._joints.publish(JointState(header=header, name=self._names, position=position, velocity=velocity))
+        self._grippers_unread = False
+        position, velocity = arms.position.tolist(), arms.velocity.tolist()
+        self._joints.publish(JointState(header=header, name=self._names, position=position, velocity=velocity))
         for side, publisher, wrench in zip(SIDES, self._wrenches, arms.wrenches.reshape(2, 2, 3).tolist(), strict=True):
             force, torque = (Vector3(x=x, y=y, z=z) for x, y, z in wrench)
             in_flange = Header(stamp=header.stamp, frame_id=f"{side}_tool0")
@@ -133,6 +142,14 @@ class Bridge:
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self.stop(f"{ros_names.STOP} was called")
         response.success, response.message = True, f"stopped until {ros_names.ARM}"
+        return response
+
+    def _on_activate(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if self.supervisor.fault is None:  # an inactive gripper is a fault
+            refusal = None
+        else:
+            refusal = self.driver.activate() if self.supervisor.at_rest else "the arms are still moving"
+        response.success, response.message = refusal is None, refusal or "every gripper is active"
         return response
 
     def _on_gripper(self, request: SetGripper.Request, response: SetGripper.Response) -> SetGripper.Response:

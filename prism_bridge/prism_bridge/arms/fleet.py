@@ -83,11 +83,16 @@ class Fleet:
         if hardware != "ros2_control":
             orders = [Order(settings, [arm], address) for arm, address in enumerate(found)]
         self._processes = [ArmProcess(order, self.board) for order in orders]
-        self._last_trouble, self._chain = "", settings.cell.chain
+        self._last_trouble, self._chain, self._engaged_tick = "", settings.cell.chain, 0
 
     @property
     def all_alive(self) -> bool:
         return all(each.alive for each in self._processes)
+
+    @property
+    def ready(self) -> bool:
+        """Whether processes that have not yet been engaged report both arms."""
+        return not self.engaged and self.all_alive and self.state(self.board.now()) is not None
 
     def tend(self) -> None:
         """Call often: it is the bridge's heartbeat, and replaces the processes that have ended."""
@@ -133,14 +138,11 @@ class Fleet:
         """Wait for both arms' state. Returns why it does not come, or None."""
         self._last_trouble, began = "", time.monotonic()
 
-        def ready() -> bool:
-            return not self.engaged and self.all_alive and self.state(self.board.now()) is not None
-
         def failed_afresh() -> bool:
             return any(each.began > began and not each.alive for each in self._processes)
 
-        self._wait(lambda: ready() or failed_afresh())
-        return None if ready() else self.trouble() or self._last_trouble or "the arms' state does not come"
+        self._wait(lambda: self.ready or failed_afresh())
+        return None if self.ready else self.trouble() or self._last_trouble or "the arms' state does not come"
 
     def engage(self, tool_masses: list[float]) -> str | None:
         """Take control of both arms, without moving them. Returns why not, or None."""
@@ -149,6 +151,7 @@ class Fleet:
         for each in self._processes:
             each.send(Engage([tool_masses[arm] for arm in each.order.arms]))
         answered = self._wait(lambda: all(each.pipe.poll() for each in self._processes))
+        self._engaged_tick = self.board.tick
         try:
             for each in self._processes if answered else ():
                 each.pipe.recv()
@@ -168,7 +171,8 @@ class Fleet:
             each.send(plan)
 
     def stop_at(self, tick: int, retreat_ticks: int = 0) -> None:
-        self.board.stop_at(tick, retreat_ticks)
+        # After an arming that failed, the supervisor's stop is an old one, and `tend` would take them for frozen.
+        self.board.stop_at(max(tick, self._engaged_tick), retreat_ticks)
 
     def close(self) -> None:
         for each in self._processes:

@@ -27,8 +27,8 @@ class Link(Protocol):
     def check(self, engaged: bool) -> None:
         """Raises LinkError if the controller is not fit to move, or has stopped taking commands."""
 
-    def engage(self, zero_wrench: list[bool]) -> None:
-        """Take control, without moving. Raises LinkError."""
+    def engage(self, tool_masses: list[float]) -> None:
+        """Take control, without moving. It may zero the force sensors. The masses are in kg. Raises LinkError."""
 
     def send(self, velocity: Floats) -> None: ...
 

@@ -4,7 +4,9 @@ That client hides failures: its getters return stale values, its constructors ca
 reconnects by itself. So it lives in a process that is thrown away after every stop.
 """
 
+import threading
 import time
+from contextlib import suppress
 
 import numpy as np
 from dashboard_client import DashboardClient
@@ -12,6 +14,7 @@ from rtde_control import RTDEControlInterface
 from rtde_receive import RTDEReceiveInterface
 from scipy.spatial.transform import Rotation
 
+from prism_bridge.arms import polyscope
 from prism_bridge.arms.link import LinkError, Reading
 from prism_core.cell import Arm
 from prism_core.kinematics import Chain
@@ -25,18 +28,22 @@ VARIABLES = [
 NO_PRIORITY = -1  # on a real-time kernel the client's threads would otherwise outrank the loop that feeds them
 NORMAL, REDUCED, RUNNING = 1, 2, 7
 STOPPED, PLAYING = 1, 2
-SAFETY_MODES = {3: "a protective stop", 4: "recovery mode", 5: "a safeguard stop", 6: "an emergency stop"}
+PROTECTIVE_STOP = "a protective stop, which its watchdog also makes (C207A0): unlock it on the pendant"
+SAFETY_MODES = {3: PROTECTIVE_STOP, 4: "recovery mode", 5: "a safeguard stop", 6: "an emergency stop"}
 SAFETY_MODES |= {7: "an emergency stop", 8: "a safety violation", 9: "a safety fault"}
 CONTROLLER_BASE = Pose.at(yaw=np.pi).inverse()  # base_link in the controller's own base frame
 KINEMATICS_TOLERANCE = 0.006, 0.01  # m and rad; a UR's factory calibration differs from the nominal by a few mm
 CALIBRATED_TOLERANCE = 0.0005, 0.001
+PAYLOAD_TOLERANCE = 0.1  # kg, which misreads the force by up to 2 N as the tool turns over
 
 
 class RtdeLink:
     def __init__(self, address: str, arm: Arm, timeout: float, acceleration: float) -> None:
         self._address, self._timeout, self._acceleration = address, timeout, min(acceleration, 40.0)
         self._chain, self._calibrated = Chain(CONTROLLER_BASE, arm.origins), arm.calibrated
-        self._state = RTDEReceiveInterface(address, 1 / TICK, VARIABLES, rt_priority=NO_PRIORITY)
+        self._version = polyscope.version_of(address)  # any will do for reading, as calibration does
+        variables = [*VARIABLES, "payload"] if polyscope.supported(self._version) else VARIABLES
+        self._state = RTDEReceiveInterface(address, 1 / TICK, variables, rt_priority=NO_PRIORITY)
         self._control: RTDEControlInterface | None = None
 
     def read(self) -> list[Reading | None]:
@@ -59,8 +66,14 @@ class RtdeLink:
         if (scaling := state.getTargetSpeedFraction() * (state.getSpeedScaling() if engaged else 1)) < 0.995:
             raise LinkError(f"its speed is scaled to {scaling:.0%}: set the slider to 100%, and slow down by `limits`")
 
-    def engage(self, zero_wrench: list[bool]) -> None:
+    def engage(self, tool_masses: list[float]) -> None:
+        polyscope.check(self._address, self._version)
         self.check(engaged=False)
+        if not abs((payload := self._state.getPayload()) - tool_masses[0]) <= PAYLOAD_TOLERANCE:
+            raise LinkError(
+                f"its pendant's payload is {payload:.2f} kg, and its tool.mass {tool_masses[0]:.2f} kg: "
+                "set both to the mass of the tool alone, with its coupling"
+            )
         if self._state.getRuntimeState() == PLAYING:
             raise LinkError("another program is running on it: stop that first")
         dashboard = self._dashboard()
@@ -77,8 +90,6 @@ class RtdeLink:
                 raise LinkError("the control script did not start")
             time.sleep(0.005)
         self._compare_kinematics(control.getTCPOffset())
-        if zero_wrench[0]:
-            control.zeroFtSensor()
         if not control.setWatchdog(1 / self._timeout):
             raise LinkError("its watchdog could not be set")
 
@@ -91,8 +102,21 @@ class RtdeLink:
             raise LinkError("its program was paused or stopped")
 
     def release(self) -> None:
+        if not self._control or self._state.getRuntimeState() == STOPPED:
+            return
         # Through the dashboard, since a paused program takes no commands, and would resume at its old velocity.
-        if self._control and self._state.getRuntimeState() != STOPPED:
+        stopping = threading.Thread(target=self._stop_program)
+        stopping.start()
+        # The dashboard may take longer than the watchdog waits, and every stop would then be a protective one.
+        while (
+            playing := self._state.isConnected() and self._state.getRuntimeState() == PLAYING
+        ) or stopping.is_alive():
+            if playing:
+                self._control.speedJ([0.0] * 6, self._acceleration, TICK)
+            time.sleep(TICK)
+
+    def _stop_program(self) -> None:
+        with suppress(RuntimeError):  # the link is down, which has been reported, and the watchdog does the rest
             self._dashboard().stop()
 
     def _dashboard(self) -> DashboardClient:
