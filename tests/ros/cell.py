@@ -1,24 +1,27 @@
-"""The emulated cell as tests and benchmarks use it: its faults, its true joints, and a planner that only sways."""
+"""The emulated cell as tests and benchmarks use it: its faults, and its true joints."""
 
+import time
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import psutil
-from prism_msgs.msg import JointVelocityPlan
+from rclpy.node import NodeNameNonExistentError
 from sensor_msgs.msg import JointState
-from std_msgs.msg import String
+from std_msgs.msg import Header, String
 
-from plans import continuing
-from prism_bringup.emulator.node import TRUE_JOINTS
+from harness import LATCHED
+from prism_bringup.emulator.node import INJECTED, TRUE_JOINTS
 from prism_bringup.launching import nodes
 from prism_core import ros_names
-from prism_core.plan import Plan
-from prism_core.settings import Settings
+from prism_core.settings import MotionLimits
+from prism_core.settings_file import load_settings
 from prism_planner.tasks.registry import load_task
 
 PACE = 0.5  # of real time, in tests
 STILL = 0.01  # rad/s
-SCENE = load_task("ball", Settings()).scene
+FULL_SPEED = MotionLimits().model_dump_json(exclude={"position"})  # unless stated, hardware gets a first run's limits
+BRIDGES = count()
 
 
 def arm_processes(bridge):
@@ -36,91 +39,100 @@ class Cell:
     """The emulator, and with `launch` arguments also the other nodes that the launch file would start."""
 
     def __init__(self, lab, task="ball", pace=1.0, launch=None, files=()):
-        self.lab, self.pace, self.strays = lab, pace, []
+        self.lab, self.pace, self.joints = lab, pace, []
         # Stamps are on the wall clock, so a slowed plant's poses may be older by as much.
         config = lab.logs / "paced.yaml"
-        config.write_text(f"objects: {{payload: {{max_age_s: {0.15 / pace}}}}}")
-        self._given = {"task": task, "real_time_factor": pace}
-        for spec in nodes(
-            hardware="emulated",
-            task=task,
-            config=":".join(map(str, [*files, config])),
-            real_time_factor=str(pace),
-            **launch or {},
-        ):
-            if spec.name == "prism_emulator" or (launch is not None and spec.package is None):
-                lab.start(spec.name.removeprefix("prism_"), *spec.arguments, **spec.parameters)
-        self.joints = []
+        config.write_text(f"objects: {{payload: {{max_age_s: {0.15 / pace}}}}}\nlimits: {FULL_SPEED}")
+        self.files = [*files, config]
         self.joint_subscription = lab.node.create_subscription(JointState, TRUE_JOINTS, self.joints.append, 500)
         self._faults = lab.node.create_publisher(String, ros_names.EMULATOR_FAULT, 10)
-        lab.wait(lambda: self.joints and self._faults.get_subscription_count())
+        self._injected = lab.listen(Header, INJECTED, LATCHED)
+        given = {"task": task, "config": ":".join(map(str, self.files)), "real_time_factor": str(pace)}
+        specs = nodes(hardware="emulated", **given, **launch or {})
+        self._specs = {spec.name.removeprefix("prism_"): spec for spec in specs if spec.package is None}
+        for name in self._specs.keys() - {"emulator"} if launch is not None else ():
+            lab.start(name, *self._specs[name].arguments, **self._specs[name].parameters)
+        self.scene = load_task(task, load_settings(self.files)).scene
+        self.start_emulator()
 
-    def start_bridge(self, hardware="emulated"):
+    def start_emulator(self):
+        self.lab.start("emulator", *self._specs["emulator"].arguments, **self._specs["emulator"].parameters)
+        self.catch_up()
+        self.lab.wait(self._faults.get_subscription_count)
+
+    def start_bridge(self):
         """Through a wrapper that lets a signal step the system clock, as the bridge sees it."""
-        self.lab.start("bridge", Path(__file__).with_name("clock_jumping_bridge.py"), hardware=hardware, **self._given)
+        # By a name of its own, since a killed bridge lingers in the graph, and what is sent to that one is lost.
+        name, node = f"prism_bridge_{next(BRIDGES)}", self.lab.node
+        command = Path(__file__).with_name("clock_jumping_bridge.py"), "--ros-args", "-r", f"__node:={name}", "--"
+        self.lab.start("bridge", *command, **self._specs["bridge"].parameters)
+
+        def found():
+            try:  # the last that it makes
+                return ros_names.ACTIVATE in dict(node.get_service_names_and_types_by_node(name, "/"))
+            except NodeNameNonExistentError:
+                return False
+
+        self.lab.wait(found)
 
     def inject(self, fault):
+        """Returns once it has struck, with the time at which it did."""
+        sent = time.time()
         self._faults.publish(String(data=fault))
+        struck = self._injected
+        self.lab.wait(lambda: struck and ros_names.seconds(struck[-1].stamp) > sent)
+        return ros_names.seconds(struck[-1].stamp)
+
+    def activate(self):
+        self.lab.state()
+        response = self.lab.call(ros_names.ACTIVATE)
+        assert response.success, response.message
 
     def arm(self):
-        # By its state, since a killed bridge's services linger in the graph and would swallow the request.
-        self.lab.wait(lambda: self.lab.state().at_rest)
-        self.lab.wait(lambda: self.speed() < STILL / 2)
+        self.lab.state(lambda state: state.at_rest)
+        self.wait_for_rest()
         response = self.lab.call(ros_names.ARM)
         assert response.success, response.message
+        del self.joints[:-30]  # or the collector's sweeps would grow long enough to make a plan late
+
+    def catch_up(self):
+        """Take the joint states that have piled up while the lab did not spin."""
+        now = time.time()
+        self.lab.wait(lambda: self.joints and ros_names.seconds(self.joints[-1].header.stamp) > now)
 
     def speed(self):
         return abs(np.array(self.joints[-1].velocity)).max()
 
+    def wait_for_motion(self, speed=5 * STILL):
+        self.catch_up()
+        self.lab.wait(lambda: self.speed() > speed)
+
+    def wait_for_rest(self):
+        self.catch_up()
+        self.lab.wait(
+            lambda: len(self.joints) > 15 and abs(np.array([each.velocity for each in self.joints[-15:]])).max() < STILL
+        )
+
     def since(self, moment):
-        """The plant's seconds after `moment`, positions and velocities, from the plant itself."""
+        """The plant's seconds after `moment`, positions and velocities, from the plant itself, up to now."""
+        self.catch_up()
         rows = [each for each in self.joints if ros_names.seconds(each.header.stamp) >= moment]
         times = np.array([ros_names.seconds(each.header.stamp) - moment for each in rows])
         return self.pace * times, np.array([each.position for each in rows]), np.array([each.velocity for each in rows])
 
     def stop_after(self, moment):
         """Wait for rest. Returns how long it took, s, and by how much the tools' distance changed meanwhile, m."""
-        self.lab.wait(
-            lambda: len(self.joints) > 30 and abs(np.array([each.velocity for each in self.joints[-25:]])).max() < STILL
-        )
+        self.wait_for_rest()
         times, positions, velocities = self.since(moment)
-        tips = SCENE.tips(positions).position
-        return times[abs(velocities).max(axis=1) >= STILL].max(), np.ptp(
-            np.linalg.norm(tips[:, 0] - tips[:, 1], axis=1)
-        )
+        moving = times[abs(velocities).max(axis=1) >= STILL]
+        return moving.max(initial=0), np.ptp(self.tools_distance(positions))
 
+    def tools_speed(self):
+        """Of the slower tip, m/s."""
+        position, velocity = np.array([self.joints[-1].position, self.joints[-1].velocity])
+        before, after = self.scene.tips(np.array([position, position + 1e-3 * velocity])).position
+        return np.linalg.norm(after - before, axis=1).min() / 1e-3
 
-class Swayer:
-    """Sends single plans that swing both tools the same way, so that their distance hardly changes."""
-
-    def __init__(self, cell):
-        self._cell, self._lab = cell, cell.lab
-        self.publisher = self._lab.node.create_publisher(JointVelocityPlan, ros_names.PLAN, 4)
-        self._home = np.array(cell.joints[-1].position)
-
-    def send(self, plan):
-        self.publisher.publish(JointVelocityPlan(**plan.message_fields()))
-
-    def successor(self, peak=None, **changes):
-        state = self._lab.state()
-        return continuing(
-            Plan.from_message(state.plan), state.tick, np.zeros(12) if peak is None else peak, 4, **changes
-        )
-
-    def get_moving(self):
-        """Returns with the arms near their top speed."""
-        self._lab.wait(self.publisher.get_subscription_count)
-        now = np.array(self._cell.joints[-1].position)
-        direction = -1 if now[5] > self._home[5] else 1
-        # The wrists carry the speed. The tools sway by what keeps their distance, to first order.
-        pan = np.array([1.0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]), np.array([0, 0, 0, 0, 0, 0, 1.0, 0, 0, 0, 0, 0])
-        left, right = (_distance(now + 1e-4 * each) - _distance(now) for each in pan)
-        peak = 0.1 * (right * pan[0] - left * pan[1]) / max(abs(left), abs(right)) * np.sign(right)
-        peak[[5, 11]] = 0.44
-        self.send(self.successor(direction * peak))
-        self._lab.wait(lambda: self._cell.speed() > 0.26, seconds=20)
-
-
-def _distance(angles):
-    tips = SCENE.tips(angles)
-    return tips.pick(0).distance(tips.pick(1))
+    def tools_distance(self, angles):
+        tips = self.scene.tips(angles).position
+        return np.linalg.norm(tips[..., 0, :] - tips[..., 1, :], axis=-1)

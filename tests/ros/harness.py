@@ -12,6 +12,7 @@ import rclpy
 from geometry_msgs.msg import PoseStamped
 from prism_msgs.action import RunTask
 from prism_msgs.msg import BridgeState, PlannerStatus, Verdict
+from prism_msgs.srv import SetGripper
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -38,7 +39,7 @@ class Lab:
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
         os.environ.pop(PROFILE, None)
         keep_discovery_on_this_host()
-        os.environ["ROS_LOG_DIR"] = str(logs)
+        os.environ["ROS_LOG_DIR"] = os.environ["XDG_STATE_HOME"] = str(logs)
         self.logs, self.domain, self.processes, self.heard = logs, domain, {}, defaultdict(list)
         gc.freeze()  # a full sweep would hold the mocks up for longer than the bridge waits
         self.context = rclpy.Context()
@@ -47,6 +48,10 @@ class Lab:
         self.executor = SingleThreadedExecutor(context=self.context)
         self.executor.add_node(self.node)
         self.action = ActionClient(self.node, RunTask, ros_names.RUN_TASK)
+        self._clients, self._listeners = {}, {}
+        for name in (ros_names.ARM, ros_names.STOP, ros_names.ACTIVATE):
+            self.client(name)
+        self.client(ros_names.GRIPPER, SetGripper)
         self.listen(PlannerStatus, ros_names.PLANNER_STATUS)
         self.listen(Verdict, ros_names.SIM_VERDICT, LATCHED)
 
@@ -54,17 +59,22 @@ class Lab:
         return self
 
     def __exit__(self, *_):
-        for process in self.processes.values():
-            process.send_signal(signal.SIGCONT)
-            process.send_signal(signal.SIGINT)
-        for name in self.processes:
+        names = sorted(self.processes, key=lambda name: name == "emulator")  # which must outlast the bridge's stop
+        for name in set(names) - {"emulator"}:
+            self.processes[name].send_signal(signal.SIGCONT)
+            self.processes[name].send_signal(signal.SIGINT)
+        for name in names:
             self.end(name)
             print(f"--- {name}\n{self.log(name)[-3000:]}")
         self.context.shutdown()
 
     def listen(self, kind, topic, qos=100):
-        self.node.create_subscription(kind, topic, self.heard[topic].append, qos)
+        self._listeners[topic] = self.node.create_subscription(kind, topic, self.heard[topic].append, qos)
         return self.heard[topic]
+
+    def deafen(self, topic):
+        self.node.destroy_subscription(self._listeners.pop(topic))
+        self.heard[topic].clear()
 
     def start(self, name, *command, **parameters):
         """`command` follows `python`."""
@@ -108,20 +118,27 @@ class Lab:
         self.wait(future.done)
         return future.result()
 
-    def call(self, name, kind=Trigger, **request):
-        client = self.node.create_client(kind, name)
-        self.wait(client.service_is_ready)
-        response = self.answer(client.call_async(kind.Request(**request)))
-        self.node.destroy_client(client)
-        return response
+    def client(self, name, kind=Trigger):
+        """Best made before its server starts: a server drops its answer to a client that it has not discovered yet."""
+        if name not in self._clients:
+            self._clients[name] = self.node.create_client(kind, name)
+        return self._clients[name]
 
-    def state(self):
-        """The bridge's next state."""
-        states = []
-        subscription = self.node.create_subscription(BridgeState, ros_names.BRIDGE_STATE, states.append, 1)
-        self.wait(lambda: states)
+    def call(self, name, kind=Trigger, **request):
+        client = self.client(name, kind)
+        self.wait(client.service_is_ready)
+        return self.answer(client.call_async(kind.Request(**request)))
+
+    def next(self, kind, topic, until=lambda message: True):
+        """The next message that meets a condition."""
+        messages = []
+        subscription = self.node.create_subscription(kind, topic, messages.append, 1)
+        self.wait(lambda: messages and until(messages[-1]))
         self.node.destroy_subscription(subscription)
-        return states[-1]
+        return messages[-1]
+
+    def state(self, until=lambda state: True):
+        return self.next(BridgeState, ros_names.BRIDGE_STATE, until)
 
     def begin(self, task="", goal=None, on_feedback=None):
         self.state()

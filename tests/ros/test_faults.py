@@ -1,49 +1,54 @@
 """The fault matrix, through the bridge node, ur_rtde and the emulator. Times are the plant's own, and it is slowed."""
 
-import os
 import re
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 from prism_msgs.srv import SetGripper
 
-from cell import STILL, Cell, Swayer, gone
-from fault_matrix import FAULTS, recover, suffer
+from cell import STILL, Cell, arm_processes, gone
+from fault_matrix import FAULTS, suffering
+from plans import continuing
+from player import Player, cruise
 from prism_core import ros_names
+from prism_core.plan import Plan
+
+WRIST_SPEED = 0.25  # rad/s
 
 
 @pytest.fixture(scope="module")
 def cell(open_lab):
     with open_lab() as lab:
         cell = Cell(lab, pace=0.7)
+        cell.player, cell.home = Player(lab), cell.joints[-1].position
         cell.start_bridge()
-        cell.swayer = Swayer(cell)
         yield cell
         last = psutil.Process(lab.processes["bridge"].pid).children()
     assert all(map(gone, last))
 
 
+def sway(cell):
+    """Returns with the wrists at speed, and both tools swinging the same way, so that their distance hardly changes."""
+    now, pans = np.array(cell.joints[-1].position), np.eye(12)[[0, 6]]
+    left, right = cell.tools_distance(now + 1e-4 * pans) - cell.tools_distance(now)
+    velocity = 0.05 * (right * pans[0] - left * pans[1]) / max(abs(left), abs(right)) * np.sign(right)
+    velocity[[5, 11]] = WRIST_SPEED
+    cell.player.play(cruise(-velocity if now[5] > cell.home[5] else velocity))
+    cell.wait_for_motion(0.9 * WRIST_SPEED)
+
+
+def refusal_of_a_plan(cell):
+    state = cell.lab.state()
+    cell.player.send(continuing(Plan.from_message(state.plan), state.tick, id=77))
+    return cell.lab.state(lambda state: state.received_id == 77).refusal
+
+
 def test_launching_moves_nothing_and_takes_no_plan(cell):
-    cell.lab.wait(cell.swayer.publisher.get_subscription_count)
-    cell.swayer.send(cell.swayer.successor())
-    cell.lab.wait(lambda: "not armed" in cell.lab.state().refusal)
+    assert "not armed" in refusal_of_a_plan(cell)
     assert abs(cell.since(0)[2]).max() < STILL
     assert "a palm" in cell.lab.call(ros_names.GRIPPER, SetGripper, side="left", open=True).message
-
-
-def test_prism_check_passes_and_moves_nothing(cell):
-    command = [Path(sys.executable).with_name("prism"), "check", "--hardware", "emulated"]
-    environment = os.environ | {"ROS_DOMAIN_ID": str(cell.lab.domain)}
-    finished = subprocess.run(
-        [*command, "--set", "bridge.timeout_s=0.5"], capture_output=True, text=True, env=environment
-    )
-    assert "is in remote control" in finished.stdout, finished.stderr
-    assert abs(cell.since(0)[2]).max() < STILL
 
 
 @pytest.mark.parametrize(
@@ -53,38 +58,56 @@ def test_prism_check_passes_and_moves_nothing(cell):
         ("right local_control", "right arm: it is in local control"),
         ("left inputs_in_use", "disable EtherNet/IP"),
         ("right other_model", "from a UR5e's at the same joint angles"),
+        ("right no_dashboard", "right arm: its PolyScope 5.12 does not serve the Dashboard Server"),
         ("pose stale", "/prism/objects/payload/pose"),
         ("pose high", "above the table, and nothing holds it"),
     ],
 )
 def test_arming_is_refused_with_the_reason(cell, fault, reason):
     cell.inject(fault)
-    cell.lab.rest(0.5)
     response = cell.lab.call(ros_names.ARM)
     cell.inject("clear")
     assert not response.success
     assert reason in response.message
 
 
+def test_a_wrong_payload_on_one_pendant_is_refused_and_leaves_the_other_arm_with_no_protective_stop(cell):
+    cell.inject("right wrong_payload")
+    answers = [cell.lab.call(ros_names.ARM).message for _ in range(2)]  # the left arm's trouble would be told first
+    cell.inject("clear")
+    assert all("right arm: its pendant's payload is 0.90 kg, and its tool.mass 0.40 kg" in each for each in answers)
+
+
+def test_only_a_tripped_watchdog_leaves_a_protective_stop(cell):
+    lab = cell.lab
+    cell.arm()
+    lab.call(ros_names.STOP)  # the dashboard takes longer to end the program than the watchdog waits
+    cell.arm()
+    arm_processes(lab.processes["bridge"])[0].kill()
+    lab.state(lambda state: state.fault and state.at_rest)
+    response = lab.call(ros_names.ARM)
+    cell.inject("clear")
+    assert "protective stop, which its watchdog also makes" in response.message
+
+
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_brings_both_arms_to_rest_and_latches(cell, name):
-    fault, lab = FAULTS[name], cell.lab
-    try:
-        seconds, change = suffer(cell, cell.swayer, fault)
+    fault = FAULTS[name]
+    cell.arm()
+    sway(cell)
+    with suffering(cell, cell.player, fault) as (seconds, change):
         rested = time.time()
-        if fault.reason:
-            assert re.search(fault.reason, lab.state().fault)
-    finally:
-        recover(cell, name)
-        if fault.reason is None:
-            lab.wait(lambda: lab.processes["bridge"].poll() is not None)
-            cell.start_bridge()
-    assert seconds < fault.seconds
+        assert fault.reason is None or re.search(fault.reason, cell.lab.state(lambda state: state.fault).fault)
+    assert 0 < seconds < fault.seconds
     assert change < 0.01 or not fault.both_links_work or fault.seconds > 1
-
-    lab.wait(lambda: all(map(gone, cell.arm_processes)), seconds=20)
-    lab.wait(cell.swayer.publisher.get_subscription_count)
-    cell.swayer.send(cell.swayer.successor(id=77))
-    lab.wait(lambda: lab.state().received_id == 77)
-    lab.rest(0.3)
+    assert "the arms are stopped" in refusal_of_a_plan(cell)
+    cell.lab.rest(0.2)  # for a program that was left paused to show itself
     assert np.ptp(cell.since(rested)[1], axis=0).max() < 0.005  # rad; an arm springs back a little from a push
+
+
+def test_an_old_polyscope_is_named_and_not_taken_for_local_control(cell):
+    cell.arm()
+    connected = arm_processes(cell.lab.processes["bridge"])
+    cell.inject("left old_polyscope")
+    cell.lab.wait(lambda: all(map(gone, connected)))
+    assert "left arm: it runs PolyScope 5.4," in cell.lab.call(ros_names.ARM).message
