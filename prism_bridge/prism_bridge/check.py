@@ -1,23 +1,27 @@
 """The tests of arming, without the arming."""
 
 import time
+from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from prism_bridge.hardware import HardwareDriver
-from prism_core import process
-from prism_core.equipment import Equipment
+from prism_core import commissioning, process
+from prism_core.equipment import Outfit
 from prism_core.errors import InputError
-from prism_core.settings import Settings
 from prism_core.supervisor import Supervisor
 
 DISCOVERY = 1.0  # s
 
 
-def rehearse_arming(equipment: Equipment, settings: Settings, hardware: str) -> None:
-    """Raises InputError with the reason for which arming would be refused. No arm or gripper moves."""
+def rehearse_arming(outfit: Outfit, stated: dict[str, Any], hardware: str) -> list[str]:
+    """Raises InputError with the reason for which arming would be refused. Returns what the bridge would warn of."""
+    settings, equipment = commissioning.settings_for(hardware, stated), outfit.equipment
+    commissioning.refuse_unproven(settings)
+    if hardware in commissioning.REAL and (refusal := commissioning.unstated(stated, outfit.payload_keys)):
+        raise InputError(refusal)
     process.keep_discovery_on_this_host()
     rclpy.init(args=[])
     try:
@@ -34,3 +38,4 @@ def rehearse_arming(equipment: Equipment, settings: Settings, hardware: str) -> 
             driver.close()
     finally:
         rclpy.try_shutdown()
+    return commissioning.notes(hardware, stated, outfit.payload_keys)

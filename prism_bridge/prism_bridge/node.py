@@ -2,22 +2,33 @@
 
 from rclpy.node import Node
 
-from prism_bridge.hardware import HardwareDriver
-from prism_bridge.outfit import equipment_for
+from prism_bridge.announce import announce
+from prism_bridge.hardware import HARDWARE, HardwareDriver
+from prism_bridge.outfit import outfit_for
 from prism_bridge.server import Bridge, serve
-from prism_core import ros_names
+from prism_core import commissioning, ros_names
 from prism_core.errors import InputError
+from prism_core.schema import unknown
 
 
 def build(node: Node) -> Bridge:
-    hardware, (task, settings) = ros_names.parameter(node, "hardware", ""), ros_names.task_and_settings(node)
+    hardware, (task, stated) = ros_names.parameter(node, "hardware", ""), ros_names.task_and_stated(node)
+    if hardware not in HARDWARE:
+        raise InputError(unknown("hardware", hardware, HARDWARE))
+    settings = commissioning.settings_for(hardware, stated)
+    commissioning.refuse_unproven(settings)
     if node.get_parameter("use_sim_time").value:
         raise InputError("use_sim_time is set, but these arms run on the real clock")
     pace = ros_names.real_time_factor(node)
     if pace != 1 and hardware != "emulated":
         raise InputError("real_time_factor is set, but these arms run on the real clock")
-    equipment = equipment_for(task, settings)
-    bridge = Bridge(node, settings, equipment.tools, HardwareDriver(node, settings, equipment, hardware, pace))
+    outfit = outfit_for(task, settings)
+    refusal = commissioning.unstated(stated, outfit.payload_keys)
+    driver = HardwareDriver(node, settings, outfit.equipment, hardware, pace)
+    bridge = Bridge(node, settings, outfit.equipment.tools, driver, refusal=None if driver.simulated else refusal)
+    announce(node, hardware)
+    for note in commissioning.notes(hardware, stated, outfit.payload_keys):
+        node.get_logger().warning(note)
     node.get_logger().info(f"driving by `{hardware}`; nothing moves before {ros_names.ARM}")
     return bridge
 

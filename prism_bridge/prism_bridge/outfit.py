@@ -1,17 +1,17 @@
-"""Learns a task's equipment. A child process loads the task, so that JAX and MuJoCo stay out of the bridge."""
+"""Learns a task's outfit. A child process loads the task, so that JAX and MuJoCo stay out of the bridge."""
 
 import subprocess
 import sys
 
-from prism_core.equipment import Equipment
+from prism_core.equipment import Outfit
 from prism_core.errors import InputError
 from prism_core.settings import Settings
 
 
-def equipment_for(task: str, settings: Settings) -> Equipment:
+def outfit_for(task: str, settings: Settings) -> Outfit:
     """Raises InputError if the settings do not suit the task."""
     command = [sys.executable, "-m", "prism_planner.tasks", task]
     child = subprocess.run(command, input=settings.model_dump_json(), capture_output=True, text=True)
     if child.returncode:
         raise InputError(child.stderr.strip().rpartition("\n")[2] or f"`{task}` could not be loaded")
-    return Equipment.model_validate_json(child.stdout.splitlines()[-1])
+    return Outfit.model_validate_json(child.stdout.splitlines()[-1])

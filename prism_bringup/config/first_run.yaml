@@ -1,4 +1,5 @@
-# Slow and gentle, for a first run on real arms. Give it after your own cell's file: config:=cell.yaml:first_run.yaml
+# Slow and gentle, for a first run. Real and emulated arms take each of these that your settings leave out.
+# Give this file to try them in simulation, or after your own to slow down again: config:=cell.yaml:first_run.yaml
 limits:
   velocity: 0.25
   acceleration: 0.5

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from prism_bridge.arms.fleet import addresses
 from prism_bringup.urdf import urdf
+from prism_core import ros_names
+from prism_core.commissioning import HARDWARE, refuse_unproven, settings_for
 from prism_core.errors import InputError
-from prism_core.schema import unknown
-from prism_core.settings_file import load_settings
+from prism_core.settings_file import read_stated
 from prism_planner.tasks.registry import load_task
 
-HARDWARE = ("sim", "emulated", "ur_rtde", "ros2_control")
 RVIZ_LAYOUT = Path(__file__).with_name("prism.rviz")
 ARGUMENTS = {
     "hardware": ("sim", f"One of {', '.join(HARDWARE)}."),
@@ -41,22 +41,22 @@ def nodes(**given: str) -> list[NodeSpec]:
     hardware, name, config, seed, pace, rviz, record = (
         given.get(key, default) for key, (default, _) in ARGUMENTS.items()
     )
-    if hardware not in HARDWARE:
-        raise InputError(unknown("hardware", hardware, HARDWARE))
     if rviz.lower() not in ("true", "false"):
         raise InputError(f"rviz: expected true or false, received {rviz!r}")
     if not re.fullmatch(r"\d*\.?\d+", pace):
         raise InputError(f"real_time_factor: expected a number, received {pace!r}")
     files = [str(Path(each).expanduser().absolute()) for each in config.split(os.pathsep) if each]
-    settings = load_settings(files, [f"seed={seed}"] if seed else [])
+    settings = settings_for(hardware, read_stated(files, [f"seed={seed}"] if seed else []))
+    if hardware != "sim":
+        refuse_unproven(settings)
     task = load_task(name, settings)
     task.layout(settings.seed)
     if hardware != "sim":
-        settings.planner.refuse_baselines()
         addresses(settings, hardware, task.scene.tools)
 
     clock = {"use_sim_time": hardware == "sim"}
     ours = {
+        "hardware": hardware,
         "task": task.source if name.endswith(".py") else name,
         "config": os.pathsep.join(files),
         "seed": settings.seed,
@@ -67,13 +67,12 @@ def nodes(**given: str) -> list[NodeSpec]:
         return NodeSpec(f"prism_{node}", None, sys.executable, ["-m", path], ours | more)
 
     publisher, description = "robot_state_publisher", {"robot_description": urdf(settings, task.scene.tools)}
+    remap = ["--ros-args", "-r", f"joint_states:={ros_names.RELAYED_JOINTS}"] * (hardware == "ros2_control")
     return [
         *([module("recorder", "prism_bringup.recorder", record=record)] if record else []),
         *([module("emulator", "prism_bringup.emulator")] if hardware == "emulated" else []),
-        module("sim", "prism_bringup.sim")
-        if hardware == "sim"
-        else module("bridge", "prism_bridge.node", hardware=hardware),
+        module("sim", "prism_bringup.sim") if hardware == "sim" else module("bridge", "prism_bridge.node"),
         module("planner", "prism_planner.node"),
-        NodeSpec(f"prism_{publisher}", publisher, publisher, [], description | clock),
+        NodeSpec(f"prism_{publisher}", publisher, publisher, remap, description | clock),
         *([NodeSpec("rviz", "rviz2", "rviz2", ["-d", str(RVIZ_LAYOUT)], clock)] if rviz.lower() == "true" else []),
     ]

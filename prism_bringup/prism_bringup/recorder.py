@@ -1,6 +1,7 @@
 """Writes PRISM's topics to a rosbag2 in MCAP. python -m prism_bringup.recorder --ros-args -p record:=DIR"""
 
 import time
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -20,12 +21,12 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from prism_core import process, ros_names
+from prism_core import commissioning, process, ros_names
 from prism_core.errors import InputError
 from prism_core.settings import Settings
 
 FLUSH = 0.25  # s; a crash loses no more than this
-LATCHED = (ros_names.SETTINGS, ros_names.CYCLE, ros_names.SIM_EPISODE, ros_names.SIM_VERDICT)
+LATCHED = (ros_names.SETTINGS, ros_names.HARDWARE, ros_names.CYCLE, ros_names.SIM_EPISODE, ros_names.SIM_VERDICT)
 
 
 def topics(settings: Settings) -> dict[str, Any]:
@@ -36,6 +37,8 @@ def topics(settings: Settings) -> dict[str, Any]:
         ros_names.SIM_EPISODE: SimEpisode,
         ros_names.SIM_VERDICT: Verdict,
         ros_names.JOINT_STATES: JointState,
+        ros_names.RELAYED_JOINTS: JointState,
+        ros_names.HARDWARE: String,
         ros_names.BRIDGE_STATE: BridgeState,
         ros_names.PLAN: JointVelocityPlan,
         ros_names.PLANNER_STATUS: PlannerStatus,
@@ -52,14 +55,15 @@ def unused(folder: Path) -> Path:
 
 class Recorder:
     def __init__(self, node: Node) -> None:
-        _, settings = ros_names.task_and_settings(node)
+        _, stated = ros_names.task_and_stated(node)
+        settings = commissioning.settings_for(ros_names.parameter(node, "hardware", "sim"), stated)
         if not (folder := ros_names.parameter(node, "record", "")):
             raise InputError("the parameter `record` must name a folder")
         path, types = unused(Path(folder).expanduser()), get_typestore(Stores.ROS2_JAZZY)
         prefix = Path(prism_msgs.__file__).parents[4]  # above lib/python3.N/site-packages/prism_msgs
         for file in (prefix / "share" / "prism_msgs" / "msg").glob("*.msg"):
             types.register(get_types_from_msg(file.read_text(), f"prism_msgs/msg/{file.stem}"))
-        self._node, self._writer = node, Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
+        self.path, self._node, self._writer = path, node, Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
         try:
             self._writer.open()
         except OSError as error:
@@ -84,6 +88,12 @@ class Recorder:
 
     def close(self) -> None:
         self._writer.close()
+
+    def abandon(self) -> None:
+        """After a failed write. What was flushed before stays readable."""
+        storage: Any = self._writer.storage
+        with suppress(OSError):
+            storage.bio.close()
 
     def _write(self, connection: interfaces.Connection, data: bytes) -> None:
         self._writer.write(connection, self._node.get_clock().now().nanoseconds, data)
@@ -111,12 +121,16 @@ def main() -> None:
         recorder = Recorder(node)
         executor.add_node(node)
         ending = process.settle_in()
-        while not ending():
-            due = time.monotonic() + FLUSH
-            while (left := due - time.monotonic()) > 0:
-                executor.spin_once(timeout_sec=left)
-            recorder.flush()
-        recorder.close()
+        try:
+            while not ending():
+                due = time.monotonic() + FLUSH
+                while (left := due - time.monotonic()) > 0:
+                    executor.spin_once(timeout_sec=left)
+                recorder.flush()
+            recorder.close()
+        except OSError as error:
+            recorder.abandon()
+            raise InputError(f"cannot record to {recorder.path}: {error.strerror}. The bag is cut short") from None
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from rclpy.node import Node
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
+from prism_bridge.announce import announce
 from prism_bridge.server import Bridge, serve
 from prism_bringup.stage import Stage
 from prism_core import ros_names
@@ -65,9 +66,10 @@ class MujocoDriver:
 
 
 def build(node: Node) -> Bridge:
-    factor, stage = ros_names.real_time_factor(node), Stage(node)
+    factor, stage = ros_names.real_time_factor(node), Stage(node, "sim")
     settings, driver = stage.task.settings, MujocoDriver(node, stage, factor)
     bridge = Bridge(node, settings, stage.task.scene.tools, driver, lenient=not settings.planner.keeps_limits)
+    announce(node, "sim")
     if refusal := bridge.arm():
         raise InputError(f"cannot start: {refusal}")
     node.get_logger().info(f"simulating `{stage.task.name}` with seed {stage.task.settings.seed}, armed")

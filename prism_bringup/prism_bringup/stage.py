@@ -8,7 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 
-from prism_core import ros_names
+from prism_core import commissioning, ros_names
 from prism_core.limits import Limits
 from prism_core.pose import Pose
 from prism_core.pose_stream import marker_pose
@@ -23,8 +23,9 @@ from prism_planner.world.trial import Trial
 class Stage:
     """Sets a trial up from the node's parameters. It judges each run that the planner reports to have begun."""
 
-    def __init__(self, node: Node) -> None:
-        name, settings = ros_names.task_and_settings(node)
+    def __init__(self, node: Node, hardware: str = "emulated") -> None:
+        name, stated = ros_names.task_and_stated(node)
+        settings = commissioning.settings_for(hardware, stated)
         self.task = task = load_task(name, settings)
         layout, survey = task.layout(settings.seed), Survey(task.scene, Limits.of(settings))
         self.trial = Trial(task, settings.seed, layout, home_angles(task, layout, survey), survey)

@@ -60,6 +60,17 @@ def unstated(stated: dict[str, Any], payload_keys: Sequence[str]) -> str | None:
     return f"real arms assume nothing, so the settings must state {', '.join(missing)}" if missing else None
 
 
+def notes(hardware: str, stated: dict[str, Any], payload_keys: Sequence[str]) -> list[str]:
+    """What an operator should hear before arming."""
+    found = []
+    if limits := inherited_limits(stated):
+        listed = ", ".join(f"limits.{key} {value:g}" for key, value in limits.items())
+        found.append(f"until they are stated, a first run's limits apply: {listed}")
+    if refusal := unstated(stated, payload_keys):
+        found.append(refusal if hardware in REAL else f"only the emulator can be armed: {refusal}")
+    return found
+
+
 def _at(stated: Any, dotted_key: str) -> Any:
     for key in dotted_key.split("."):
         stated = stated.get(key) if isinstance(stated, dict) else None

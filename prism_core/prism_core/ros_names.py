@@ -10,7 +10,7 @@ from prism_core.errors import InputError
 from prism_core.pose import Pose
 from prism_core.settings import FRAME as FRAME
 from prism_core.settings import Settings
-from prism_core.settings_file import load_settings
+from prism_core.settings_file import read_stated
 from prism_core.ur5e import SIDES
 
 JOINT_STATES = "/joint_states"
@@ -31,10 +31,10 @@ def pose_topic(settings: Settings, name: str) -> str:
     return settings.pose_source(name).topic or f"/prism/objects/{name}/pose"
 
 
-def task_and_settings(node: Any) -> tuple[str, Settings]:
+def task_and_stated(node: Any) -> tuple[str, dict[str, Any]]:
     """From the parameters `task`, `config` (files, parted by colons) and `seed` (negative: that of the settings)."""
     task, config, seed = (parameter(node, *each) for each in (("task", "ball"), ("config", ""), ("seed", -1)))
-    return task, load_settings(filter(None, config.split(os.pathsep)), [f"seed={seed}"] if seed >= 0 else [])
+    return task, read_stated(filter(None, config.split(os.pathsep)), [f"seed={seed}"] if seed >= 0 else [])
 
 
 def real_time_factor(node: Any) -> float:
@@ -71,9 +71,16 @@ def read_stamped_pose(message: Any, settings: Settings, position_only: bool = Fa
     """From a geometry_msgs/PoseStamped in any frame that the settings know, into the cell's."""
     frames = {name.lstrip("/"): frame for name, frame in settings.frames.items()}
     name, pose = message.header.frame_id.lstrip("/"), read_pose(message.pose, position_only)
-    if name != FRAME and name not in frames:
-        raise InputError(f"expected the frame '{FRAME}' or one that `frames` places, received {name!r:.60}")
+    if name != FRAME and not (name and name in frames):
+        received = f"{name!r:.60}" if name else "an empty frame_id"
+        raise InputError(f"expected the frame '{FRAME}' or one that `frames` places, received {received}")
     return pose if name == FRAME else frames[name].pose @ pose
+
+
+def states_a_pose(message: Any) -> bool:
+    """Whether anyone has filled this geometry_msgs/PoseStamped in."""
+    at, turn = message.pose.position, message.pose.orientation
+    return bool(message.header.frame_id) or any((at.x, at.y, at.z, turn.x, turn.y, turn.z))
 
 
 def read_joints(message: Any) -> dict[str, tuple[float, float, float]]:

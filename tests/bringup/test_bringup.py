@@ -9,15 +9,17 @@ import numpy as np
 import pytest
 import yaml
 
-from example_files import lab_settings
-from prism_bridge.outfit import equipment_for
+from example_files import EXAMPLES, lab_settings
+from prism_bridge.outfit import outfit_for
 from prism_bringup import launching, replay
 from prism_bringup.bags import Recording
 from prism_bringup.urdf import urdf
 from prism_core import process, ros_names
 from prism_core.errors import InputError
+from prism_core.settings import Settings
 from prism_core.settings_file import load_settings
 from prism_core.ur5e import SIDES
+from prism_planner.tasks.outfit import outfit_of
 from prism_planner.tasks.registry import load_task
 
 LAB = load_task("handover", lab_settings("handover"))
@@ -59,6 +61,19 @@ def test_each_kind_of_hardware_gets_its_nodes(arguments, expected):
     assert {spec.parameters["use_sim_time"] for spec in specs} == {not arguments}
 
 
+@pytest.mark.parametrize("hardware", ["emulated", "ur_rtde", "ros2_control"])
+def test_a_planner_that_is_not_shown_safe_is_refused_before_anything_starts(tmp_path, hardware):
+    (tmp_path / "cell.yaml").write_text("preset: paper")
+    with pytest.raises(InputError, match=r"simulation only: preset: paper, planner.optimizer: mppi"):
+        launching.nodes(hardware=hardware, config=str(tmp_path / "cell.yaml"))
+
+
+def test_a_users_task_states_its_own_payload_unless_it_inherits_one(tmp_path):
+    (tmp_path / "mine.py").write_text("from prism_planner.tasks.ball import Ball\nclass Mine(Ball): pass")
+    assert outfit_of(load_task(str(tmp_path / "mine.py"), Settings())).payload_keys == ("radius", "mass")
+    assert outfit_of(load_task(str(EXAMPLES / "push.py"), Settings())).payload_keys == ()
+
+
 @pytest.mark.parametrize(
     ("config", "message"),
     [
@@ -96,9 +111,12 @@ def test_discovery_stays_on_this_host_unless_the_user_says_otherwise(monkeypatch
 
 
 def test_the_bridge_learns_a_tasks_equipment_or_why_it_cannot_run():
-    assert equipment_for("handover", LAB.settings).model_dump() == LAB.scene.equipment.model_dump()
+    assert outfit_for("handover", LAB.settings).model_dump() == {
+        "equipment": LAB.scene.equipment.model_dump(),
+        "payload_keys": ("size", "mass"),
+    }
     with pytest.raises(InputError, match=r"^cell.left.tool.type: this task needs a gripper"):
-        equipment_for("tray", load_settings([], ["cell.left.tool=palm"]))
+        outfit_for("tray", load_settings([], ["cell.left.tool=palm"]))
 
 
 @pytest.mark.parametrize(

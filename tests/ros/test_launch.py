@@ -39,6 +39,7 @@ def test_the_real_ros2_launch_carries_the_ball(open_lab, hardware):
     [
         ("hardware:=ur_rtde", "cell.left.address is not set"),
         ("hardware:=emulated -p use_sim_time:=true", "use_sim_time"),
+        ("hardware:=sim", "unknown hardware"),
         ("hardware:=ros2_control -p real_time_factor:=0.5", "real clock"),
     ],
 )

@@ -1,9 +1,12 @@
 """The planner and sim nodes as separate processes. The simulation is slowed, so that load cannot make plans late."""
 
+import resource
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import rclpy
 from geometry_msgs.msg import PoseStamped, WrenchStamped
 from prism_msgs.action import RunTask
 from prism_msgs.msg import BridgeState, JointVelocityPlan
@@ -12,7 +15,13 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 
 from harness import pose_at
+from prism_bringup.bags import Recording
 from prism_core import ros_names
+from prism_core.settings import Settings
+from prism_core.supervisor import REST_SPEED
+from prism_planner.node.weights import LiveWeights
+from prism_planner.tasks.jobs import jobs_of
+from prism_planner.tasks.registry import load_task
 
 SLOW = 0.5  # of real time
 
@@ -25,6 +34,25 @@ def lab(open_lab):
         yield lab
 
 
+def speed(lab, joints):
+    """Of the fastest joint, by the first joint state that is no older than the bridge's next state."""
+    now = ros_names.seconds(lab.state().header.stamp)
+    lab.wait(lambda: joints and ros_names.seconds(joints[-1].header.stamp) >= now)
+    return abs(np.array(joints[-1].velocity)).max()
+
+
+def test_the_parameters_show_the_tasks_own_weights_for_a_phase_that_put_down_has_too(lab):
+    task, node = load_task("tray", Settings()), rclpy.create_node("weights", context=lab.context)
+    jobs = jobs_of(task)
+    LiveWeights(node, SimpleNamespace(settings=task.settings, jobs=jobs), journal=None)
+    own, put_down = (
+        {term.name: term.default for phase in jobs[name].phases if phase.name == "carry" for term in phase.terms}
+        for name in ("tray", "put_down")
+    )
+    assert {name: node.get_parameter(f"weights.carry.{name}").value for name in own} == own != put_down
+    node.destroy_node()
+
+
 @pytest.mark.parametrize(
     ("task", "goal", "reason"),
     [
@@ -33,6 +61,7 @@ def lab(open_lab):
         ("ball", pose_at(0, 3, 0.3), "out of the arms' reach"),
         ("ball", pose_at(0, np.nan, 0.3), "finite"),
         ("ball", pose_at(0, 0.27, 0.3, frame="map"), "expected the frame 'cell'"),
+        ("ball", pose_at(0, 0.27, 0.3, frame=""), "an empty frame_id"),
     ],
 )
 def test_a_bad_goal_is_refused_with_its_reason_and_no_motion(lab, task, goal, reason):
@@ -49,24 +78,38 @@ def test_cancel_brings_the_arms_smoothly_to_rest_and_a_moved_goal_is_reached(lab
     handle.cancel_goal_async()
     assert lab.result(handle).reason == "cancelled"
     assert lab.state().at_rest
-    assert (
-        max(abs(np.array(each.velocity)).max() for each in joints)
-        > 0.4
-        > 0.01
-        > abs(np.array(joints[-1].velocity)).max()
-    )
+    assert max(abs(np.array(each.velocity)).max() for each in joints) > 0.4 > 0.01 > speed(lab, joints)
     assert feedback[-1].feedback.phase == "carry"
     assert feedback[-1].feedback.distance_to_go > 0.1
 
     goals = lab.node.create_publisher(PoseStamped, ros_names.GOAL, 1)
     lab.wait(goals.get_subscription_count)
     handle = lab.begin("ball")
-    lab.wait_for_phase("carry", cycles=5)
+    lab.wait(lambda: lab.statuses)
+    goals.publish(pose_at(0, 0.2, 0.35, frame=""))
+    lab.wait(lambda: "an empty frame_id" in lab.log("planner").partition(f"{ros_names.GOAL} ignored")[2])
+    assert not any(status.goal_given for status in lab.statuses)
     goals.publish(pose_at(0.1, 0.3, 0.42))
     assert lab.result(handle).success
     verdict = lab.verdict()
     assert (verdict.success, lab.statuses[-1].goal.position.z) == (True, 0.42)
     assert verdict.limit_use.max() <= 1  # over the cancel too
+
+
+def test_a_recorder_that_can_write_no_more_says_so_and_leaves_a_bag_that_opens(lab):
+    lab.start("recorder", "-m", "prism_bringup.recorder", record=lab.logs / "bag")
+    file = lab.wait(lambda: next(lab.logs.glob("bag/*.mcap"), None))
+    lab.wait(lambda: all(mark in file.read_bytes() for mark in (b'["step"]', b'"backend"')))
+    recorder = lab.processes.pop("recorder")
+    resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (file.stat().st_size + 1000,) * 2)
+    try:
+        assert recorder.wait(20) == 2
+    finally:
+        recorder.kill()
+    assert lab.log("recorder").splitlines()[-1].startswith("error: cannot record to")
+    assert "Traceback" not in lab.log("recorder")
+    recording = Recording(file)
+    assert (recording.cut_short, recording.made_with["task"]) == (True, "ball")
 
 
 def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignores_it(lab):
@@ -80,17 +123,22 @@ def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignor
     heard = []
     for topic, kind in topics.items():
         lab.node.create_subscription(kind, topic, lambda message, topic=topic: heard.append((topic, message)), 100)
-    handle = lab.begin("ball", pose_at(0, 0.27, 0.3))
-    lab.wait(lambda: len(heard) > 200)
+    joints, handle = lab.listen(JointState, ros_names.JOINT_STATES), lab.begin("ball", pose_at(0, 0.27, 0.3))
+    lab.wait(lambda: {topic for topic, _ in heard} == set(topics))
+    plan = next(message for topic, message in heard if topic == ros_names.PLAN)
+    heard.clear()
+    lab.wait(lambda: len(heard) > 250)
+    first = [topic for topic, _ in heard].index(ros_names.BRIDGE_STATE)
+    bag = heard[first : first + 200]
     handle.cancel_goal_async()
     lab.result(handle)
-    bag = heard[:200]
 
     lab.call(ros_names.STOP)
-    lab.wait(lambda: lab.call(ros_names.ARM).success)
+    lab.wait(lambda: lab.state().at_rest and speed(lab, joints) < REST_SPEED / 2)
+    assert lab.call(ros_names.ARM).success
     old_plans = lab.node.create_publisher(JointVelocityPlan, ros_names.PLAN, 100)
     lab.wait(lambda: old_plans.get_subscription_count() > 1)
-    old_plans.publish(next(message for topic, message in bag if topic == ros_names.PLAN))
+    old_plans.publish(plan)
     lab.wait(lambda: "last armed" in lab.state().refusal)
     assert (lab.state().plan.id, lab.state().at_rest) == (0, True)
 
@@ -115,10 +163,7 @@ def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignor
     play()
     lab.statuses.clear()
     lab.action.send_goal_async(RunTask.Goal(task="ball", goal=pose_at(0, 0.27, 0.3)))
-    for _ in range(3):
-        play()
-    stamps = [ros_names.seconds(status.header.stamp) for status in lab.statuses]
-    assert (np.diff(stamps) < 0).sum() >= 1
+    lab.wait(lambda: play() or (np.diff([ros_names.seconds(each.header.stamp) for each in lab.statuses]) < 0).any(), 30)
     assert {(status.phase, status.failure) for status in lab.statuses} == {("carry", "")}
 
 

@@ -16,7 +16,7 @@ def connect(order: Order) -> Link:
     if order.address is None:
         from prism_bridge.arms.ros2_control import Ros2ControlLink
 
-        return Ros2ControlLink(order.settings.cell)
+        return Ros2ControlLink(order.settings)
     from prism_bridge.arms.rtde import RtdeLink
 
     acceleration = Limits.for_stopping(order.settings).rates[1].max()

@@ -46,7 +46,8 @@ class Inputs:
         self._state_came = 0
         self.forget()
         node.create_subscription(BridgeState, ros_names.BRIDGE_STATE, self._on_state, newest())
-        node.create_subscription(JointState, ros_names.JOINT_STATES, self._on_joints, newest(4))
+        for topic in (ros_names.JOINT_STATES, ros_names.RELAYED_JOINTS):
+            node.create_subscription(JointState, topic, self._on_joints, newest(4))
         for topic in ros_names.WRENCHES:
             node.create_subscription(WrenchStamped, topic, self._wrench_keeper(topic), newest())
         for name, topic in self._pose_topics.items():

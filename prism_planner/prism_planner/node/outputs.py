@@ -23,7 +23,8 @@ def latched(depth: int = 1) -> QoSProfile:
 
 class Outputs:
     def __init__(self, node: Node, planner: Planner, task: str) -> None:
-        self._node, self._planner = node, planner
+        self._node, self.planner, self._task = node, planner, task
+        self._described: Planner | None = None
         self._plans = node.create_publisher(JointVelocityPlan, ros_names.PLAN, 4)
         self._faults = node.create_publisher(String, ros_names.FAULT, 4)
         self._statuses = node.create_publisher(PlannerStatus, ros_names.PLANNER_STATUS, 10)
@@ -31,9 +32,14 @@ class Outputs:
         self._markers = node.create_publisher(MarkerArray, ros_names.MARKERS, 1)
         self._cycles = node.create_publisher(PlannerCycle, ros_names.CYCLE, latched(100))  # for a recorder that is late
         self._settings = node.create_publisher(String, ros_names.SETTINGS, latched())
-        made_with = {"format": journal.FORMAT, "version": __version__, "task": task, "backend": planner.backend}
-        settings = planner.resolved_settings(task)
-        self._settings.publish(String(data=json.dumps(made_with | {"settings": settings})))
+
+    def settings(self) -> None:
+        """Once for each planner. Call it when the hardware is known, since the limits depend on that."""
+        planner, task = self.planner, self._task
+        if planner is not self._described:
+            made_with = {"format": journal.FORMAT, "version": __version__, "task": task, "backend": planner.backend}
+            self._settings.publish(String(data=json.dumps(made_with | {"settings": planner.resolved_settings(task)})))
+            self._described = planner
 
     def plan(self, plan: Plan) -> None:
         self._plans.publish(JointVelocityPlan(**plan.message_fields()))
@@ -51,7 +57,7 @@ class Outputs:
             self._cycles.publish(PlannerCycle(header=header, **entry))
 
     def status(self, goal: Pose | None, **fields: object) -> None:
-        status = self._planner.status
+        status = self.planner.status
         message = PlannerStatus(
             phase=status.phase,
             distance_to_go=status.distance_to_go,
@@ -67,8 +73,10 @@ class Outputs:
         self._statuses.publish(message)
 
     def diagnostics(self, activity: str, trouble: str | None) -> None:
-        status = self._planner.status
-        figures = {"back end": self._planner.backend, "plan (ms)": f"{1e3 * status.plan_s:.1f}"}
+        status = self.planner.status
+        figures = {"back end": self.planner.backend}
+        if status.plan_s:
+            figures["plan (ms)"] = f"{1e3 * status.plan_s:.1f}"
         values = [KeyValue(key=key, value=value) for key, value in figures.items()]
         level = DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK
         entry = DiagnosticStatus(level=level, name="prism: planner", message=trouble or activity, values=values)
@@ -78,4 +86,4 @@ class Outputs:
 
     def markers(self, poses: dict[str, Pose], goal: Pose | None, plan: Plan | None, text: str) -> None:
         if self._markers.get_subscription_count():
-            self._markers.publish(markers.draw(self._planner, poses, goal, plan, text))
+            self._markers.publish(markers.draw(self.planner, poses, goal, plan, text))

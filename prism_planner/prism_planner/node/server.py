@@ -23,6 +23,7 @@ from prism_core.pose import Pose
 from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, TICK
 from prism_core.supervisor import NOT_ARMED, WATCH_TICKS
 from prism_planner.journal import Journal
+from prism_planner.node.arms import Arms
 from prism_planner.node.inputs import Inputs
 from prism_planner.node.outputs import Outputs, latched
 from prism_planner.node.pacer import Pacer
@@ -48,15 +49,18 @@ class Run:
     heard: float = field(default_factory=time.monotonic)
     first_tick: int | None = None
     token: int | None = None
+    listening: bool = False
     stopping: bool = False
+    blind: bool = False
     failure: str | None = None
 
 
 class PlannerNode(Node):
     def __init__(self) -> None:
         super().__init__("prism_planner")
-        self._task, settings = ros_names.task_and_settings(self)
-        self.planner = Planner(self._task, settings)
+        self._arms = Arms(self)
+        self._task, settings = self._arms.task, self._arms.settings
+        self.planner, self._made_with = Planner(self._task, settings), settings
         self.inputs = Inputs(self, self.planner.settings)
         self._run: Run | None = None
         self._episode: SimEpisode | None = None
@@ -64,7 +68,7 @@ class PlannerNode(Node):
         self._seed, self._runs = settings.seed, 0
         self._plan: Plan | None = None
         self._journal, self._outputs = Journal(self.planner), Outputs(self, self.planner, self._task)
-        LiveWeights(self, self.planner, self._journal)
+        self._weights = LiveWeights(self, self.planner, self._journal)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(0.2, self._show, clock=steady)
         self.create_timer(1.0, lambda: self._outputs.diagnostics(self._activity(), self.inputs.missing()), clock=steady)
@@ -79,7 +83,9 @@ class PlannerNode(Node):
         if run is None:
             self.inputs.resynchronise()
         self.inputs.take_poses()
-        missing = self.inputs.missing() or (self._episode_missing() if run and run.first_tick is None else None)
+        missing = self.inputs.missing()
+        if state and not (run and run.first_tick is not None):
+            missing = self._follow_hardware(state) or missing or (self._episode_missing() if run else None)
         if run and time.monotonic() - run.heard > SILENCE and (missing or state is last):
             return self._finish(run, missing or "the bridge has fallen silent")
         if missing or state is None or state is last:
@@ -90,21 +96,42 @@ class PlannerNode(Node):
         if run is None:
             return None
         run.heard = time.monotonic()
+        if not run.listening:  # this state may be older than the goal, and than an arming just before it
+            run.listening = True
+            return None
         if state.fault == NOT_ARMED and self._following_a_bag() and not run.handle.is_cancel_requested:
             return None  # a bag that has not yet come to the arming
         if state.fault:
-            return self._finish(run, f"the arms are stopped: {state.fault}")
+            return self._finish(run, f"the arms are stopped: {state.fault}") if state.at_rest else None
         if run.token not in (None, state.plan.token):  # the stop itself was missed, by a planner that was frozen
             return self._finish(run, "the arms have been stopped and armed again")
         run.token = state.plan.token
         if run.handle.is_cancel_requested:
             self._stop(run, "cancelled")
+        if run.stopping and run.first_tick is None:  # a cycle would begin the job
+            return self._finish(run) if state.at_rest else None
         if run.pacer.due(state.tick, state.received_id, state.received_tick):
-            if run.stopping and state.at_rest:
+            if run.stopping and state.at_rest and (run.blind or self.planner.status.settled):
                 return self._finish(run)
             self._cycle(run, state)
             self._outputs.cycles(self._journal, state.header)
         return None
+
+    def _follow_hardware(self, state: BridgeState) -> str | None:
+        """Have the planner that suits the bridge's arms. Returns what must come first, or None."""
+        if missing := self._arms.follow(state, self._following_a_bag()):
+            return missing
+        if self._arms.settings == self._made_with:
+            self._outputs.settings()
+            return None
+        self.get_logger().info(f"the bridge drives `{self._arms.hardware}`: taking the limits that apply there")
+        self._made_with, self._seed = self._arms.settings, self._arms.settings.seed
+        self.planner = self._outputs.planner = Planner(self._task, self._made_with)
+        self._journal = Journal(self.planner)
+        self._weights.hand_over(self._journal)
+        if self._run:
+            self._run.heard = time.monotonic()
+        return "the bridge's state is older than the planner"
 
     def _after_time_jump(self, run: Run | None) -> None:
         """A new bridge, or a bag that has looped or been wound on: nothing that was known still holds."""
@@ -132,6 +159,7 @@ class PlannerNode(Node):
             plan = self._journal.step(self.inputs.observation(running, self._goal_of(run)), running, latency)
         except InputError as error:
             self._stop(run, str(error))
+            run.blind = True  # so no back-off can be planned
             if state.at_rest:
                 return
             self._outputs.fault(str(error))
@@ -154,8 +182,8 @@ class PlannerNode(Node):
 
     def _begin(self, run: Run, state: BridgeState) -> None:
         episode, task = self._episode if state.simulated else None, self.planner.task
-        if not state.simulated:
-            task.settings.planner.refuse_baselines()
+        if not self._following_a_bag():
+            self._arms.check(task)
         if episode and episode.task != task.name:
             raise InputError(f"the simulation runs `{episode.task}`, and this planner was started for `{task.name}`")
         if episode and episode.seed != self._seed:  # the seed draws the obstacles too
@@ -186,7 +214,9 @@ class PlannerNode(Node):
             self._journal.tell("stop")
 
     def _finish(self, run: Run, failure: str | None = None) -> None:
-        run.failure, self._run = failure or run.failure, None
+        # A fault of the planner's comes before whatever followed it: a cancel, the time limit, the bridge's stop.
+        fault = self.planner.status.fault if run.first_tick is not None else None
+        run.failure, self._run = _in_one_line(fault, run.failure, failure), None
         if run.first_tick is not None:
             self._publish_status(run, 0)
         run.finished.set_result(run.failure or "")
@@ -217,7 +247,7 @@ class PlannerNode(Node):
         try:
             if self._run:
                 raise InputError(f"`{self._run.task}` is running: cancel it first")
-            goal = self._checked(handle.request.goal) if handle.request.goal.header.frame_id else None
+            goal = self._checked(handle.request.goal) if ros_names.states_a_pose(handle.request.goal) else None
             pacer = Pacer(self.planner.settings.planner.latency_periods)
             self._run = run = Run(handle, self.planner.job_named(handle.request.task or self._task), goal, pacer)
             failure = await run.finished
@@ -251,6 +281,12 @@ class PlannerNode(Node):
         with blamed():
             self.planner.task.check_goal(pose, self.planner.layout.start)
         return pose
+
+
+def _in_one_line(*reasons: str | None) -> str | None:
+    """In order, less those that another one quotes."""
+    given = list(dict.fromkeys(filter(None, reasons)))
+    return "; ".join(each for each in given if sum(each in other for other in given) == 1) or None
 
 
 def main() -> None:

@@ -28,6 +28,11 @@ class LiveWeights:
             raise InputError(result.reason)
         node.add_on_set_parameters_callback(self._on_set)
 
+    def hand_over(self, journal: Journal) -> None:
+        """To another planner of the same task."""
+        self._journal = journal
+        journal.tell("set_weights", self._weights)
+
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
         weights = self._weights
         for parameter in parameters:

@@ -4,10 +4,11 @@ import sys
 
 from prism_core.errors import InputError
 from prism_core.settings import Settings
+from prism_planner.tasks.outfit import outfit_of
 from prism_planner.tasks.registry import load_task
 
 try:
     task = load_task(sys.argv[1], Settings.model_validate_json(sys.stdin.read()))
 except InputError as error:
     sys.exit(" ".join(str(error).splitlines()))
-print("\n" + task.scene.equipment.model_dump_json())  # on a line of its own, whatever a user's task has printed
+print("\n" + outfit_of(task).model_dump_json())  # on a line of its own, whatever a user's task has printed
