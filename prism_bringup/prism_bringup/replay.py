@@ -11,8 +11,10 @@ from prism_core.plan import Plan
 from prism_core.schema import merge
 from prism_core.settings import Settings
 from prism_core.settings_file import load_settings
+from prism_core.ur5e import SIDES
 from prism_planner.journal import plan_again
 from prism_planner.planner import Planner
+from prism_planner.tasks.registry import load_task
 
 
 def set_up(
@@ -31,7 +33,18 @@ def set_up(
     ):
         if ".py" in str(used) and used != given:
             raise InputError(f"it was recorded with {key} {used!r:.200}: name that file with --set")
-    return task or recorded["task"], settings
+    task = task or recorded["task"]
+    return task, _with_old_grippers(task, settings, recorded["settings"])
+
+
+def _with_old_grippers(task: str, settings: Settings, recorded: dict[str, Any]) -> Settings:
+    """Bags from before `tool.yaw_deg` lack that key. Their grippers closed along the flange's y."""
+    for arm, side in enumerate(SIDES):
+        tool = recorded.get("cell", {}).get(side, {}).get("tool")
+        old = tool and "yaw_deg" not in tool and settings.cell.arms[arm].tool.yaw_deg is None
+        if old and load_task(task, settings).scene.tools.each[arm].has_fingers:
+            settings = settings.overlaid({"cell": {side: {"tool": {"yaw_deg": 90}}}})
+    return settings
 
 
 def compare(

@@ -1,7 +1,9 @@
 """The parts of bringing a cell up that need no running nodes."""
 
+import json
 import shutil
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import mujoco
@@ -133,6 +135,14 @@ def test_a_recording_never_picks_code_to_run(recorded, message):
         replay.set_up(recording, None, [], [])
     task, settings = replay.set_up(recording, "mine.py", [], ["planner.optimizer=/mine.py:Rule", "task.scene=ball"])
     assert (task, settings.planner.optimizer) == ("mine.py", "/mine.py:Rule")
+
+
+def test_the_grippers_of_an_old_recording_close_along_the_flanges_y_as_they_did():
+    stored = json.loads((Path(__file__).parents[1] / "data/result-0.2.0.json").read_text())
+    task, settings = replay.set_up(SimpleNamespace(made_with=stored), None, [], [])
+    assert load_task(task, settings).scene.tools.tips.rotation == pytest.approx(np.array([np.eye(3)] * 2))
+    stored["settings"] = LAB.settings.overlaid({"cell": {"left": {"tool": {"yaw_deg": None}}}}).model_dump(mode="json")
+    assert replay.set_up(SimpleNamespace(made_with=stored), None, [], [])[1].cell.left.tool.yaw_deg is None
 
 
 def test_someone_elses_bag_is_refused_with_the_topics_found_and_missing(shared_data):

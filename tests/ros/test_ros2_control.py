@@ -102,7 +102,7 @@ class TestStatedCell:
 
     @staticmethod
     def arm(lab):
-        lab.wait(lambda: lab.state().at_rest)
+        lab.state(until=lambda state: state.at_rest)
         response = lab.call(ros_names.ARM)
         assert response.success, response.message
 
@@ -143,7 +143,7 @@ class TestStatedCell:
         lab, _ = rig
         self.arm(lab)
         self.send(lab, 0.4)
-        assert "times its velocity limit" in lab.wait(lambda: lab.state().fault, seconds=10)
+        assert "times its velocity limit" in lab.state(until=lambda state: state.fault or state.plan.id).fault
 
     def test_a_paused_arm_is_left_with_no_command_to_resume(self, rig):
         lab, driver = rig
@@ -153,7 +153,7 @@ class TestStatedCell:
         lab.wait(lambda: gone(process), seconds=10)
         driver.scaling = 100.0
         assert np.array([each[-1] for each in driver.commands]) == pytest.approx(driver.position)
-        assert "scaled" in lab.state().fault
+        assert "scaled" in lab.state(until=lambda state: state.fault).fault
 
     def test_a_planner_started_by_hand_takes_the_bridges_limits_and_the_namespaced_joints(self, rig):
         lab, driver = rig
@@ -192,4 +192,4 @@ class TestStatedCell:
         lab.rest(0.2)
         assert driver.position == pytest.approx(held, abs=5e-4)
         assert driver.position[0, 5] < plan.position(1e9)[5] - 0.005  # the plan was not run out
-        assert fault == "both killed" or lab.wait(lambda: lab.state().fault)
+        assert fault == "both killed" or lab.state(until=lambda state: state.fault)
