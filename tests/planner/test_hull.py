@@ -1,7 +1,7 @@
 """Collision shapes contain the makers' meshes, in the plant and in the planner, however a tool is turned."""
 
 import runpy
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,15 +11,20 @@ import pytest
 import trimesh
 from scipy.optimize import linprog
 
+from prism_bringup.urdf import urdf
+from prism_core.limits import Limits
 from prism_core.pose import Pose
 from prism_core.settings_file import load_settings
 from prism_core.solids import Solids
 from prism_core.tools import GripperCommand
+from prism_planner.guide.survey import Survey
+from prism_planner.tasks import residuals
 from prism_planner.tasks.registry import load_task
 from prism_planner.world import hull
 from prism_planner.world.disturbances import draw_physics
 from prism_planner.world.models import place_fingers, planning_model
 from prism_planner.world.plant import Plant
+from prism_planner.world.scene import box
 
 FITTING = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "fit_capsules.py"))
 LINKS = [f"left_{name}_link" for name in FITTING["LINKS"]]
@@ -164,6 +169,10 @@ def test_a_tool_turns_about_the_flange_everywhere_but_in_the_wrench(yaw):
         assert to_flange.rotation @ data.joint("left_finger_a").xaxis == pytest.approx(closing)
     tips = [each.end for each in hull.hull(scene.tools.each[0], grips=True) if each.part == hull.Part.TIPS]
     assert np.subtract(*tips[::-1]) == pytest.approx(0.048 * closing)
+    described = ElementTree.fromstring(urdf(load_settings([], []), scene.tools)).find(
+        "*[@name='left_tip_joint']/origin"
+    )
+    assert Pose.from_rpy((0, 0, 0), described.get("rpy").split()).rotation[:, 1] == pytest.approx(closing)
     assert (scene.identity == plant_with().scene.identity) == (yaw == 0)
 
     plant.data.body("left_tool").xfrc_applied[0] = 10
@@ -172,3 +181,42 @@ def test_a_tool_turns_about_the_flange_everywhere_but_in_the_wrench(yaw):
     flanges = scene.flanges(plant.angles)
     felt = scene.tools.contact_force(flanges, plant.arms().wrenches[:, :3])[0]
     assert flanges.rotation[0] @ felt == pytest.approx([10, 0, 0], abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["ball", "tray", "handover", "box"])
+def test_the_arms_keep_their_margins_at_the_corners_of_each_tasks_ranges(name):
+    task = load_task(name, load_settings([], []))
+    survey, start = Survey(task.scene, Limits.of(task.settings)), task.start_region(np.random.default_rng(0))
+    poses = [
+        Pose.at(region.centre + np.multiply(corner, region.spread), yaw)
+        for region in (start, task.goal_region(Pose.at(start.centre)))
+        for corner in product((-1, 1), repeat=3)
+        for yaw in region.yaw
+    ]
+    tips = [pose @ task.grasps for pose in poses]
+    if name == "handover":  # the nearer arm alone
+        tips = [
+            Pose.stack([(each if arm == (pose.position[0] > 0) else task.home_tools).pick(arm) for arm in range(2)])
+            for pose, each in zip(poses, tips, strict=True)
+        ]
+    angles, reached = survey.angles(Pose(*map(np.array, zip(*tips, strict=True))), task.reference_angles)
+    reached = reached.all(axis=1)
+    assert (~reached).sum() == (6 if name == "tray" else 0)  # those goals are drawn again
+    obstacles = [box("wall", (0.4, 0.02, 0.3), (0, 0, 0.15))] if name == "ball" else task.layout(0).obstacles
+    gaps = survey.gaps(angles.reshape(-1, 12), Pose.stack(poses), Solids.of(obstacles))
+    assert (gaps.table[reached] > residuals.FROM_TABLE).all()
+    assert (gaps.own_arm[reached] > residuals.FROM_OWN_ARM).all()
+    assert (gaps.other_arm[reached] > residuals.FROM_OTHER_ARM).all()
+    assert (gaps.payload > residuals.FROM_PAYLOAD)[reached, :, : hull.Part.TIPS].all()
+    assert gaps.obstacles[reached].min() > 0.02
+
+
+def test_a_2f85_has_room_for_the_largest_cube_that_it_may_take():
+    task = load_task(
+        "handover", load_settings([], ["cell.left.tool=2f85", "cell.right.tool=2f85", "task.payload.size=0.075"])
+    )
+    tool, cube = task.scene.tools.each[0], task.grasps.inverse().pick(0)
+    for capsule in hull.tool_body(tool):
+        axis = tool.tip.inverse().apply(np.linspace(capsule.start, capsule.end))
+        gap = task.scene.payload.distance(cube, axis).min() - capsule.radius
+        assert gap > (0.005 if capsule.part == hull.Part.TIPS else 2 * residuals.FROM_PAYLOAD[capsule.part])

@@ -29,8 +29,10 @@ def test_closed_grippers_carry_a_soft_ball_with_the_squeeze_and_dent_asked_for()
     assert episode.perform("put_down").failure is None
 
 
-def test_a_hand_e_and_a_2f85_hand_a_cube_over():
-    assert Episode(Planner("handover", lab_settings("handover")), seed=0).run("handover").record["failure"] is None
+def test_a_hand_e_and_a_2f85_hand_a_cube_over_however_they_are_turned():
+    turned = ["cell.left.tool.yaw_deg=35", "cell.right.tool.yaw_deg=-90"]
+    planner = Planner("handover", load_settings([LAB / "cell.yaml", LAB / "handover.yaml"], turned))
+    assert Episode(planner, seed=0).run("handover").record["failure"] is None
 
 
 def test_a_palm_and_a_gripper_take_a_ball_from_the_table_and_put_it_down_on_a_fixture(planner_for):

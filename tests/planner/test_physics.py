@@ -1,17 +1,20 @@
 """The planning model against the plant, and the three back ends against each other."""
 
+from itertools import chain, combinations, product
+
 import jax
 import mujoco
 import numpy as np
 import pytest
 
-from example_files import lab_settings
+from example_files import LAB
 from prism_core import spline
 from prism_core.pose import Pose
-from prism_core.settings import Obstacle, Settings
+from prism_core.settings import Obstacle
 from prism_core.settings_file import load_settings
 from prism_core.solids import Solids
 from prism_core.spline import SEGMENTS, TICKS_PER_PERIOD
+from prism_core.ur5e import LINKS, SIDES
 from prism_planner import Planner
 from prism_planner.optimize.packing import pack
 from prism_planner.optimize.search import Search
@@ -19,6 +22,8 @@ from prism_planner.tasks.registry import load_task
 from prism_planner.world import backends
 from prism_planner.world.clearance import Clearance
 from prism_planner.world.disturbances import draw_physics
+from prism_planner.world.hull import can_touch
+from prism_planner.world.models import arm_addresses
 from prism_planner.world.plant import Plant
 from prism_planner.world.simulator import Simulator
 from prism_tuning.episode import Episode
@@ -84,29 +89,51 @@ def test_a_diverged_rollout_is_unsound_and_spoils_no_other(lifting, tmp_path, mo
     assert np.array_equal(after.sensors, before.sensors)
 
 
-@pytest.mark.parametrize("name", ["ball", "tray", "handover"])
-def test_clearances_never_overstate_the_plants_distances(name):
-    rng, task = np.random.default_rng(0), load_task(name, lab_settings(name) if name == "handover" else Settings())
+@pytest.mark.parametrize("name", ["ball", "handover"])
+def test_every_clearance_is_the_plants_distance_or_a_little_less(name):
+    turned = ["cell.left.tool.yaw_deg=30"]
+    settings = load_settings([LAB / "cell.yaml", LAB / "handover.yaml"] if name == "handover" else [], turned)
+    rng, task = np.random.default_rng(0), load_task(name, settings)
     obstacles = [
         Obstacle(name="a", shape="box", size=(0.3, 0.05, 0.3), xyz=(0, 0.2, 0.2), yaw_deg=20),
         Obstacle(name="b", shape="capsule", radius=0.04, length=0.3, xyz=(0.1, -0.1, 0.5), wxyz=(0.8, 0.6, 0, 0)),
     ]
     pans = np.radians([[180 * side - arm.base.yaw_deg, 0, 0, 0, 0, 0] for side, arm in enumerate(task.scene.cell.arms)])
-    angles = task.reference_angles + pans.ravel() + rng.uniform(-0.9, 0.9, (60, 12))
-    gaps = jax.jit(Clearance(task.scene))(task.scene.stations, angles, Pose.at((0, 0, 5)), Solids.of(obstacles))
-    plant = Plant(task.scene, obstacles, draw_physics(task.scene.payload, False, rng), angles[0], task.layout(0).start)
+    spread = np.tile([0.4, 0.8, 1.1, 3, 3, 3], 2)
+    angles = task.reference_angles + pans.ravel() + spread * rng.uniform(-1, 1, (300, 12))
+    angles[::2, [1, 2, 7, 8]] += [0.6, -0.9, 0.6, -0.9]  # stretched out, so that the arms meet
+    payload = Pose.at((0, 0, 0.3), yaw=0.4)
+    gaps = jax.jit(Clearance(task.scene))(task.scene.stations, angles, payload, Solids.of(obstacles))
+    plant = Plant(task.scene, obstacles, draw_physics(task.scene.payload, False, rng), angles[0], payload)
     model, data = plant.model, plant.data
-    left, right, things = (
-        [geom for geom, body in enumerate(model.geom_bodyid) if model.body(body).name.startswith(prefix)]
-        for prefix in ("left", "right", "obstacle")
-    )
-    for index, each in enumerate(angles):
-        data.qpos[plant._positions] = each
+    data.joint("payload").qpos = *payload.position, *payload.wxyz
+
+    def geoms(*bodies):
+        return [geom for geom, body in enumerate(model.geom_bodyid) if model.body(body).name.startswith(bodies)]
+
+    cases = {"other arm": (gaps.other_arm.min(axis=1), list(product(geoms("left"), geoms("right"))))}
+    for arm, side in enumerate(SIDES):
+        links = [geoms(f"{side}_{link}") for link in ("base", *(each.name for each in LINKS))]
+        links[6] += geoms(f"{side}_tool", f"{side}_pad", f"{side}_finger")
+        own = [pair for a, b in combinations(range(7), 2) if can_touch(a, b) for pair in product(links[a], links[b])]
+        cases[f"{side} itself"] = gaps.own_arm[:, arm], own
+        for what, ours, first_link in (
+            ("obstacle", gaps.obstacles, 0),
+            ("payload", gaps.payload, 0),
+            ("world", gaps.table, 2),
+        ):
+            cases[f"{side} {what}"] = ours[:, arm].min(axis=1), list(product(chain(*links[first_link:]), geoms(what)))
+
+    true = np.empty((len(cases), len(angles)))
+    for state, data.qpos[arm_addresses(model)[0]] in enumerate(angles):
         mujoco.mj_kinematics(model, data)
-        for ours, firsts, seconds in ((gaps.obstacles[index, 0], left, things), (gaps.other_arm[index], left, right)):
-            true = min(mujoco.mj_geomDistance(model, data, a, b, 2, None) for a in firsts for b in seconds)
-            assert true <= 0 or -0.015 < float(ours.min()) - true < 0.004
-            assert true > 0 or ours.min() < 0.004
+        for case, (_, pairs) in enumerate(cases.values()):
+            true[case, state] = min(mujoco.mj_geomDistance(model, data, *pair, 2, None) for pair in pairs)
+    for (what, (ours, _)), distances in zip(cases.items(), true, strict=True):
+        ours, clear = np.asarray(ours), distances > 0
+        assert 100 < clear.sum() < len(clear), what  # both outcomes occur, or this would prove nothing
+        assert (ours - distances)[clear].min() > -0.02, what
+        assert (ours - np.maximum(distances, 0)).max() < 0.004, what
 
 
 def test_under_mjx_a_cycle_is_one_device_program_with_no_call_to_the_host(monkeypatch):

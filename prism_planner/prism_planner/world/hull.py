@@ -66,8 +66,8 @@ def tool_body(tool: Tool) -> list[Capsule]:
     def housing(start: float, end: float, radius: float) -> Capsule:
         return _on_tool(tool, Part.HAND, (0, 0, start - tool.length), (0, 0, end), radius)
 
-    if tool.type == "2f85":  # its linkage spreads to either side
-        linkage = _on_tool(tool, Part.HAND, (0, -0.0502, -0.0834), (0, 0.0502, -0.0834), 0.0412)
+    if tool.type == "2f85":  # its linkage spreads to either side, and comes as near to a large payload as fingers do
+        linkage = _on_tool(tool, Part.TIPS, (0, -0.0502, -0.0834), (0, 0.0502, -0.0834), 0.0415)
         return [housing(0, -0.11, 0.042), linkage]
     return [housing(0.01, -0.0875, 0.0375) if tool.has_fingers else housing(0.01, -0.065, 0.025)]
 
@@ -81,10 +81,10 @@ def hull(tool: Tool, grips: bool) -> tuple[Capsule, ...]:
         ]
 
     if tool.type == "2f85":
-        tips = pair((0, 0.0171, -0.0431), (0, 0.0021, -0.0167), 0.0212)
+        tips = pair((0, 0.0171, -0.0431), (0, 0.0021, -0.0167), 0.0216)
         if grips:
             tips = [each._replace(between_fingers=True) for each in tips]
-            tips += pair((0, 0.042, -0.0497), (0, 0.0258, -0.0204), 0.0246)
+            tips += pair((0, 0.044, -0.0497), (0, 0.0272, -0.0196), 0.026)
     elif tool.has_fingers:
         y = 0.024 if grips else 0.002
         tips = pair((0, y, -0.045), (0, y, -0.01), 0.017)
