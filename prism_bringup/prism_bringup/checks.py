@@ -7,6 +7,8 @@ from prism_planner.guide.home import home_angles
 from prism_planner.guide.survey import Survey
 from prism_planner.tasks.jobs import check_weights, jobs_of
 from prism_planner.tasks.task import Task
+from prism_planner.world import backends
+from prism_planner.world.simulator import Simulator
 
 
 def check_settings(task: Task) -> list[str]:
@@ -14,6 +16,8 @@ def check_settings(task: Task) -> list[str]:
     check_weights(settings.weights, jobs_of(task))
     if task.source.endswith(".py") or settings.planner.optimizer not in OPTIMIZERS:
         Planner(task)  # compiling finds the mistakes in residuals and rules
+    else:
+        backends.create(Simulator(task.scene).model, settings.planner)  # it may be absent, wrong, or short of memory
     home_angles(task, task.layout(settings.seed), Survey(task.scene, Limits.of(settings)))
     return [f"the settings suit `{task.name}`, and its start, goal and home pose are within reach"]
 
