@@ -1,11 +1,14 @@
 """`prism check`. Each function raises InputError, or returns what it has found to be in order."""
 
+from typing import Any
+
 from prism_core.limits import Limits
 from prism_core.settings import OPTIMIZERS
 from prism_planner import Planner
 from prism_planner.guide.home import home_angles
 from prism_planner.guide.survey import Survey
 from prism_planner.tasks.jobs import check_weights, jobs_of
+from prism_planner.tasks.outfit import outfit_of
 from prism_planner.tasks.task import Task
 from prism_planner.world import backends
 from prism_planner.world.simulator import Simulator
@@ -22,15 +25,16 @@ def check_settings(task: Task) -> list[str]:
     return [f"the settings suit `{task.name}`, and its start, goal and home pose are within reach"]
 
 
-def check_hardware(task: Task, hardware: str) -> list[str]:
+def check_hardware(task: Task, hardware: str, stated: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """Also returns notes on what the arms will do. `stated` is what the user wrote, with no defaults."""
     from prism_bridge.check import rehearse_arming
 
-    rehearse_arming(task.scene.equipment, task.settings, hardware)
-    controllers = "the velocity controllers are listening"
+    notes = rehearse_arming(outfit_of(task), stated, hardware)
+    controllers = "the position controllers are active"
     if hardware != "ros2_control":
         controllers = "each arm has its own address, is in remote control, and agrees with a UR5e's kinematics"
     return [
         "both arms send their state, at full speed and with no stop",
         controllers,
         "the payload's pose is fresh, and it is at rest",
-    ]
+    ], notes

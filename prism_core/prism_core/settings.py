@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from prism_core.cell import Cell, refuse_one_arm
-from prism_core.errors import InputError
 from prism_core.pose import Pose
 from prism_core.quantities import JOINT_ANGLES, Count, Degrees, Number, Radians, Share, Vector, as_typed, metres, within
 from prism_core.schema import Section, matching, merge, unknown, validate
@@ -179,12 +178,6 @@ class PlannerSettings(Section):
     @property
     def keeps_limits(self) -> bool:
         return self.sampler == "projection"
-
-    def refuse_baselines(self) -> None:
-        """For whatever drives real or emulated arms."""
-        if self.optimizer == "cem" or not self.keeps_limits:
-            field = "planner.optimizer: cem" if self.keeps_limits else f"planner.sampler: {self.sampler}"
-            raise InputError(f"{field} is a baseline of the paper's, and runs in simulation only")
 
 
 class Frame(Section):

@@ -13,9 +13,10 @@ import typer
 import yaml
 
 from prism_bringup.cli.common import Config, Json, Set, Task, deliver, needs, settings_from
-from prism_core import ros_names
+from prism_core import commissioning, ros_names
 from prism_core.errors import InputError
 from prism_core.settings import TOPIC
+from prism_core.settings_file import read_stated
 
 
 def check(
@@ -26,17 +27,22 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Validate the settings. With arms configured, also test what arming tests, and move nothing."""
-    settings = settings_from(config, assignments)
+    stated = read_stated(config, assignments)
+    has_address = any(arm.address for arm in commissioning.settings_for("sim", stated).cell.arms)
+    hardware = hardware or ("ur_rtde" if has_address else "sim")
+    settings = commissioning.settings_for(hardware, stated)
     from prism_bringup import checks
     from prism_planner.tasks.registry import load_task
 
     with redirect_stdout(sys.stderr):
         loaded = load_task(task, settings)
-        passed = checks.check_settings(loaded)
-    if hardware or any(arm.address for arm in settings.cell.arms):
+        passed, notes = checks.check_settings(loaded), list[str]()
+    if hardware != "sim":
         with needs("robot"):
-            passed += checks.check_hardware(loaded, hardware or "ur_rtde")
-    deliver("\n".join(f"ok: {each}" for each in passed), json.dumps({"passed": passed}), as_json)
+            of_arms, notes = checks.check_hardware(loaded, hardware, stated)
+        passed += of_arms
+    lines = [*(f"ok: {each}" for each in passed), *(f"note: {each}" for each in notes)]
+    deliver("\n".join(lines), json.dumps({"passed": passed, "notes": notes}), as_json)
 
 
 def calibrate(
