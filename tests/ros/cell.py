@@ -93,6 +93,7 @@ class Cell:
         self.wait_for_rest()
         response = self.lab.call(ros_names.ARM)
         assert response.success, response.message
+        self.arm_processes = arm_processes(self.lab.processes["bridge"])
         del self.joints[:-30]  # or the collector's sweeps would grow long enough to make a plan late
 
     def catch_up(self):

@@ -12,7 +12,7 @@ import numpy as np
 from prism_msgs.msg import JointVelocityPlan
 from sensor_msgs.msg import JointState
 
-from cell import arm_processes, gone
+from cell import gone
 from prism_core import ros_names
 from prism_core.ur5e import JOINT_NAMES
 
@@ -96,15 +96,15 @@ FAULTS = {
     "arm process killed": Fault(
         lambda cell, player: cell.arm_processes[0].kill(), "process has ended", both_links_work=False
     ),
-    "link dropped": one_arm("right drop_link", "right arm"),
+    "link dropped": one_arm("right drop_link", "right (arm|gripper)"),
     "link stalled, so joint states stale": one_arm("left stall_link", "left arm's joint states are stale"),
     "protective stop": Fault(emulated("right protective_stop"), "right arm: it is in a protective stop"),
     "safeguard stop": Fault(emulated("left safeguard_stop"), "left arm: it is in a safeguard stop"),
-    "emergency stop": Fault(emulated("left emergency_stop"), "left arm: it is in an emergency stop"),
+    "emergency stop": Fault(emulated("left emergency_stop"), "left (arm: it is in an emergency stop|gripper)"),
     "pause, then resume": Fault(pause_then_resume, "left arm: its program was paused"),
     "speed slider": Fault(emulated("right slider"), "right arm: its speed is scaled to 90%"),
     "too much force": Fault(emulated("left push"), "N at the left wrist", BACK_OFF),
-    "controller's clock jumps": one_arm("right clock_jump", "right arm: its clock has jumped"),
+    "controller's clock jumps": Fault(emulated("right clock_jump"), "right arm: its clock has jumped"),
     "system clock jumps": Fault(step_system_clock, "system clock jumped by 3"),
     "second publisher of the joints": Fault(second_joint_publisher, "second node publishes"),
 }
@@ -114,7 +114,6 @@ FAULTS = {
 def suffering(cell, player, fault):
     """Strike arms that move, and wait for rest. Yields as `Cell.stop_after` returns, and then lifts the fault."""
     lab = cell.lab
-    cell.arm_processes = arm_processes(lab.processes["bridge"])
     try:
         with ExitStack() as cell.remedies:
             moment = time.time()

@@ -11,7 +11,7 @@ from prism_core import ros_names
 from prism_core.plan import Plan
 from prism_core.spline import POINTS, TICKS_PER_PERIOD
 
-LATENCY = 4  # periods between plans, and so the time that each has to arrive
+LATENCY = 4  # periods between the plans of `cruise`, and so the time that each has to arrive
 
 
 class Player:
@@ -54,7 +54,8 @@ class Player:
         start, token = self._running.first_tick, self._running.token
         self.elapsed, self.fault = state.tick - start, state.fault
         if self._waiting and self.elapsed >= self._due and not state.fault:
-            plan, self._due = self._waiting.popleft(), self._due + LATENCY * TICKS_PER_PERIOD
+            plan = self._waiting.popleft()
+            self._due += plan.latency_periods * TICKS_PER_PERIOD
             self.send(replace(plan, first_tick=start + plan.first_tick, origin=plan.origin + self._shift, token=token))
 
 

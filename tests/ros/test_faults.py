@@ -8,7 +8,7 @@ import psutil
 import pytest
 from prism_msgs.srv import SetGripper
 
-from cell import STILL, Cell, arm_processes, gone
+from cell import STILL, Cell, gone
 from fault_matrix import FAULTS, suffering
 from plans import continuing
 from player import Player, cruise
@@ -83,11 +83,20 @@ def test_only_a_tripped_watchdog_leaves_a_protective_stop(cell):
     cell.arm()
     lab.call(ros_names.STOP)  # the dashboard takes longer to end the program than the watchdog waits
     cell.arm()
-    arm_processes(lab.processes["bridge"])[0].kill()
+    cell.arm_processes[0].kill()
     lab.state(lambda state: state.fault and state.at_rest)
     response = lab.call(ros_names.ARM)
     cell.inject("clear")
     assert "protective stop, which its watchdog also makes" in response.message
+
+
+def test_when_one_controller_stops_its_arm_the_other_does_not_run_on(cell):
+    cell.arm()
+    sway(cell)
+    with suffering(cell, cell.player, FAULTS["protective stop"]):
+        positions = cell.since(0)[1]
+    # Braking within the stop limits, the left wrist would turn 0.012 rad further.
+    assert np.ptp(positions[:, 5] - positions[:, 11]) < 0.007
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -107,7 +116,6 @@ def test_a_fault_brings_both_arms_to_rest_and_latches(cell, name):
 
 def test_an_old_polyscope_is_named_and_not_taken_for_local_control(cell):
     cell.arm()
-    connected = arm_processes(cell.lab.processes["bridge"])
     cell.inject("left old_polyscope")
-    cell.lab.wait(lambda: all(map(gone, connected)))
+    cell.lab.wait(lambda: all(map(gone, cell.arm_processes)))
     assert "left arm: it runs PolyScope 5.4," in cell.lab.call(ros_names.ARM).message

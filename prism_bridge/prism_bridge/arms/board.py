@@ -70,6 +70,7 @@ ARM = np.dtype(
     [
         ("beat", "f8"),  # when its process last ran
         ("stop", "i8"),
+        ("halt", "i8"),  # whether its process has called for both controllers to stop their own arms
         ("jitter", "i8", len(JITTER_BINS) + 1),  # a histogram of how far each command period was from 2 ms
         Register.field("state", STATE),
         Register.field("trouble", np.dtype("S480")),
@@ -93,7 +94,7 @@ class Board:
         self.bridge = np.frombuffer(mmap.mmap(self.descriptor, BOARD.itemsize), BOARD)[0]
         self.arms = self.bridge["arms"]
         self.states, self.troubles = ([Register(slots) for slots in self.arms[name]] for name in ("state", "trouble"))
-        self._arm_stops = self.arms["stop"]
+        self._arm_stops, self._arm_halts = self.arms["stop"], self.arms["halt"]
         if descriptor is None:
             self.bridge["pace"] = pace
             self.bridge["epoch"] = self.bridge["beat"] = pace * time.monotonic()
@@ -128,6 +129,10 @@ class Board:
         return self.stop[0]
 
     @property
+    def halting(self) -> bool:
+        return any(self._arm_halts.tolist())
+
+    @property
     def plan_id(self) -> int:
         """Of the plan to follow, among those that the arm processes have been sent."""
         return int(self.bridge["plan_id"])
@@ -142,6 +147,14 @@ class Board:
             self.troubles[arm].write(trouble.encode())
         self._arm_stops[arm] = min(self._arm_stops[arm], (self.tick + STOP_NOTICE) * RETREATS)
 
+    def call_halt(self, arm: int, trouble: str) -> None:
+        """From this arm's process, when one controller stops its arm: have the other do so too.
+
+        An arm that braked within `stop_limits` would run on for centimetres, and wrench what both hold.
+        """
+        self.call_stop(arm, trouble)
+        self._arm_halts[arm] = True
+
     def stop_at(self, tick: int, retreat_ticks: int) -> None:
         """From the bridge node."""
         self.bridge["stop"] = min(self.bridge["stop"], tick * RETREATS + retreat_ticks)
@@ -153,6 +166,7 @@ class Board:
 
     def forget_stops(self) -> None:
         self.bridge["stop"] = self.arms["stop"] = NO_STOP * RETREATS
+        self._arm_halts[:] = False
 
     def jitter(self, percentile: float) -> float:
         """Seconds, rounded up to a bin's edge."""

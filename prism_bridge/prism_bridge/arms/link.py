@@ -9,6 +9,10 @@ class LinkError(RuntimeError):
     """The hardware cannot be used. The message says why, for the operator."""
 
 
+class ControllerStopError(LinkError):
+    """The arm's own controller is stopping it, faster than PRISM may brake."""
+
+
 class Reading(NamedTuple):
     """One arm's state. `clock` is its controller's, in seconds. The wrench is in the flange's frame, less the tool."""
 
@@ -33,4 +37,4 @@ class Link(Protocol):
     def send(self, velocity: Floats) -> None: ...
 
     def release(self) -> None:
-        """Leave the arms at rest, and so that nothing can make them take up an old command."""
+        """Leave the arms at rest, so that nothing can make them take up an old command. Their controllers stop them."""

@@ -4,9 +4,7 @@ That client hides failures: its getters return stale values, its constructors ca
 reconnects by itself. So it lives in a process that is thrown away after every stop.
 """
 
-import threading
 import time
-from contextlib import suppress
 
 import numpy as np
 from dashboard_client import DashboardClient
@@ -15,7 +13,7 @@ from rtde_receive import RTDEReceiveInterface
 from scipy.spatial.transform import Rotation
 
 from prism_bridge.arms import polyscope
-from prism_bridge.arms.link import LinkError, Reading
+from prism_bridge.arms.link import ControllerStopError, LinkError, Reading
 from prism_core.cell import Arm
 from prism_core.kinematics import Chain
 from prism_core.pose import Floats, Pose
@@ -57,11 +55,11 @@ class RtdeLink:
     def check(self, engaged: bool) -> None:
         state = self._state
         if (mode := state.getSafetyMode()) not in (NORMAL, REDUCED):
-            raise LinkError(f"it is in {SAFETY_MODES.get(mode, f'safety mode {mode}')}")
+            raise ControllerStopError(f"it is in {SAFETY_MODES.get(mode, f'safety mode {mode}')}")
         if state.getRobotMode() != RUNNING:
-            raise LinkError("it is not powered on with its brakes released")
+            raise ControllerStopError("it is not powered on with its brakes released")
         if engaged and state.getRuntimeState() != PLAYING:
-            raise LinkError("its program was paused or stopped")
+            raise ControllerStopError("its program was paused or stopped")
         # Two arms that are scaled differently would crush or drop what they hold.
         if (scaling := state.getTargetSpeedFraction() * (state.getSpeedScaling() if engaged else 1)) < 0.995:
             raise LinkError(f"its speed is scaled to {scaling:.0%}: set the slider to 100%, and slow down by `limits`")
@@ -99,24 +97,14 @@ class RtdeLink:
             for _ in range(20):  # the reason comes by the other connection, which may be a little behind
                 self.check(engaged=True)
                 time.sleep(0.001)
-            raise LinkError("its program was paused or stopped")
+            raise ControllerStopError("its program was paused or stopped")
 
     def release(self) -> None:
-        if not self._control or self._state.getRuntimeState() == STOPPED:
-            return
-        # Through the dashboard, since a paused program takes no commands, and would resume at its old velocity.
-        stopping = threading.Thread(target=self._stop_program)
-        stopping.start()
-        # The dashboard may take longer than the watchdog waits, and every stop would then be a protective one.
-        while (
-            playing := self._state.isConnected() and self._state.getRuntimeState() == PLAYING
-        ) or stopping.is_alive():
-            if playing:
-                self._control.speedJ([0.0] * 6, self._acceleration, TICK)
-            time.sleep(TICK)
-
-    def _stop_program(self) -> None:
-        with suppress(RuntimeError):  # the link is down, which has been reported, and the watchdog does the rest
+        # Within a tick. The dashboard may take longer than the watchdog waits, which would make a protective stop.
+        if self._control and self._state.isConnected() and self._state.getRuntimeState() == PLAYING:
+            self._control.stopScript()
+        # A paused program takes no commands, and would resume at its old velocity.
+        if self._control and self._state.getRuntimeState() != STOPPED:
             self._dashboard().stop()
 
     def _dashboard(self) -> DashboardClient:

@@ -1,6 +1,7 @@
 """An arm process: it reports its arms' state, and once engaged streams the running plan to them until the first stop.
 
 It needs nobody's help to stop. If the bridge node or the other arm's process dies, it brakes along the plan it holds.
+If the other arm's controller stops that arm, it ends its own program at once, so that both arms stop alike.
 """
 
 import signal
@@ -12,7 +13,7 @@ import numpy as np
 
 from prism_bridge.arms.board import JITTER_BINS, NO_STOP, Board
 from prism_bridge.arms.follower import Follower
-from prism_bridge.arms.link import Link, LinkError
+from prism_bridge.arms.link import ControllerStopError, Link, LinkError
 from prism_core.limits import Limits
 from prism_core.plan import Plan
 from prism_core.settings import Settings
@@ -58,6 +59,12 @@ class Stream:
         self._tick, self._watched, self._sent_at = board.tick, 0, 0.0
 
     def run(self) -> None:
+        try:
+            self._stream()
+        except ControllerStopError as error:
+            self._board.call_halt(self._arms[0], describe(self._arms, error))
+
+    def _stream(self) -> None:
         board = self._board
         while True:
             time.sleep(board.until(self._tick + (1 if self._engaged else WATCH_TICKS)))
@@ -68,6 +75,8 @@ class Stream:
                 self._listen()
                 self._report()
                 self._look_for_trouble()
+            if self._engaged and board.halting:
+                return
             if self._follower:
                 waiting = self._accepted_since(self._follower.plan, plan_id) if board.stop_tick > self._tick else []
                 # Every tick's command is sent, also after a delay, so that the sequence keeps to the limits.
@@ -128,7 +137,9 @@ class Stream:
             # The least delay seen so far gives the offset between the controller's clock and ours.
             offset, since = self._clock_offsets.get(arm, (now - reading.clock, now))
             if now - reading.clock < offset - CLOCK_JUMP:
-                raise LinkError("its clock has jumped")
+                if not self._follower:
+                    raise LinkError("its clock has jumped")
+                self.stop(describe(self._arms, LinkError("its clock has jumped")))  # it can still brake in step
             offset = min(offset + CLOCK_DRIFT * (now - since), now - reading.clock)
             self._clock_offsets[arm] = offset, now
             self._board.states[arm].write((reading.clock + offset, *reading[1:]))
@@ -148,9 +159,13 @@ class Stream:
             self.stop("the bridge node has fallen silent")
         for side, state in zip(SIDES, board.states, strict=True):
             if not now - state.read()["measured"] <= self._timeout:
-                self.stop(f"the {side} arm's joint states are stale")
+                # A silent link has tripped that controller's watchdog by now. ros2_control has none.
+                call = board.call_halt if len(self._arms) == 1 else board.call_stop
+                call(self._arms[0], f"the {side} arm's joint states are stale")
         try:
             self._link.check(engaged=True)
+        except ControllerStopError:
+            raise
         except LinkError as error:
             self.stop(describe(self._arms, error))
 
