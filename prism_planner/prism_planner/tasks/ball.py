@@ -14,7 +14,7 @@ from prism_planner.tasks import moves, paper, terms
 from prism_planner.tasks.parameters import Extent, Mass, Material, Parameters
 from prism_planner.tasks.phase import Phase
 from prism_planner.tasks.task import Region, Task, Truth
-from prism_planner.world.poses import backed_off, facing
+from prism_planner.world.poses import backed_off, pressing
 from prism_planner.world.scene import Payload, box, sphere
 
 SLANTS = np.radians([0, -10, 10, -20, 20, -30, 30]).tolist()
@@ -51,16 +51,16 @@ class Ball(Task):
 
     @property
     def home_tools(self) -> Pose:
-        return self.over_start @ Pose.at(yaw=self._slant) @ facing(self.parameters.payload.radius + 0.14, z=0.25)
+        palms = pressing(self.scene.tools, self.parameters.payload.radius + 0.14, z=0.25)
+        return self.over_start @ Pose.at(yaw=self._slant) @ palms
 
     @cached_property
     def grasps(self) -> Pose:
         return self._grasps_at(self._slant)
 
     def _grasps_at(self, slant: float) -> Pose:
-        return (
-            Pose(np.zeros(3), self.scene.centre.rotation) @ Pose.at(yaw=slant) @ facing(self.parameters.payload.radius)
-        )
+        palms = pressing(self.scene.tools, self.parameters.payload.radius)
+        return Pose(np.zeros(3), self.scene.centre.rotation) @ Pose.at(yaw=slant) @ palms
 
     @cached_property
     def _slant(self) -> float:

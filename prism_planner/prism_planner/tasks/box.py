@@ -13,7 +13,7 @@ from prism_planner.tasks import moves, paper, terms
 from prism_planner.tasks.parameters import Friction, Material, Parameters, Size
 from prism_planner.tasks.phase import Phase
 from prism_planner.tasks.task import Region, Task, Truth
-from prism_planner.world.poses import facing
+from prism_planner.world.poses import pressing
 from prism_planner.world.scene import Payload, box
 
 LOWEST_GRASP = 0.07  # m above the table, at which the wrists still clear it
@@ -47,12 +47,12 @@ class Box(Task):
     @property
     def home_tools(self) -> Pose:
         width, _, height = self.parameters.payload.size
-        return self.over_start @ facing(width / 2 + 0.14, z=height / 2 + 0.2)
+        return self.over_start @ pressing(self.scene.tools, width / 2 + 0.14, z=height / 2 + 0.2)
 
     @cached_property
     def grasps(self) -> Pose:
         width, _, height = self.parameters.payload.size
-        return facing(width / 2, z=max(0, LOWEST_GRASP - height / 2))
+        return pressing(self.scene.tools, width / 2, z=max(0, LOWEST_GRASP - height / 2))
 
     def check(self) -> None:
         pads = not any(tool.has_fingers for tool in self.scene.tools.each)
