@@ -82,6 +82,15 @@ def test_fingers_close_with_their_force_and_no_pull_opens_them(tool, force):
     assert rig.plant.arms().grippers[0].status == GripperStatus.OPEN
 
 
+def test_fingers_close_at_their_speed_and_strike_with_little_more_than_their_force():
+    for scale in np.linspace(0.97, 1.03, 6):
+        rig = Rig("tray", scale=scale)
+        rig.run(0.2, CLOSE)
+        assert rig.plant.arms().grippers[0].opening == pytest.approx(0.05 - 0.2 * 0.06, abs=5e-4)
+        rig.run(1, CLOSE)
+        assert 39 < rig.judge.peak_force < 50  # one finger of each gripper, with the force of both
+
+
 def test_open_fingers_are_not_pushed_shut():
     rig = Rig("tray")
     rig.plant.data.qfrc_applied[rig.plant.model.joint("left_finger_b").dofadr] = -150
@@ -185,3 +194,14 @@ def test_rough_poses_are_late_noisy_and_sometimes_lost():
             seen[latest.time] = latest.pose
     assert len(seen) / 4000 == pytest.approx(0.95, abs=0.015)
     assert np.std([pose.position for pose in seen.values()]) == pytest.approx(0.002, rel=0.05)
+
+
+def test_a_payload_does_not_swing_on_the_edge_of_a_strained_finger():
+    rig = Rig("tray")
+    rig.run(1, CLOSE)
+    lifted = rig.tips.shifted((0, 0, 0.05))
+    rig.move(lifted, 1)
+    twisted = Pose.stack([lifted.pick(arm) @ Pose.at(yaw=yaw) for arm, yaw in enumerate((0.02, -0.02))])
+    rig.move(apart(twisted, 0.002))
+    rig.run(1)
+    assert rig.plant.pose("payload").angle(Pose.at()) < 0.03

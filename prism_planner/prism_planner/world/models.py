@@ -35,6 +35,8 @@ ROTOR_INERTIA = (1.0, 1.0, 1.0, 0.1, 0.1, 0.1)  # kg m², as seen at the joint; 
 # MuJoCo's default contact is as soft as the lighter body makes it, which would add to the pad's own spring.
 STIFF = {"solref": (2 * TICK, 1), "solimp": (0.98, 0.99, 0.001, 0.5, 2)}
 ROLLING_FRICTION = 0.001  # m; under 1% of a 0.11 m ball's weight
+# Rigid boxes a milliradian out of line touch at one point, on which a payload would swing. Rubber pads lie flat.
+FINGER_TORSION = 0.003  # m of torsional friction; a 20 mm square patch has about 0.007
 LOCK_STIFFNESS = 5e5  # N/m, of a gripper's gearing against an outside force
 RIDER_MASS = 0.04
 SOFT_DAMPING = 30.0  # N s/m
@@ -95,7 +97,7 @@ def planning_model(scene: Scene) -> mujoco.MjModel:
 def plant_model(scene: Scene, obstacles: Sequence[Obstacle], physics: Physics) -> mujoco.MjModel:
     """Gravity, the UR5e's inertias and torque limits, sprung pads, and collisions everywhere.
 
-    The controls are 12 joint velocities, then for each gripper a finger's velocity and the position at which it locks.
+    The controls are 12 joint velocities, then for each gripper a finger's velocity and the two stops that lock it.
     """
     spec = _spec(TICK, mujoco.mjtIntegrator.mjINT_DISCRETE, physics.friction)
     spec.worldbody.add_light(pos=(0.3, -1, 2.5), dir=(-0.1, 0.4, -1))
@@ -209,6 +211,8 @@ def _add_plant_tool(spec: mujoco.MjSpec, flange: Any, side: str, tool: tools.Too
     if tool.has_fingers:
         moving = _add_fingers(tip, side, tool)
         _add_drive(spec, moving, side, tool)
+        for pad in (finger.first_geom() for finger in moving):
+            pad.condim, pad.friction[1] = 4, FINGER_TORSION
         if tool.type == "2f85":
             for finger, sign in zip(moving, (1, -1), strict=True):
                 _add_finger_back(finger, sign)
@@ -241,11 +245,13 @@ def _add_drive(spec: mujoco.MjSpec, fingers: Sequence[Any], side: str, tool: too
             arc.data[:5] = np.polynomial.polynomial.polyfit(
                 half_openings, tool.fingers.drawn_back(2 * half_openings), 4
             )
-    gain = max(2000, 6 * tool.force / tool.speed)  # so that stalled fingers reach their force at any speed
-    _add_servo(spec, a.name, gain).forcerange = (-2 * tool.force, 2 * tool.force)
-    # A control and not a joint limit, so that the model never changes and a replay needs only the controls.
-    lock = spec.add_actuator(name=f"{side}_lock", target=a.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-    lock.set_to_position(kp=LOCK_STIFFNESS)
+    # Like a motor, it gives its full force at a stall. A stiffer servo with a force limit would chatter, and strike.
+    _add_servo(spec, a.name, 2 * tool.force / (tool.speed / 2))
+    # Controls and not joint limits, so that the model never changes and a replay needs only the controls.
+    for name, pushes in ("narrowest", (0, mujoco.mjMAXVAL)), ("widest", (-mujoco.mjMAXVAL, 0)):
+        stop = spec.add_actuator(name=f"{side}_{name}", target=a.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        stop.set_to_position(kp=LOCK_STIFFNESS)
+        stop.forcerange = pushes
 
 
 def _add_tip(flange: Any, side: str, tool: tools.Tool) -> Any:

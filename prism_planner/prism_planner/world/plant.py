@@ -37,23 +37,23 @@ class Gripper:
     def state(self) -> GripperState:
         return GripperState(self._status, self._positions[0].item() + self._positions[1].item())
 
-    def control(self, command: GripperCommand) -> tuple[float, float]:
-        """One tick. Returns the controls: a finger's velocity, m/s, and where its lock holds it, m."""
+    def control(self, command: GripperCommand) -> tuple[float, float, float]:
+        """One tick. Returns the controls: a finger's velocity, m/s, and the positions between which it is locked, m."""
         if command != GripperCommand.KEEP and self._closing != (command == GripperCommand.CLOSE):
             self._closing, self._stalled, self._status = not self._closing, 0, GripperStatus.MOVING
-        opening, position, velocity = self.state.opening, self._positions[0].item(), self._velocity.item()
-        self._stalled = self._stalled + 1 if abs(velocity) < 0.002 else 0
+        opening, position = self.state.opening, self._positions[0].item()
+        self._stalled = self._stalled + 1 if abs(self._velocity.item()) < 0.002 else 0
         if not self._closing:
             self._status = GripperStatus.OPEN if opening > self.tool.fingers.stroke - SHUT else GripperStatus.MOVING
         elif opening < SHUT:
             self._status = GripperStatus.EMPTY
         elif self._stalled >= STALL_TICKS:
             self._status = GripperStatus.HOLDING
-        way = -1 if self._closing else 1
-        self._furthest = way * max(way * self._furthest, way * position)
-        # Short of its stop, the lock is set to where the finger will be, and so does nothing.
-        lock = way * max(way * (position + TICK * velocity), way * self._furthest - BACKLASH)
-        return way * self.tool.speed / 2, lock
+        if self._closing:
+            self._furthest = min(self._furthest, position)
+            return -self.tool.speed / 2, -self.tool.fingers.stroke, self._furthest + BACKLASH
+        self._furthest = min(max(self._furthest, position), self.tool.fingers.stroke / 2)
+        return self.tool.speed / 2, self._furthest - BACKLASH, self.tool.fingers.stroke
 
 
 class Plant:
