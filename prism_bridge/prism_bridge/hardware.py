@@ -124,8 +124,8 @@ class HardwareDriver:
         if self._equipment.tools.grip:
             held = any(touching & [each.status == GripperStatus.HOLDING for each in arms.grippers])
         else:
-            held = touching.all() and self._wrists.pressing(arms)
-        if not held and height > RESTING and touching.all() and not self._equipment.tools.grip:
+            held = all(touching) and self._wrists.pressing(arms)
+        if not held and height > RESTING and all(touching) and not self._equipment.tools.grip:
             return "the payload is between the tools, but the wrists read no force, as if zeroed: take it out by hand"
         if not held and abs(height) > RESTING:
             return f"the payload's pose puts it {height:.3f} m above the table, and nothing holds it: check the frames"

@@ -15,7 +15,7 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from visualization_msgs.msg import MarkerArray
 
-from cell import PACE, Cell
+from cell import PACE, Cell, gone
 from command import prism
 from harness import pose_at
 from prism_core import ros_names
@@ -111,6 +111,7 @@ class TestBall:
         lab.call(ros_names.STOP)
         assert not lab.result(handle).success
         cell.wait_for_rest()
+        lab.wait(lambda: all(map(gone, cell.arm_processes)))
         squeezing = wrist_forces(lab)
         assert squeezing[:, 2].max() < -8
 

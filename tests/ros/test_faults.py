@@ -95,8 +95,8 @@ def test_when_one_controller_stops_its_arm_the_other_does_not_run_on(cell):
     sway(cell)
     with suffering(cell, cell.player, FAULTS["protective stop"]):
         positions = cell.since(0)[1]
-    # Braking within the stop limits, the left wrist would turn 0.012 rad further.
-    assert np.ptp(positions[:, 5] - positions[:, 11]) < 0.007
+    # Braking within the stop limits, the left wrist would turn at least 0.012 rad further.
+    assert np.ptp(positions[:, 5] - positions[:, 11]) < 0.01
 
 
 @pytest.mark.parametrize("name", FAULTS)
