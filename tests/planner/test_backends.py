@@ -25,7 +25,7 @@ from prism_planner.world.models import planning_model
 
 @pytest.fixture(scope="module")
 def model():
-    return planning_model(load_task("box", Settings()).scene)
+    return planning_model(load_task("ball", Settings()).scene)
 
 
 def card(monkeypatch, platform="gpu", kind="NVIDIA A2", arch=86, driver=(12, 8), memory=10**10):
