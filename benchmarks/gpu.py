@@ -47,8 +47,17 @@ def episodes(task: str, name: str, count: int) -> bool:
 
 
 def step_time(name: str, samples: int, seconds: float) -> bool:
-    print(speed.describe(speed.measure("ball", Settings(), [name], [samples], seconds, False, lambda *progress: None)))
+    print(speed.describe(measure(name, samples, seconds)))
     return True
+
+
+def compile_ahead(name: str, samples: int) -> bool:
+    """Leaves a row's programs in JAX's cache, since the rows themselves must have the machine alone."""
+    return bool(measure(name, samples, 0))
+
+
+def measure(name: str, samples: int, seconds: float) -> dict:
+    return speed.measure("ball", Settings(), [name], [samples], seconds, False, lambda *progress: None)
 
 
 def settings_for(name: str) -> Settings:
@@ -99,6 +108,8 @@ def main() -> None:
     # The tasks take the back end that `auto` would. Most of their time is compiling, so they share the device.
     tasks = [(episodes, task, name, given.episodes) for name in names[:1] for task in given.task]
     at_once = max(1, len(os.sched_getaffinity(0)) // 2)
+    # Cores that the last tasks leave free.
+    tasks += [(compile_ahead, name, samples) for samples in given.samples for name in names][: -len(tasks) % at_once]
     for first in range(0, len(tasks), at_once):
         passed += run(tasks[first : first + at_once], deadline)
     for samples in given.samples:
