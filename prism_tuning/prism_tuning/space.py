@@ -84,7 +84,7 @@ def space_of(job: Job, settings: Settings, also: Sequence[str], fixed: Sequence[
         raise InputError(f"--fix: {unknown('term', name, names)}")
     for phase, terms in phases.items():
         for name, term in terms.items():
-            start = float((settings.weights.get(phase) or {}).get(name, term.default))
+            start = float(max((settings.weights.get(phase) or {}).get(name, term.default), term.least))
             if start > 0 and name not in fixed and 0 < term.range[0] < term.range[1]:
                 groups.setdefault((name, start, *term.range, per_phase and phase), []).append(phase)
     axes = []
