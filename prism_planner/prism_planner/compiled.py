@@ -51,9 +51,9 @@ class Compiled:
         file = cache_folder() / "programs" / hashlib.sha256(key.encode()).hexdigest()
         with suppress(Exception):  # absent or damaged: compiling is always right
             _link_lapack()
-            stored = pickle.loads(file.read_bytes())
+            code, inputs, outputs = pickle.loads(file.read_bytes())
             # By default a program is loaded onto every device, and then wants its arguments once for each.
-            return serialize_executable.deserialize_and_load(*stored, device().client, [device()])
+            return serialize_executable.deserialize_and_load(code, inputs, outputs, device().client, [device()])
         stores = jax.config.values["jax_persistent_cache_min_compile_time_secs"]
         jax.config.update("jax_persistent_cache_min_compile_time_secs", np.inf)
         try:
