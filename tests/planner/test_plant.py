@@ -205,3 +205,11 @@ def test_a_payload_does_not_swing_on_the_edge_of_a_strained_finger():
     rig.move(apart(twisted, 0.002))
     rig.run(1)
     assert rig.plant.pose("payload").angle(Pose.at()) < 0.03
+
+
+def test_a_nudged_ball_stops_about_where_its_rolling_friction_says():
+    rig = Rig("ball")
+    rig.move(rig.tips @ Pose.at((0, 0, -0.03)))
+    rig.plant.data.joint("payload").qvel = 0, 0.02, 0, -0.02 / 0.11, 0, 0
+    rig.run(5)
+    assert 0.003 < rig.plant.pose("payload").distance(rig.start) < 0.008  # 3.1 mm, and MuJoCo's friction creeps

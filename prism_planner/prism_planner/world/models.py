@@ -123,7 +123,8 @@ def plant_model(scene: Scene, obstacles: Sequence[Obstacle], physics: Physics) -
     if scene.payload.is_round:  # with no rolling resistance at all, a ball that is put down would never come to rest
         rolling = (physics.friction, physics.friction, 0.005, ROLLING_FRICTION, ROLLING_FRICTION)
         for floor in spec.worldbody.geoms:
-            spec.add_pair(geomname1=floor.name, geomname2=payload.first_geom().name, condim=6, friction=rolling)
+            pair = spec.add_pair(geomname1=floor.name, geomname2=payload.first_geom().name, condim=6, friction=rolling)
+            pair.solimp[:2] = 0.99  # at the default, a slow ball meets little of that resistance and rolls on
     if physics.centre_of_mass.any():
         even = spec.compile().body("payload")
         payload.explicitinertial, payload.mass, payload.inertia = True, physics.mass, even.inertia
