@@ -25,7 +25,7 @@ from prism_planner.world.models import planning_model
 
 @pytest.fixture(scope="module")
 def model():
-    return planning_model(load_task("ball", Settings()).scene)
+    return planning_model(load_task("box", Settings()).scene)
 
 
 def card(monkeypatch, platform="gpu", kind="NVIDIA A2", arch=86, driver=(12, 8), memory=10**10):
@@ -120,7 +120,8 @@ def test_a_batch_too_large_for_memory_is_refused(model, monkeypatch):
         backends.create(model, PlannerSettings(samples=10_000))
 
 
-def test_mjx_passes_the_check_with_every_product_in_full_precision(model):
+def test_mjx_passes_the_check_with_every_product_in_full_precision():
+    model = planning_model(load_task("ball", Settings()).scene)  # between two boxes, MJX sets a precision of its own
     backend = backends.create(model, PlannerSettings(backend="mjx-jax"))
     assert precisions(jax.jit(backend).lower(*agreement.sliding(model))) == {"HIGHEST"}
 
