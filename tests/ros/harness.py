@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 
 import rclpy
 from geometry_msgs.msg import PoseStamped
@@ -63,10 +64,12 @@ class Lab:
         for name in set(names) - {"emulator"}:
             self.processes[name].send_signal(signal.SIGCONT)
             self.processes[name].send_signal(signal.SIGINT)
+        with ExitStack() as ending:  # so that one that fails to end leaves no other behind, on the fixed ports
+            ending.callback(self.context.shutdown)
+            for name in reversed(names):
+                ending.callback(self.end, name)
         for name in names:
-            self.end(name)
             print(f"--- {name}\n{self.log(name)[-3000:]}")
-        self.context.shutdown()
 
     def listen(self, kind, topic, qos=100):
         self._listeners[topic] = self.node.create_subscription(kind, topic, self.heard[topic].append, qos)
