@@ -1,6 +1,7 @@
 """The planner and sim nodes as separate processes. The simulation is slowed, so that load cannot make plans late."""
 
 import resource
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,11 +25,13 @@ from prism_planner.tasks.jobs import jobs_of
 from prism_planner.tasks.registry import load_task
 
 SLOW = 0.5  # of real time
+SET_PARAMETERS = "/prism_planner/set_parameters"
 
 
 @pytest.fixture(scope="module")
 def lab(open_lab):
     with open_lab() as lab:
+        lab.client(SET_PARAMETERS, SetParameters)
         lab.start("sim", "-m", "prism_bringup.sim", seed=3, real_time_factor=SLOW)
         lab.start("planner", "-m", "prism_planner.node")
         yield lab
@@ -79,6 +82,7 @@ def test_cancel_brings_the_arms_smoothly_to_rest_and_a_moved_goal_is_reached(lab
     assert lab.result(handle).reason == "cancelled"
     assert lab.state().at_rest
     assert max(abs(np.array(each.velocity)).max() for each in joints) > 0.4 > 0.01 > speed(lab, joints)
+    lab.deafen(ros_names.JOINT_STATES)
     assert feedback[-1].feedback.phase == "carry"
     assert feedback[-1].feedback.distance_to_go > 0.1
 
@@ -121,8 +125,10 @@ def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignor
     }
     topics |= dict.fromkeys(ros_names.WRENCHES, WrenchStamped) | {"/prism/objects/payload/pose": PoseStamped}
     heard = []
-    for topic, kind in topics.items():
+    recorders = [
         lab.node.create_subscription(kind, topic, lambda message, topic=topic: heard.append((topic, message)), 100)
+        for topic, kind in topics.items()
+    ]
     joints, handle = lab.listen(JointState, ros_names.JOINT_STATES), lab.begin("ball", pose_at(0, 0.27, 0.3))
     lab.wait(lambda: {topic for topic, _ in heard} == set(topics))
     plan = next(message for topic, message in heard if topic == ros_names.PLAN)
@@ -139,26 +145,30 @@ def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignor
     old_plans = lab.node.create_publisher(JointVelocityPlan, ros_names.PLAN, 100)
     lab.wait(lambda: old_plans.get_subscription_count() > 1)
     old_plans.publish(plan)
-    lab.wait(lambda: "last armed" in lab.state().refusal)
+    lab.state(until=lambda state: "last armed" in state.refusal)
     assert (lab.state().plan.id, lab.state().at_rest) == (0, True)
 
     lab.end("sim")
+    for subscription in recorders:
+        lab.node.destroy_subscription(subscription)
+    lab.deafen(ros_names.JOINT_STATES)
     lab.wait(lambda: not lab.node.count_services(ros_names.ARM))
     lab.call(
-        "/prism_planner/set_parameters",
+        SET_PARAMETERS,
         SetParameters,
         parameters=[Parameter("use_sim_time", value=True).to_parameter_msg()],
     )
     players = {
         topic: lab.node.create_publisher(kind, topic, 100) for topic, kind in topics.items() if topic != ros_names.PLAN
     }
-    lab.wait(lambda: all(each.get_subscription_count() > 1 for each in players.values()))
+    lab.wait(lambda: all(each.get_subscription_count() for each in players.values()))
 
     def play():
         for topic, message in bag:
             if topic in players:
                 players[topic].publish(message)
-                lab.rest(0.004)
+                time.sleep(0.004)
+                lab.executor.spin_once(timeout_sec=0)
 
     play()
     lab.statuses.clear()
