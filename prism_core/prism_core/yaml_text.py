@@ -1,7 +1,7 @@
 """YAML as people type it. PyYAML alone follows YAML 1.1, in which 045 is 37, 1:30 is 90 and `no` is false."""
 
 import re
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 from yaml.scanner import ScannerError
@@ -46,7 +46,7 @@ class _Refused(yaml.MarkedYAMLError):
 
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: Any = {}  # noqa: RUF012
-    yaml_constructors: Any = {  # noqa: RUF012
+    yaml_constructors: ClassVar[Any] = {
         tag: yaml.SafeLoader.yaml_constructors[tag] for tag in (None, f"{TAG}str", f"{TAG}seq", f"{TAG}map")
     }
 
