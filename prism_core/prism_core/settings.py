@@ -127,6 +127,7 @@ class PlannerSettings(Section):
     backend: Literal["auto", "cpu", "mjx-warp", "mjx-jax"] = "auto"
     optimizer: str = "gauss-newton"
     sampler: Literal["projection", "raw", "lowpass", "savgol"] = "projection"
+    physics: Literal["contact", "always"] = "contact"
     white_noise: bool | None = None
     samples: Annotated[Count, within(LEAST_SAMPLES, MOST_ROLLOUTS)] = 48
     iterations: Annotated[Count, within(1, 100)] = 1
