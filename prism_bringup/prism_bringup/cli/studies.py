@@ -114,7 +114,7 @@ def speed(
     as_json: Json = False,
 ) -> None:
     """Time whole planning steps, by back end and batch size."""
-    settings = settings_from(config, [*assignments, "planner.physics=always"])  # only rollouts depend on either
+    settings = settings_from(config, assignments)
     from prism_tuning import speed
 
     with progress_bars() as progress:
