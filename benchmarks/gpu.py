@@ -61,7 +61,7 @@ def measure(name: str, samples: int, seconds: float) -> dict:
 
 
 def settings_for(name: str) -> Settings:
-    return Settings().overlaid({"planner": {"backend": name}})
+    return Settings().overlaid({"planner": {"backend": name, "physics": "always"}})
 
 
 def exit_with(part: Callable[..., bool], *arguments: object) -> None:

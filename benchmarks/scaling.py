@@ -18,7 +18,10 @@ def step(samples: int, segments: int) -> tuple[float, float]:
     from prism_planner import Planner
     from prism_tuning.episode import Episode
 
-    episode, times = Episode(Planner("ball", load_settings([], [f"planner.samples={samples}"])), 1000), []
+    episode, times = (
+        Episode(Planner("ball", load_settings([], [f"planner.samples={samples}", "planner.physics=always"])), 1000),
+        [],
+    )
     for _ in range(CYCLES):
         episode.cycle()
         times.append(episode.planner.status.plan_s)

@@ -52,6 +52,7 @@ class Observation:
         _expect("the joint velocities", self.arms.velocity, (12,))
         _expect("the wrist wrenches", self.arms.wrenches, (2, 6))
         _expect("the gripper states", self.arms.grippers, (2, 2))
+        _expect("the objects' stamps", [each.time for each in self.objects.values()], (len(self.objects),))
         poses = {name: stamped.pose for name, stamped in self.objects.items()}
         for name, pose in (poses if self.goal is None else poses | {"goal": self.goal}).items():
             _expect(f"the position of {name}", pose.position, (3,))

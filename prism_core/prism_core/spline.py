@@ -65,3 +65,15 @@ def segment_means(points: Array) -> Array:
 def derivative_points(points: Floats, order: int) -> Floats:
     """Control points of velocity (0), acceleration (1) or jerk (2)."""
     return np.diff(points, order, axis=-1) / PERIOD**order
+
+
+def delayed(points: Array, seconds: Array) -> Array:
+    """Control points (..., joints, POINTS) of the same curves, later by `seconds` (joints,): about a period at most.
+
+    Each lies on the parabola through a point and its neighbours, which is exact but for a change of jerk.
+    """
+    xp, share = points.__array_namespace__(), seconds[:, None] / PERIOD
+    first = 3 * (points[..., :1] - points[..., 1:2]) + points[..., 2:3]
+    before = xp.concatenate([first, points[..., :-1]], axis=-1)
+    after = xp.concatenate([points[..., 1:], points[..., -1:]], axis=-1)
+    return points + share * (before - after) / 2 + share**2 * (before - 2 * points + after) / 2

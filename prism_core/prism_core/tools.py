@@ -64,7 +64,7 @@ class Tool:
     type: Literal["palm", "hand_e", "2f85"]
     length: float = 0.15
     mass: float = 1.0
-    speed: float = 0.06  # at 0.1, fingers strike a tray's handle with 90 N
+    speed: float = 0.04  # at 0.06, fingers strike a tray's handle with up to 70 N
     force: float = 20.0
     yaw_deg: float = 0.0
 

@@ -22,12 +22,15 @@ from prism_core.spline import TICK, TICKS_PER_PERIOD
 from prism_core.supervisor import MAX_TRACKING_ERROR, REST_SPEED
 from prism_core.tools import GripperCommand, GripperState, GripperStatus
 from prism_planner.director import Direction, Director
+from prism_planner.estimate.delay import MAX_DELAY
+from prism_planner.force_guard import TOGETHER
 from prism_planner.guide.survey import Survey
 from prism_planner.motion.braking import exact_stop, hard_stop
 from prism_planner.motion.filters import Filter
 from prism_planner.motion.projection import Projection
 from prism_planner.optimize.objective import Objective
-from prism_planner.optimize.search import Problem, Progress, Sampler, Search
+from prism_planner.optimize.problem import Problem, Progress, Sampler
+from prism_planner.optimize.search import Search
 from prism_planner.status import Status
 from prism_planner.tasks.jobs import ERRANDS, check_weights, halt, jobs_of
 from prism_planner.tasks.registry import TASKS, load_task
@@ -64,7 +67,7 @@ class Planner:
         self.set_weights(self.settings.weights)
         self.task.layout(self.settings.seed)  # refuses a bad start or goal before the wait for the compiler
         phases = [halt(True), *(phase for job in self.jobs.values() for phase in job.phases)]
-        self._objective = Objective(term for phase in phases for term in phase.terms)
+        self._objective = Objective([*(term for phase in phases for term in phase.terms), *TOGETHER])
         self._simulator, self.survey = Simulator(self.task.scene), Survey(self.task.scene, self._limits)
         identity = self.task.scene.identity if type(self.task) in TASKS.values() else None  # users' code may change
         self.search = Search(
@@ -119,7 +122,7 @@ class Planner:
         if job not in self.jobs:
             raise InputError(f"this planner was made for `{self.task.name}`: {unknown('task', job, self.jobs)}")
         self._director.begin(self.jobs[job])
-        self._stopping, self._halting_periods = False, 0
+        self._stopping, self._backing_off, self._halting_periods = False, False, 0
         self._stop_ids: set[int] = set()
         self.status = Status()
 
@@ -158,26 +161,36 @@ class Planner:
         began, latency = time.perf_counter(), latency_periods or self.settings.planner.latency_periods
         running, tick = running or self._assumed_running(observation), round(observation.time / TICK)
         anchor = running.from_tick(tick)
-        now = self._director.observe(_at_start_of(anchor, observation))
+        now = self._director.observe(observation, running, anchor)
         predicted = now.angles + TO_COST_TIMES @ anchor.points.T
 
-        if not self._stopping:
+        if not (self.status.fault or running.id in self._stop_ids) and (fault := self._director.fault(now)):
+            self._stopping, self._backing_off = True, self._director.back_off(now, fault)
+            self.status = replace(self.status, done=False, fault=fault)
+        if self._backing_off:
             direction = self._director.direct(now, predicted)
-            distance = self._director.job.distance_to_go(direction.now)
-            self.status = Status(direction.phase.name, direction.done, direction.failure, distance)
-            self._stopping = direction.failure is not None
-        if self._stopping:
-            self._halting_periods += latency
+            self.status = replace(self.status, phase=direction.phase.name)
+            self._backing_off = not (direction.done or direction.failure)
+        elif not self._stopping:
+            self._director.check(now)
+            direction = self._director.direct(now, predicted)
+            distance, failure = self._director.job.distance_to_go(direction.now), direction.failure
+            self.status = Status(direction.phase.name, direction.done, failure, distance, fault=failure)
+            self._stopping = failure is not None
+        halting = self._stopping and not self._backing_off
+        self._halting_periods += latency * halting
         # The optimiser slows the arms down with the grip kept, but never quite to zero. An exact stop does the rest.
-        if self._stopping and (
+        if halting and (
             running.id in self._stop_ids
             or self.status.blind
             or self._halting_periods > spline.SEGMENTS
             or exact_stop(anchor.points, latency, self._limits, LAST_BRAKING) is not None
         ):
-            plan = self.brake(running, tick, latency)
+            plan = self._stop_on_path(running, tick, latency)
+            if not plan.points.any():
+                self.status = replace(self.status, failure=self.status.fault)
         else:
-            if self._stopping:
+            if halting:
                 direction = self._director.halt(now, predicted)
             plan = replace(self._successor(anchor, latency), grippers=direction.grippers)
             self._last = plan = self._continued(plan, self._optimise(plan, direction))
@@ -186,7 +199,11 @@ class Planner:
 
     def brake(self, running: Plan, tick: int, latency_periods: int) -> Plan:
         """A plan that stops on the running plan's path. It needs no observation, for when there is none to trust."""
-        self.stop()
+        self._stopping, self._backing_off = True, False
+        self.status = replace(self.status, failure=self.status.fault)
+        return self._stop_on_path(running, tick, latency_periods)
+
+    def _stop_on_path(self, running: Plan, tick: int, latency_periods: int) -> Plan:
         plan = self._successor(running.from_tick(tick), latency_periods)
         # Where the limits leave no room to slow down yet, the running plan goes on. It ends at rest too.
         if running.id in self._stop_ids:
@@ -206,7 +223,10 @@ class Planner:
         arms, tick, last = observation.arms, round(observation.time / TICK), self._last
         if last and last.first_tick <= tick < last.last_tick:
             off = arms.position - last.position(observation.time)
-            return last if abs(off).max() <= MAX_TRACKING_ERROR else replace(last, origin=last.origin + off)
+            if abs(off).max() <= MAX_TRACKING_ERROR + MAX_DELAY * abs(arms.velocity).max():
+                return last
+            self._director.tracking.restart()  # a slow drift: a quick one is a fault by now
+            return replace(last, origin=last.origin + off)
         if breach := self._limits.position_breach(arms.position):
             raise InputError(f"cannot start: {breach}")
         if abs(arms.velocity).max() > REST_SPEED:
@@ -228,6 +248,7 @@ class Planner:
             targets=direction.targets,
             weights=weights,
             options=self._options,
+            by_contact=direction.by_contact,
         )
         self.last_search = self._sampler(anchor.latency_periods), problem, self._progress
         self._progress = best = self.search(*self.last_search)
@@ -266,16 +287,9 @@ class Planner:
         self.begin(self.task.name)
         objects = {name: StampedPose(0.0, pose) for name, pose in poses.items()}
         self.step(Observation(0.0, arms, objects))
+        if self.last_search and type(self.task) not in TASKS.values():  # no built-in task leaves anything to contact
+            sampler, problem, progress = self.last_search
+            self.search(sampler, problem._replace(by_contact=not problem.by_contact), progress)
         # Otherwise the collector sweeps all that the compiler left behind, some time in mid-motion, for 200 ms.
         gc.collect()
         gc.freeze()
-
-
-def _at_start_of(plan: Plan, observation: Observation) -> Observation:
-    """Rollouts begin on the plan's grid. An observation from between two of its ticks is taken back along the plan."""
-    if abs(observation.time - plan.start_time) < TICK / 2:
-        return observation
-    arms = observation.arms
-    position = arms.position - plan.position(observation.time) + plan.origin
-    velocity = arms.velocity - plan.velocity(observation.time) + plan.velocity(plan.start_time)
-    return replace(observation, time=plan.start_time, arms=replace(arms, position=position, velocity=velocity))

@@ -6,6 +6,7 @@ import numpy as np
 
 from prism_core.pose import Pose
 from prism_planner.estimate.situation import Situation
+from prism_planner.status import DROPPED, NO_GRASP
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.user_code import mistake
 
@@ -22,8 +23,8 @@ class Sequencer:
         failure: Why the job cannot go on, or None.
     """
 
-    def __init__(self, phases: Sequence[Phase], now: Situation) -> None:
-        self._phases, self._attempts = phases, 1
+    def __init__(self, phases: Sequence[Phase], now: Situation, final_hold: float = FINAL_HOLD) -> None:
+        self._phases, self._final_hold, self._attempts = phases, final_hold, 1
         resumable = [index for index, phase in enumerate(phases) if phase.resumes(now, Aim())]
         self._enter(max(resumable, default=0), now)
         self.done = False
@@ -40,9 +41,9 @@ class Sequencer:
         if not phase.until(view, aim):
             self._unmet = now.time
         last = phase is self._phases[-1]
-        over = self._unmet < now.time - max(phase.steady_s, FINAL_HOLD * last) - 1e-6
+        over = self._unmet < now.time - max(phase.steady_s, self._final_hold * last) - 1e-6
         if phase.dropped(view, aim):
-            self.failure = "dropped: the payload has left the tools"
+            self.failure = f"{DROPPED}: the payload has left the tools"
         elif phase.missed(view, aim):
             self._retry(now)
         elif over and not last:
@@ -56,7 +57,7 @@ class Sequencer:
     def _retry(self, now: Situation) -> None:
         self._attempts += 1
         if self._attempts > MAX_ATTEMPTS:
-            self.failure = f"no grasp: {MAX_ATTEMPTS} attempts missed"
+            self.failure = f"{NO_GRASP}: {MAX_ATTEMPTS} attempts missed"
         else:
             names = [phase.name for phase in self._phases]
             self._enter(names.index(self.phase.retry_from or names[0]), now)

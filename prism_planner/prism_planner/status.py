@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-BAD_POSE = "bad pose"
+BAD_POSE, BAD_SENSOR, DROPPED, FORCE, TRACKING = "bad pose", "bad sensor", "dropped", "force", "tracking"
+NO_GRASP = "no grasp"
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,7 @@
 """One episode, with planner, supervisor and plant in lockstep: no plan is ever late, whatever the machine."""
 
 from collections.abc import Callable
-from pathlib import Path
 
-import mujoco
 import numpy as np
 
 from prism_core.errors import InputError
@@ -75,10 +73,10 @@ class Episode:
             began = self.time
             self.cycle()
             self.cycles.append((began, planner.status))
-            if planner.status.failure:
-                trial.fail(planner.status.failure)
+            if planner.status.fault:
+                trial.fail(planner.status.fault)
         planner.stop()
-        while not self.supervisor.at_rest:
+        while not (self.supervisor.at_rest and (planner.status.settled or self.supervisor.fault)):
             self.cycle()
         self.cycle()  # so that the trace ends on commands of zero
         return trial.verdict
@@ -113,8 +111,3 @@ class Episode:
     def trace(self) -> dict[str, Floats]:
         """`state0`, and for each plant step `ctrl`, `qpos` after it, and `command`."""
         return {"state0": self._state0} | {name: np.array(rows) for name, rows in self._trace.items()}
-
-    def save_evidence(self, folder: Path) -> None:
-        """What plain MuJoCo needs to replay the episode."""
-        mujoco.mj_saveModel(self.trial.plant.model, str(folder / "plant.mjb"))
-        np.savez_compressed(folder / "trace.npz", allow_pickle=False, **self.trace())

@@ -17,7 +17,7 @@ from prism_core.plan import Plan
 from prism_core.pose import Array
 from prism_core.settings import PlannerSettings, Settings
 from prism_planner import Planner, runtime
-from prism_planner.optimize.search import Problem, Progress, Sampler
+from prism_planner.optimize.problem import Problem, Progress, Sampler
 from prism_planner.world import backends
 from prism_tuning.episode import Episode
 from prism_tuning.report import markdown
@@ -39,7 +39,8 @@ def measure(
     # Each MJX cell compiles for a minute or more, which with no accelerator buys nothing but a slow step.
     only_smallest = not names and jax.default_backend() == "cpu"
     names = names or ["cpu", *["mjx-warp"] * (backends.why_not_warp() is None), "mjx-jax"]
-    cells = [settings.overlaid({"planner": {"backend": name, "samples": size}}) for name in names for size in sizes]
+    rolled_out = settings.overlaid({"planner": {"physics": "always"}})
+    cells = [rolled_out.overlaid({"planner": {"backend": name, "samples": size}}) for name in names for size in sizes]
     cycles, rows, per_sample = _cycles(task, settings), [], dict[str, float]()
     for number, each in enumerate(cells):
         name, size = each.planner.backend, each.planner.samples

@@ -61,7 +61,7 @@ def planner():
     return Planner(Shelve(load_settings([], [f"cell.fixtures=[{SHELF}]"])))
 
 
-@pytest.mark.parametrize(("scale", "pose_error"), [(0.9, 0.003), (1.1, -0.003)])
+@pytest.mark.parametrize(("scale", "pose_error"), [(0.9, 0.003), (0.9, -0.003), (1.1, -0.003)])
 def test_it_is_lifted_and_set_down_though_its_size_and_pose_are_off(planner, monkeypatch, scale, pose_error):
     draw, see = disturbances.draw_physics, disturbances.Sensors.see
     monkeypatch.setattr(disturbances, "draw_physics", lambda *given: draw(*given)._replace(scale=scale))

@@ -114,7 +114,7 @@ def test_links_that_are_never_checked_against_each_other_cannot_touch(shared_dat
     plant, rng = plant_with(), np.random.default_rng(0)
     vertices = [np.array(mesh.vertices) for mesh in FITTING["link_meshes"](shared_data / "ur", "ur5e")]
     unchecked = [(a, b) for a, b in combinations(range(7), 2) if b - a > 1 and not hull.can_touch(a, b)]
-    for _ in range(40):
+    for _ in range(60):
         plant.data.qpos[:6] = rng.uniform(-np.pi, np.pi, 6)
         plant.data.qpos[1] = rng.uniform(-np.pi - 0.5, 0.5)
         mujoco.mj_kinematics(plant.model, plant.data)
@@ -141,7 +141,7 @@ def test_the_2f85_is_contained_over_its_whole_stroke(shared_data, yaw):
 @pytest.mark.parametrize(("opening", "length"), [(0.085, 0.1493), (0, 0.1629)])
 def test_the_2f85s_tips_move_on_an_arc_in_both_models(opening, length):
     plant = plant_with("2f85")
-    for _ in range(800 * (opening == 0)):
+    for _ in range(1200 * (opening == 0)):
         plant.step(np.zeros(12), CLOSE)
     planning = planning_model(plant.scene)
     placed = mujoco.MjData(planning)

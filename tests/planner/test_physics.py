@@ -2,6 +2,8 @@
 
 from itertools import chain, combinations, product
 
+from dataclasses import replace
+
 import jax
 import mujoco
 import numpy as np
@@ -39,7 +41,9 @@ def lifting(planner_for):
     while planner.task.scene.height(episode.trial.plant.pose("payload")) < 0.002:
         episode.cycle()
     simulator = Simulator(planner.task.scene)
-    start = simulator.start(planner._director.observe(episode.observe()))
+    running = episode.supervisor.plan
+    now = planner._director.observe(episode.observe(), running, running.from_tick(episode.trial.tick))
+    start = simulator.start(replace(now, holding=np.zeros(2, bool)))  # so that friction carries it
     return (
         episode,
         simulator,

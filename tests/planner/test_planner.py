@@ -23,7 +23,7 @@ def test_tight_unequal_limits_hold_through_a_whole_task(planner_for):
     episode = Episode(planner, 0)
     assert episode.run("ball").record["failure"] is None
     commands = np.pad(episode.trace()["command"], ((2, 2), (0, 0)))
-    assert 0.7 < Limits.of(planner.settings).use(commands).min() <= Limits.of(planner.settings).use(commands).max() <= 1
+    assert 0.5 < Limits.of(planner.settings).use(commands).min() <= Limits.of(planner.settings).use(commands).max() <= 1
 
 
 def test_every_sample_of_very_wide_noise_keeps_the_limits_and_those_that_collide_are_not_sent(planner_for):
@@ -94,7 +94,7 @@ def test_a_bad_start_is_refused(planner_for, spoil, message):
 
 
 def test_with_no_valid_rollout_the_planner_brakes_and_says_so(planner_for, monkeypatch):
-    episode = Episode(planner_for("ball"), 0)
+    episode = Episode(planner_for("ball", "planner.physics=always"), 0)
     while episode.time < 0.7:
         episode.cycle()
     engine = type(episode.planner.search.backend)

@@ -65,7 +65,7 @@ def apart(tips, metres):
 @pytest.mark.parametrize(("tool", "force"), [("hand_e", 20), ("hand_e", 35), ("2f85", 20)])
 def test_fingers_close_with_their_force_and_no_pull_opens_them(tool, force):
     rig = Rig("tray", *(f"cell.{side}.tool={{type: {tool}, force: {force}}}" for side in ("left", "right")))
-    rig.run(1.5, CLOSE)
+    rig.run(2.2, CLOSE)
     fingers = [f"left_finger_{each}" for each in "ab"]
     assert [rig.force_on(each) for each in fingers] == pytest.approx([force, force], abs=1.5)
 
@@ -86,8 +86,8 @@ def test_fingers_close_at_their_speed_and_strike_with_little_more_than_their_for
     for scale in np.linspace(0.97, 1.03, 6):
         rig = Rig("tray", scale=scale)
         rig.run(0.2, CLOSE)
-        assert rig.plant.arms().grippers[0].opening == pytest.approx(0.05 - 0.2 * 0.06, abs=5e-4)
-        rig.run(1, CLOSE)
+        assert rig.plant.arms().grippers[0].opening == pytest.approx(0.05 - 0.2 * 0.04, abs=5e-4)
+        rig.run(1.4, CLOSE)
         assert 39 < rig.judge.peak_force < 50  # one finger of each gripper, with the force of both
 
 

@@ -112,7 +112,7 @@ class LiveView:
         if planner.task.scene.height(planner.layout.goal) < 0.005:
             wanted = wanted.shifted((0, 0, -planner.task.scene.height(wanted)))  # it belongs on the table
         try:
-            planner.task.check_goal(wanted, planner.layout.start)
+            planner.task.check_goal_in(planner.layout, wanted)
         except InputError as error:
             self._refusal = f"Not taken: {error}."
             return False

@@ -4,13 +4,44 @@ from collections import deque
 
 import numpy as np
 
+from prism_core.equipment import RESTING
 from prism_core.observation import StampedPose
 from prism_core.pose import Array, Pose
+from prism_planner.world.poses import flat
+from prism_planner.world.scene import Scene
 
 GAIN = 0.2  # of each new pose in the estimate
 JUMP = 0.012  # m; a pose this far from the estimate is motion and not noise
 REPEATED = 0.003  # m
 HISTORY = 64  # cycles of tool poses
+SIZE_TOLERANCE = 0.1  # by which a payload may differ from its declared size
+RESTING_MEMORY = 40  # poses
+AIRBORNE = 0.05  # m
+
+
+class RestingHeight:
+    """A payload that nothing has touched rests, however high its pose puts it. A larger one's frame lies higher.
+
+    Attributes:
+        offset: How far above the declared shape's place the frame is seen, m.
+    """
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._count, self.offset = scene, 0, 0.0
+
+    def corrected(self, seen: Pose, untouched: bool) -> Pose:
+        if untouched:
+            level = Pose(seen.position, flat(seen.rotation))  # noise in the tilt would only ever lower a corner
+            height = self._scene.height(level if level.angle(seen) < 0.06 else seen)
+            below = -self._scene.payload.solids.carried_by(level._replace(position=np.zeros(3))).lowest()
+            if abs(height) < max(RESTING, SIZE_TOLERANCE * below + 0.005):
+                self._count = min(self._count + 1, RESTING_MEMORY)
+                self.offset += (height - self.offset) / self._count
+        return seen.shifted((0, 0, -self.offset))
+
+    def goal(self, given: Pose) -> Pose:
+        """A goal in the air is for the real frame. One that rests is for the declared shape."""
+        return given.shifted((0, 0, -self.offset * np.clip(self._scene.height(given) / AIRBORNE, 0, 1)))
 
 
 class PayloadFilter:

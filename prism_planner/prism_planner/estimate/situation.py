@@ -17,26 +17,34 @@ class Situation:
 
     Attributes:
         angles, velocity: (12,) of the joints.
+        delays: (2,) how late each arm follows its commands, s.
         tools: (2,) the tips.
         tool_velocity: (2, 3).
         forces: (2, 3) of contact on each tool, with the sensor's bias and the tool's weight taken out.
-        holding: (2,) whether each tool holds the payload, by its gripper's word or by the force on both palms.
+        near: (2,) whether each tool is so near the payload that it may be touching it.
+        holding: (2,) whether each tool holds the payload, by its gripper's word, or by the palms' force and travel.
+        payload: Where the declared shape would be, if it rested as the real payload does.
+        payload_seen: When its tracker last saw it, s.
         in_hand: (2,) the payload's pose in each tool's frame.
         height: Of the payload's underside above the table, or the fixture under it.
         obstacle_velocity: (n, 3).
         first_goal: The goal when the job began. What must not change in mid-job, such as the arms' roles, goes by it.
         home: (12,) the joint angles of the home pose.
+        undersize: How far inside its declared outline palms have found the payload's surface, m.
     """
 
     time: float
     angles: Floats
     velocity: Floats
+    delays: Floats
     tools: Pose
     tool_velocity: Floats
     forces: Floats
     grippers: tuple[GripperState, ...]
+    near: Array
     holding: Array
     payload: Pose
+    payload_seen: float
     payload_velocity: Floats
     in_hand: Pose
     height: float
@@ -45,6 +53,7 @@ class Situation:
     goal: Pose
     first_goal: Pose
     home: Floats
+    undersize: float = 0.0
     _entry: Situation | None = None
 
     @property
@@ -63,14 +72,10 @@ class Situation:
     @property
     def pressure(self) -> Floats:
         """(2,) how hard each tool presses along its own axis, N."""
-        return pressure(self.forces, self.tools)
+        return -(self.forces * self.tools.rotation[..., 2]).sum(axis=1)
 
     def obstacles_after(self, seconds: Floats) -> Solids:
         """The obstacles, posed (len(seconds), n), if they keep their velocities."""
         position, rotation = self.obstacles.pose
         moved = position + seconds[:, None, None] * self.obstacle_velocity
         return self.obstacles._replace(pose=Pose(moved, np.broadcast_to(rotation, (*moved.shape, 3))))
-
-
-def pressure(forces: Floats, tools: Pose) -> Floats:
-    return -(forces * tools.rotation[..., 2]).sum(axis=1)

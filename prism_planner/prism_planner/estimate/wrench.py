@@ -1,28 +1,118 @@
-"""Contact forces from the wrist sensors."""
+"""Contact forces from the wrist sensors, and what can be told of a sensor from its own readings."""
 
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose, rotate
 from prism_core.tools import Tools
+from prism_core.ur5e import SIDES
+from prism_planner.status import BAD_SENSOR
 
-TARE_MEMORY = 30  # readings
-MAX_BIAS = 20.0  # N; more than this is a contact that nobody expected, and must not be zeroed away
+MAX_BIAS = 22.0  # N; more than this on a free tool is a contact or a sensor's fault, and must not be zeroed away
+# The bias is b + A v, with v the vertical in the flange's frame. These are the variances of A and b, N².
+PRIOR, DRIFT, READING = np.diag([25.0, 25, 25, 1e4]), np.diag([0, 0, 0, 0.03]), 1.0
+NOISE_MEMORY = 20  # readings
+MOVED = 1e-4  # rad
+FROZEN = 2  # readings in a row that repeat exactly, while the arm moves
+ZERO = 5.0  # N
 
 
 class Wrists:
-    """Takes the tool's weight and the sensor's bias out. The bias is learnt only while a tool touches nothing."""
+    """Takes the tool's weight and the sensor's bias out. A Kalman filter learns the bias while a tool touches nothing.
+
+    Attributes:
+        noise: (2,) each sensor's standard deviation on an axis, N.
+        uncertainty: (2,) the same of its bias, as the tool is turned now.
+        repeated: (2,) whether the last reading was the one before it again, and so says nothing new.
+    """
 
     def __init__(self, tools: Tools) -> None:
-        self._tools, self._bias, self._readings = tools, np.zeros((2, 3)), np.zeros(2)
+        self._tools, self._gains = tools, np.zeros((2, 4, 3))
+        self._raw, self._angles = np.full((2, 6), np.nan), np.zeros((2, 6))
+        self._measured, self._errors = np.zeros((2, 3)), np.zeros((2, 3))
+        self._repeats, self._noise_readings, self._offset = np.zeros(2, int), np.zeros(2), np.zeros(2)
+        self.noise, self.uncertainty, self.repeated = np.zeros(2), np.zeros(2), np.zeros(2, bool)
+        self._covariance, self._unzeroed = np.stack([PRIOR, PRIOR]), np.ones(2, bool)
 
     def zero_again(self) -> None:
         """Let the next readings of a free tool replace the bias: the sensor may have drifted, or been zeroed itself."""
-        self._readings[:] = 0
+        self._unzeroed[:] = True
 
-    def forces(self, flanges: Pose, wrenches: Floats, free: Array) -> Floats:
-        """(2, 3) newtons in the cell's frame, from raw `wrenches` (2, 6). `free` (2,) tools may be zeroed."""
-        measured = self._tools.contact_force(flanges, wrenches[:, :3])
-        zeroed = free & (np.linalg.norm(measured, axis=1) < MAX_BIAS)
-        self._readings = np.minimum(self._readings + zeroed, TARE_MEMORY)
-        self._bias += (zeroed / np.maximum(self._readings, 1))[:, None] * (measured - self._bias)
-        return rotate(flanges.rotation, measured - self._bias)
+    def forces(self, angles: Floats, flanges: Pose, wrenches: Floats, free: Array) -> Floats:
+        """(2, 3) newtons in the cell's frame, from raw `wrenches` (2, 6). `free` (2,) tools can touch nothing."""
+        angles, self.repeated = angles.reshape(2, 6), (wrenches == self._raw).all(axis=1)
+        self._repeats = self.repeated * (self._repeats + (abs(angles - self._angles).max(axis=1) > MOVED))
+        self._raw, self._angles = wrenches.copy(), angles.copy()
+        self._measured = self._tools.contact_force(flanges, wrenches[:, :3])
+        forces = np.empty((2, 3))
+        for arm in range(2):
+            forces[arm] = self._less_bias(arm, np.append(flanges.rotation[arm, 2], 1), free[arm])
+        return rotate(flanges.rotation, forces)
+
+    def reads_zero(self) -> Array:
+        """(2,) whether a sensor reads as just after it was zeroed, with or without the tool's weight."""
+        return np.minimum(*(np.linalg.norm(each, axis=1) for each in (self._raw[:, :3], self._measured))) < ZERO
+
+    def shift_zero(self, arm: int, newtons: Floats) -> None:
+        """From now on read this much more, (3,) in the flange's frame."""
+        self._gains[arm, 3] -= newtons
+
+    def fault(self, needed: Array) -> str | None:
+        """Names a sensor that was not zeroed, or that has frozen where its tool's force is `needed` (2,)."""
+        for arm in range(2):
+            if self._offset[arm]:
+                return f"{sensor(arm)} reads {self._offset[arm]:.0f} N on a tool that touches nothing: zero it"
+            if needed[arm] and self._repeats[arm] >= FROZEN:
+                return f"{sensor(arm)} repeats one reading while the arm moves: it is dead or frozen"
+        return None
+
+    def _less_bias(self, arm: int, regressor: Floats, free: bool) -> Floats:
+        measured, gains, covariance = self._measured[arm], self._gains[arm], self._covariance[arm]
+        error = measured - regressor @ gains
+        self._offset[arm] = 0
+        if free and self._unzeroed[arm]:
+            if (least := min(np.linalg.norm(measured), np.linalg.norm(error))) > MAX_BIAS:
+                self._offset[arm] = least
+                return error
+            covariance[:], self._unzeroed[arm] = PRIOR, False
+        elif not free or np.linalg.norm(error) > MAX_BIAS:
+            self.uncertainty[arm] = min(np.sqrt(regressor @ covariance @ regressor), 5)
+            return error
+        elif not self.repeated[arm]:
+            self._noise_readings[arm] = count = min(self._noise_readings[arm] + 1, NOISE_MEMORY)
+            variance = ((error - self._errors[arm]) ** 2).mean() / 2
+            self.noise[arm] = np.sqrt(self.noise[arm] ** 2 + (variance - self.noise[arm] ** 2) / count)
+        covariance += DRIFT
+        spread = covariance @ regressor
+        gain = spread / (regressor @ spread + READING)
+        gains += np.outer(gain, error)
+        covariance -= np.outer(gain, spread)
+        self._errors[arm] = measured - regressor @ gains
+        return self._errors[arm]
+
+
+class Doubt:
+    """One odd reading is a bump. Several in a row are a fault."""
+
+    def __init__(self, cycles: int) -> None:
+        self._cycles, self._count = cycles, 0
+
+    def __call__(self, complaint: str | None) -> str | None:
+        self._count = self._count + 1 if complaint else 0
+        return f"{BAD_SENSOR}: {complaint}" if self._count >= self._cycles else None
+
+
+def sensor(arm: int | np.integer) -> str:
+    """How a message names a wrist's sensor."""
+    return f"the {SIDES[arm]} wrist's force sensor"
+
+
+def sensors(arms: Array) -> str:
+    """The same for one or both of `arms` (2,)."""
+    return "each wrist's force sensor" if arms.all() else sensor(arms.argmax())
+
+
+def disagreement(left: float, right: float) -> str:
+    return (
+        f"the left wrist's force sensor reads {left:.0f} N and the right wrist's {right:.0f} N, which do not balance: "
+        "is one of them wrong, or does something press on the payload?"
+    )

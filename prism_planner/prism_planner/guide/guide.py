@@ -7,7 +7,7 @@ from prism_core.pose import Floats, Pose
 from prism_planner.estimate.situation import Situation
 from prism_planner.guide.navigator import LEAST_ROOM, Navigator
 from prism_planner.guide.survey import Mover, Survey
-from prism_planner.optimize.objective import Targets
+from prism_planner.optimize.objective import NO_HEIGHT, Targets
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.world.scene import Scene
 
@@ -51,7 +51,7 @@ class Guide:
         # An unguided move is a short one, to a place that the phase before has found to be clear.
         room = min(each.room for each in (*self._tools, self._payload)) if self._phase.guided else 1.5 * LEAST_ROOM
         both = Pose(*(np.stack(arrays, axis=1) for arrays in zip(*tools, strict=True)))
-        heights = now.height, scene.height(aim.payload) if aim.payload else -1.0, FLYING_HEIGHT
+        heights = now.height, scene.height(aim.payload) if aim.payload else NO_HEIGHT, FLYING_HEIGHT
         return Targets(
             both,
             payload,

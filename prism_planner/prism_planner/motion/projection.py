@@ -123,6 +123,14 @@ class Projection(NamedTuple):
         first = _Iterate(0, wanted, jnp.clip(rows_of(wanted), low, high), jnp.inf)
         return anchor + jax.lax.while_loop(unfinished, iterate, first).step.swapaxes(0, 1)
 
+    def room(self, points: Array, origin: Array) -> Array:
+        """How far each row of a plan may move, down and up, in shares of its limit: (2, 12, R)."""
+        return self._room(self.aim, points, origin) + jnp.array([-1, 1])[:, None, None] * (self.scale == 0)
+
+    def rows_along(self, shapes: Array) -> Array:
+        """(12, R, n) how each row moves when one of `shapes` (n, POINTS) is added to its joint."""
+        return self.scale[..., None] * (self.rows @ shapes.T)
+
     def _rows_of(self, points: Array) -> Array:
         return jnp.matmul(points, self.rows.T, precision=EXACT) * self.scale
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,62 +13,20 @@ from prism_core import spline
 from prism_core.pose import Array
 from prism_core.settings import PlannerSettings
 from prism_planner.compiled import Compiled
-from prism_planner.motion.filters import Filter
 from prism_planner.motion.projection import Projection
-from prism_planner.optimize import validity
-from prism_planner.optimize.objective import Objective, Targets
+from prism_planner.optimize import linearised, validity
+from prism_planner.optimize.objective import Objective
 from prism_planner.optimize.packing import Layout, pack
+from prism_planner.optimize.problem import Problem, Progress, Sampler
 from prism_planner.optimize.rule import Rule, Scored
 from prism_planner.optimize.rules import built_in, load_rule
 from prism_planner.runtime import full_precision
 from prism_planner.user_code import mistake
 from prism_planner.world.backends import Backend, Readings
-from prism_planner.world.simulator import COSTED, Simulator, Start
+from prism_planner.world.simulator import COSTED, Simulator
 
 FAN = 8
 RESERVED = 2  # samples of each iteration that are not the rule's: the best plan so far, and a stop
-
-Sampler = Projection | Filter
-
-
-class Problem(NamedTuple):
-    """One cycle's input.
-
-    Attributes:
-        anchor: (12, POINTS) the running plan, shifted to start now.
-        brake: (12, POINTS) a stop along the anchor's path, still to be projected.
-        origin: (12,) the commanded joint angles, rad.
-        periods: Since the last cycle.
-        options: The update rule's numbers.
-    """
-
-    anchor: Array
-    brake: Array
-    origin: Array
-    periods: Array
-    start: Start
-    targets: Targets
-    weights: Array
-    options: Mapping[str, float]
-
-
-class Progress(NamedTuple):
-    """The best plan so far, or the stop if no candidate was valid, and what the rule has learnt.
-
-    Attributes:
-        cost: Infinite while no candidate is valid.
-        term_costs: (terms,) of the best plan, unweighted.
-        invalid: How many rollouts of this cycle were.
-        fan: (FAN, 12, POINTS) some of its last samples, to show.
-    """
-
-    points: Array
-    cost: Array
-    term_costs: Array
-    invalid: Array
-    fan: Array
-    state: Any
-    key: Array
 
 
 class Scores(NamedTuple):
@@ -105,6 +63,10 @@ class Search:
         fixed = settings.optimizer, settings.samples, settings.sampler, settings.white_noise, objective
         self._advance = Compiled(self._between_rollouts, identity and self._make_rule and f"{identity}{fixed}")
         self.fused = jax.jit(full_precision(self._fused), static_argnums=0)
+        self.linearises = (
+            settings.optimizer == "gauss-newton" and settings.keeps_limits and settings.physics == "contact"
+        )
+        self._by_geometry = Compiled(self._linearised, identity and f"{identity}{objective}{settings.iterations}")
         self.rollout_seconds = 0.0
 
     def initial(self, seed: int, options: Mapping[str, float]) -> Progress:
@@ -115,8 +77,10 @@ class Search:
 
     def __call__(self, sampler: Sampler, problem: Problem, last: Progress) -> Progress:
         layout, packed = pack(problem)
-        if self.backend.traceable:
-            began, progress = time.perf_counter(), jax.block_until_ready(self.fused(layout, sampler, packed, last))
+        by_geometry = self.linearises and not problem.by_contact
+        if by_geometry or self.backend.traceable:
+            whole = self._by_geometry if by_geometry else self.fused
+            began, progress = time.perf_counter(), jax.block_until_ready(whole(layout, sampler, packed, last))
             self.rollout_seconds = time.perf_counter() - began
             return progress
         stages, self.rollout_seconds = [*range(self.stages)] * self._iterations, 0.0
@@ -131,6 +95,11 @@ class Search:
                 readings = self.backend(problem.start.qpos, problem.start.qvel, controls)
                 self.rollout_seconds += time.perf_counter() - began
         return progress
+
+    def _linearised(self, layout: Layout, projection: Projection, packed: Array, last: Progress) -> Progress:
+        problem = layout.unpack(packed)
+        improve = partial(linearised.improve, self._simulator, self._objective, projection, problem)
+        return jax.lax.fori_loop(0, self._iterations, lambda _, progress: improve(progress), self.begin(problem, last))
 
     def _between_rollouts(
         self, where: tuple[Layout, int | None, int | None], sampler: Sampler, packed: Array, progress: Progress,
@@ -147,7 +116,7 @@ class Search:
         if coming is None:
             return progress, None, None
         points = self.project(coming, sampler, problem, progress, self.sample(coming, sampler, problem, progress))
-        return progress, points, spline.segment_means(points).mT
+        return progress, points, self._simulator.controls(problem.start, points)
 
     def _fused(self, layout: Layout, sampler: Sampler, packed: Array, last: Progress) -> Progress:
         problem = layout.unpack(packed)
@@ -155,7 +124,9 @@ class Search:
         def iterate(_: Array, progress: Progress) -> Progress:
             for stage in range(self.stages):
                 points = self.project(stage, sampler, problem, progress, self.sample(stage, sampler, problem, progress))
-                readings = self.backend(problem.start.qpos, problem.start.qvel, spline.segment_means(points).mT)
+                readings = self.backend(
+                    problem.start.qpos, problem.start.qvel, self._simulator.controls(problem.start, points)
+                )
                 scores = self.score(stage, sampler, problem, points, readings)
                 progress = self.update(stage, problem, progress, points, scores)
             return progress

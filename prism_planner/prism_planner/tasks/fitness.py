@@ -7,12 +7,44 @@ from prism_core.settings import Settings
 from prism_core.solids import Solids
 from prism_core.tools import GRAVITY
 from prism_core.ur5e import SIDES
-from prism_planner.world.scene import Scene
+from prism_planner.world.scene import Payload, Scene
 
 FINGER_ROOM = 0.01  # m by which open fingers must be wider than what they take
 STIFFEST = 6000.0  # N/m at each tool; rigid fingers wedge a rigid payload against the table, with over 100 N
 FORCE_SHARE = 0.75
-HARDEST, HARDEST_ON_PADS = 50.0, 28.0  # N: half of what fails an episode, and within the softest pad's travel
+HARDEST = 45.0  # N of squeeze; with the payload's weight, a wrist then stays under its guard
+SQUEEZE = 18.0  # N at the least, which leaves the palms a few millimetres of error before they lose hold
+# How many times what friction just needs: for acceleration, and for the torque of a centre of mass that is off.
+PALM_MARGIN, FINGER_MARGIN = 1.8, 1.5
+
+
+def guarded_force(settings: Settings) -> float:
+    """The contact force at which the planner backs off, N: well short of the limit at which the arms are stopped."""
+    limit = settings.limits.force_n
+    return max(0.55 * limit, min(55.0, 0.8 * limit))
+
+
+def palm_squeeze(payload: Payload, carriers: int, settings: Settings) -> float:
+    """The force for the heaviest and most slippery payload, N, as far as wrists and payload can bear it."""
+    needed = PALM_MARGIN * _holding_force(payload, carriers)
+    return float(min(max(SQUEEZE, needed), _hardest(settings), max(SQUEEZE, _denting_force(payload))))
+
+
+def finger_force(payload: Payload, carriers: int, settings: Settings) -> float:
+    """The same on each finger."""
+    return min(FINGER_MARGIN * _holding_force(payload, 2 * carriers), FORCE_SHARE * settings.limits.force_n / 2)
+
+
+def _holding_force(payload: Payload, contacts: int) -> float:
+    return float(-GRAVITY[2] * payload.mass[1] / payload.friction[0] / contacts) if contacts else 0.0
+
+
+def _hardest(settings: Settings) -> float:
+    return min(HARDEST, guarded_force(settings) / 1.2)
+
+
+def _denting_force(payload: Payload) -> float:
+    return (payload.stiffness or np.inf) * np.max(payload.solids.half.min(axis=1) + payload.solids.radius) / 3
 
 
 def check_fitness(scene: Scene, settings: Settings, squeeze: float, carriers: int, start_given: bool) -> None:
@@ -21,12 +53,12 @@ def check_fitness(scene: Scene, settings: Settings, squeeze: float, carriers: in
     if tools.grip:
         _check_fingers(scene, settings.limits.force_n)
     elif carriers:
-        _check_palms(scene, squeeze)
+        _check_palms(scene, squeeze, _hardest(settings))
 
     normal_force = 2 * min(tool.force for tool in tools.each) if tools.grip else squeeze
     most = carriers * normal_force * payload.friction[0] / -GRAVITY[2]
     if carriers and payload.mass[1] > most:
-        raise InputError(f"task.payload.mass: friction holds {most:.2f} kg at most: raise task.squeeze_n")
+        raise InputError(f"task.payload.mass: friction holds {most:.2f} kg at most, at {normal_force:.0f} N")
     if settings.pose_source("payload").position_only and not (payload.is_round or start_given):
         raise InputError("objects.payload.position_only: then task.start must say how the payload is turned")
     for index, obstacle in enumerate(settings.obstacles or ()):
@@ -51,15 +83,14 @@ def _check_fingers(scene: Scene, force_limit: float) -> None:
             raise InputError(f"task.payload.stiffness: cell.{side}.tool would squash it flat with {tool.force:g} N")
 
 
-def _check_palms(scene: Scene, squeeze: float) -> None:
+def _check_palms(scene: Scene, squeeze: float, hardest: float) -> None:
     payload = scene.payload
     if scene.compliance.min() * STIFFEST < 0.999:
         raise InputError(
             "task.payload.stiffness: a closed gripper has no give, so it can press only on a soft payload, "
             f"of {STIFFEST:g} N/m at most. Give that, or set cell.left.tool and cell.right.tool to palm"
         )
-    if squeeze > (most := HARDEST if all(tool.has_fingers for tool in scene.tools.each) else HARDEST_ON_PADS):
-        raise InputError(f"task.squeeze_n: these tools may press with {most:g} N at most, received {squeeze:g}")
-    half = np.max(payload.solids.half.min(axis=1) + payload.solids.radius)
-    if payload.stiffness and squeeze / payload.stiffness > half / 3:
+    if squeeze > hardest:
+        raise InputError(f"task.squeeze_n: under limits.force_n, palms may press with {hardest:.0f} N at most")
+    if payload.stiffness and squeeze > _denting_force(payload):
         raise InputError(f"task.payload.stiffness: task.squeeze_n would dent it by {squeeze / payload.stiffness:.3f} m")

@@ -93,7 +93,7 @@ class Handover(Task):
             *moves.take_with_grippers(self._taking, taker, names=("meet", "insert", "take")),
             moves.settle((*terms.MOVE_TOOLS, *terms.RIGIDLY_TOGETHER)),
             moves.release("give", giver),
-            Phase("part", costs, self._parting, when.tools_within(0.05, 0.2), dropped=when.not_held),
+            Phase("part", (*costs, terms.CENTRED), self._parting, when.tools_within(0.05, 0.2), dropped=when.not_held),
             *moves.set_down(self._placed, costs, self.tool, resumes=self._only_taker_holds, idle=self._home),
         ]
 

@@ -22,7 +22,8 @@ HOVER = 0.055  # m between open fingers and their grasp
 RETREAT = 0.135  # m
 CAREFUL = 0.05  # m of lookahead, on the last centimetres
 SETTLED = 24.0  # N between two grippers, below which each has both fingers on the payload
-SUPPORTED = 5.0  # N with which the table pushes back on a payload that has landed
+UNLOADED = 0.004  # m above the table, whose friction would hide the force between two grippers
+SUPPORTED = 8.0  # N with which the table pushes back on a payload that has landed
 
 
 def both(now: Situation) -> Array:
@@ -41,7 +42,7 @@ def squeeze_with_palms(grasps: Poses) -> list[Phase]:
         ),
         Phase(
             "squeeze",
-            (*terms.MOVE_TOOLS, terms.UNDISTURBED, terms.GRIP),
+            (replace(terms.TOOLS, weight=40), terms.POINTING, *terms.ALWAYS, terms.UNDISTURBED, terms.GRIP),
             aim=lambda now: Aim(payload=now.payload),
             until=when.held_by_both,
             missed=lambda now, aim: now.payload.distance(now.entry.payload) > 0.06,
@@ -104,9 +105,9 @@ def settle(costs: Sequence[Term]) -> Phase:
     return Phase(
         "settle",
         costs,
-        aim=lambda now: Aim(payload=now.entry.payload),
+        aim=lambda now: Aim(payload=now.entry.payload.shifted((0, 0, UNLOADED * when.on_table(now.entry, Aim())))),
         until=relaxed,
-        steady_s=0.05,
+        steady_s=0.1,
         dropped=when.lost_in_the_air,
         missed=when.lost_on_the_table,
         resumes=when.held_by_both,
@@ -146,7 +147,8 @@ def set_down(
 
     def lowered(now: Situation, aim: Aim) -> bool:
         near = when.payload_within(0.012)(now, aim)
-        return near and (now.forces[:, 2].sum() > SUPPORTED or when.payload_within(0.0025, speed=0.025)(now, aim))
+        supported = (now.forces - now.entry.forces)[now.holding, 2].sum() > SUPPORTED
+        return near and (supported or when.payload_within(0.0025, speed=0.025)(now, aim))
 
     def retreat(now: Situation) -> Aim:
         near = np.linalg.norm(now.entry.in_hand.position, axis=1) < 0.35

@@ -20,7 +20,7 @@ from prism_core.tools import Tool, Tools, check_force
 from prism_planner.estimate.situation import Situation
 from prism_planner.optimize.objective import Term
 from prism_planner.tasks import terms
-from prism_planner.tasks.fitness import check_fitness
+from prism_planner.tasks.fitness import check_fitness, finger_force, palm_squeeze
 from prism_planner.tasks.parameters import Parameters
 from prism_planner.tasks.phase import Phase
 from prism_planner.world.scene import Payload, Scene
@@ -29,8 +29,6 @@ from prism_planner.world.scene import Payload, Scene
 PALM_BRANCH, GRIPPER_BRANCH = (0, -1.5, 2.0, -0.5, 1.57, 0), (0, -1.5, 1.8, -1.9, -1.57, 0)
 HALF_TURN = Pose.at(yaw=np.pi)
 REDRAWS = 200
-
-SQUEEZE = 18.0  # N
 
 
 class Region(NamedTuple):
@@ -94,13 +92,19 @@ class Task(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.parameters: Any = validate(self.parameter_type, settings.task, "task")
-        self.source, tools, squeeze = self.name, Tools.of(settings.cell, self.tool), self.parameters.squeeze_n
-        if tools.grip and squeeze:
-            tools = replace(tools, each=tuple(replace(tool, force=squeeze) for tool in tools.each))
+        self.source, payload, squeeze = self.name, self.payload(), self.parameters.squeeze_n
+        tools = Tools.of(settings.cell, self.tool)
+        if tools.grip:
+            needed = finger_force(payload, self.carriers, settings)
+            forces = (
+                squeeze or arm.tool.force or max(tool.force, needed)
+                for arm, tool in zip(settings.cell.arms, tools.each, strict=True)
+            )
+            tools = replace(tools, each=tuple(replace(t, force=f) for t, f in zip(tools.each, forces, strict=True)))
             for tool in tools.each:
                 check_force(tool, "task.squeeze_n")
-        self.squeeze: float = squeeze or SQUEEZE
-        self.scene = Scene(settings.cell, tools, self.payload())
+        self.squeeze: float = squeeze or palm_squeeze(payload, self.carriers, settings)
+        self.scene = Scene(settings.cell, tools, payload)
         self.check()
         check_fitness(self.scene, settings, self.squeeze, self.carriers, self.parameters.start is not None)
 
@@ -191,10 +195,14 @@ class Task(ABC):
         return Pose.at(pose.position) if self.scene.payload.is_round else pose
 
     def check_goal(self, goal: Pose, start: Pose) -> None:
-        where = _where("goal", goal)
-        self._check_outside(where, goal, self.settings.obstacles or ())
+        """Raises InputError for a goal at which this task cannot end, whatever the obstacles."""
         if not self.can_hold(self.upright(goal), start):
-            raise InputError(f"{where} is out of the arms' reach")
+            raise InputError(f"{_where('goal', goal)} is out of the arms' reach")
+
+    def check_goal_in(self, layout: Layout, goal: Pose) -> None:
+        """The same, and for one inside the table, a fixture or one of the layout's obstacles."""
+        self._check_outside(_where("goal", goal), goal, layout.obstacles)
+        self.check_goal(goal, layout.start)
 
     def check_on_table(self, what: str, pose: Pose) -> None:
         if abs(height := self.scene.height(pose)) > 0.005:
@@ -213,9 +221,10 @@ class Task(ABC):
             if not self.can_hold(start, start):
                 raise InputError(f"{_where('start', start)} is out of the arms' reach")
         if given.goal:
+            layout = Layout(start, self.upright(given.goal.pose), obstacles)
             with _field("task.goal"):
-                self.check_goal(given.goal.pose, start)
-            return Layout(start, self.upright(given.goal.pose), obstacles)
+                self.check_goal_in(layout, given.goal.pose)
+            return layout
         for _ in range(REDRAWS):
             goal = self.goal_region(start).draw(rng)
             if self.can_hold(goal, start) and self.scene.height(goal) > -0.005:

@@ -15,8 +15,8 @@ LEVEL = Term("level", residuals.tilt, smooth(0.02), weight=8)
 UNDISTURBED = replace(GOAL, name="undisturbed", weight=20)
 HANDS_OFF = Term("hands_off", residuals.hands_off, square(0.01), weight=15)
 
-GRIP = Term("grip", residuals.grip_offset, smooth(0.004), weight=20)
-TWIST = Term("twist", residuals.grip_twist, smooth(0.02), weight=3)
+GRIP = Term("grip", residuals.grip_offset, smooth(0.001), weight=40)
+TWIST = Term("twist", residuals.grip_twist, smooth(0.005), weight=10)
 INTERNAL_FORCE = Term("internal_force", residuals.internal_force, square(10), weight=0.01)
 RELATIVE_VELOCITY = Term("relative_velocity", residuals.relative_velocity, square(0.05), weight=0.5)
 SLIP = Term("slip", residuals.slip, smooth(0.01), weight=8)
@@ -35,9 +35,4 @@ MOVE_TOOLS = (TOOLS, POINTING, *ALWAYS)
 REACH = (*MOVE_TOOLS, UNDISTURBED, HANDS_OFF)
 TOGETHER = (GRIP, TWIST, INTERNAL_FORCE, RELATIVE_VELOCITY)
 # With no foam between the arms, a millimetre is tens of newtons.
-RIGIDLY_TOGETHER = (
-    replace(GRIP, norm=smooth(0.001), weight=80),
-    replace(TWIST, norm=smooth(0.005), weight=10),
-    INTERNAL_FORCE,
-    RELATIVE_VELOCITY,
-)
+RIGIDLY_TOGETHER = (replace(GRIP, weight=80), *TOGETHER[1:])

@@ -1,0 +1,161 @@
+"""Regulates the force between two grippers, by moving the frames in which they should hold the payload.
+
+Geometry alone cannot set that force: their fingers lock, and a millimetre of error in a base is tens of newtons. A
+wrong reading would drive the regulator the wrong way just as hard, so it is checked against what giving way achieves.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from prism_core.pose import Array, Floats, Pose, rotate
+from prism_core.tools import GRAVITY, GripperStatus
+from prism_planner.estimate.payload import SIZE_TOLERANCE
+from prism_planner.estimate.situation import Situation
+from prism_planner.estimate.wrench import Doubt, Wrists, disagreement, sensors
+from prism_planner.status import BAD_SENSOR
+from prism_planner.world.scene import Scene
+
+GAIN = 0.3  # a cycle
+# N/m between two grippers on one payload, across the tools and along them. The regulator bears arms twice as stiff.
+STIFFNESS, AXIAL_STIFFNESS = 40e3, 200e3
+DEADBAND, QUICKEST = 0.0001, 0.0003  # m, and m a cycle
+# Misplaced bases make the hold drift while the payload turns. The arms take about LEAD cycles to follow.
+DRIFT_GAIN, LEAD = 0.15, 6
+TURNING, MOST_DRIFT = 0.006, 0.007  # rad a cycle from which it is learnt, and m/rad
+ONE_SIDED = 1.4  # of the grip force across a gripper, above which only one of its fingers may be touching
+TRIAL, TRIAL_SECONDS = 0.0007, 1.0  # m by which they give way on the word of the sensors alone, and for how long
+SPARE_SHARE, SEATING = 0.7, 0.003  # of the way that is left, and m at most: the arms must come to its end slowly
+FOLLOWED = 0.0003  # m by which fingers must close to show that it was the right way
+PLAY = 0.0015  # m of opening that says nothing
+RISE, WINDOW = 9.0, 16  # N by which the force may rise while they give way, and over how many cycles
+STRAIN = 30.0  # N more for each radian that the payload turns
+IMBALANCE = 14.0  # N
+
+
+class _Moment(NamedTuple):
+    force: float
+    usual: float
+    openings: Floats
+    payload: Pose
+    given: Floats
+
+
+class Grippers:
+    """Two grippers keep the relative pose in which they took hold, and give way to any force between them.
+
+    Attributes:
+        fault: Why the readings cannot be believed. From then on, the hold follows the drift that it has learnt.
+    """
+
+    surface, closing = 0.0, False  # as for `Palms`
+
+    def __init__(self, scene: Scene, wrists: Wrists) -> None:
+        self._payload, self._force = scene.payload, min(tool.force for tool in scene.tools.each)
+        self._wrists, self._doubt = wrists, Doubt(cycles=3)
+        self._hold: Pose | None = None
+        self._recent: deque[_Moment] = deque(maxlen=WINDOW)
+        self.fault: str | None = None
+
+    def hold(self, now: Situation, grasps: Pose) -> Pose:
+        """The payload's frame in each tool's, (2,)."""
+        if self._hold is None:
+            return now.in_hand
+        return _parted(now, self._hold, LEAD * self._turned * self._drift)
+
+    def update(self, now: Situation, grasps: Pose) -> Array:
+        """(2,) whether each gripper holds the payload."""
+        holding = np.array([gripper.status == GripperStatus.HOLDING for gripper in now.grippers]) & now.near
+        openings = np.array([gripper.opening for gripper in now.grippers])
+        if not holding.all():
+            self._hold = None
+            return holding
+        if self._hold is None:
+            self._hold, self._taken = now.in_hand, (now.time, openings)
+            self._given, self._drift, self._proven = np.zeros(3), np.zeros(3), False
+            self._last = now.tools.pick(0)
+            self._recent.clear()
+        self._turned, self._last = self._last.angle(held := now.tools.pick(0)), held
+        if self.fault or self._wrists.repeated.any():
+            self._hold = _parted(now, self._hold, self._turned * self._drift)
+            return holding
+
+        force = np.linalg.norm(now.forces, axis=1).mean()
+        following = bool(self._recent) and (self._recent[-1].openings - openings).sum() > FOLLOWED
+        usual = max(force, self._force * (2 if following else 1.7))  # fingers on the move push with less
+        self._recent.append(_Moment(force, usual, openings, now.payload, self._given))
+        self._proven |= bool((self._taken[1] - openings).sum() > FOLLOWED or force < self._force)
+        complaint = self._unbalanced(now) or self._unfelt(now, openings)
+        self.fault = self._doubt(complaint)
+        if not self.fault and (worsening := self._worsening(now)):
+            self.fault, least = worsening, min(self._recent, key=lambda each: each.force)
+            step, self._drift = least.given - self._given, np.zeros(3)
+        else:
+            step = self._turned * self._drift if complaint else self._giving_way(now, self._hold, openings, following)
+        self._hold, self._given = _parted(now, self._hold, step), self._given + step
+        return holding
+
+    def _giving_way(self, now: Situation, hold: Pose, openings: Floats, following: bool) -> Floats:
+        """(3,) by how much the left tool should move against the right one in this cycle, m."""
+        seen, force, axes = (now.tools @ hold).position, now.internal_force, now.tools.rotation
+        along = (axes[..., 2] @ force) @ axes[..., 2] / 2
+        error = seen[0] - seen[1] + (force - along) / STIFFNESS + along / AXIAL_STIFFNESS
+        step = _at_most(GAIN * (error - _at_most(error, DEADBAND)), QUICKEST)
+        # With one finger touching, the force says only which way to give. The spare opening says how far.
+        seating = np.zeros(3)
+        for across, opening in zip(axes[..., 1], openings, strict=True):
+            push, spare = force @ across, opening - self._payload.thickness
+            if abs(push) > (0.5 if following else ONE_SIDED) * self._force and spare > PLAY / 2:
+                seating += np.sign(push) * across * min(SPARE_SHARE * spare / 2, SEATING)
+        if seating.any():
+            step = GAIN * (error + seating)
+        elif self._turned > TURNING:
+            self._drift = _at_most(self._drift + DRIFT_GAIN * (step / self._turned - self._drift), MOST_DRIFT)
+        if not self._proven:  # and only across the fingers, where a wrong way shows
+            step = _at_most(self._given + (axes[..., 1] @ step) @ axes[..., 1], TRIAL) - self._given
+        return step
+
+    def _worsening(self, now: Situation) -> str | None:
+        last = self._recent[-1]
+
+        def unexplained(then: _Moment) -> bool:
+            strain = STRAIN * then.payload.angle(last.payload)
+            gave_way = (last.given - then.given) @ now.internal_force > TRIAL / 2 * last.force
+            return gave_way and last.force > then.usual + RISE + strain
+
+        if any(map(unexplained, self._recent)) or (not self._proven and now.time > self._taken[0] + TRIAL_SECONDS):
+            return (
+                f"{BAD_SENSOR}: giving way to what each wrist's force sensor reads does not ease its "
+                f"{last.force:.0f} N: are their signs and axes the flanges'?"
+            )
+        return None
+
+    def _unbalanced(self, now: Situation) -> str | None:
+        """What one gripper pushes, the other must feel. The table takes up no more than friction lets it."""
+        net = now.forces.sum(axis=0) - np.mean(self._payload.mass) * GRAVITY
+        weight = -GRAVITY[2] * self._payload.mass[1]
+        allowed = IMBALANCE + weight / 2 + 2 * self._wrists.uncertainty.sum()
+        if now.height < 0.01:
+            net, allowed = net[:2], allowed + self._payload.friction[1] * (weight + abs(now.forces[:, 2]).sum())
+        return disagreement(*np.linalg.norm(now.forces, axis=1)) if np.linalg.norm(net) > allowed else None
+
+    def _unfelt(self, now: Situation, openings: Floats) -> str | None:
+        """A gripper that has stalled wider than the payload presses on it with one finger, and with all its force."""
+        wide = openings > (1 + SIZE_TOLERANCE) * self._payload.thickness + PLAY
+        unfelt = wide & (np.linalg.norm(now.forces, axis=1) < 0.8 * self._force)
+        if not (self._payload.thickness and unfelt.any()) or (self._taken[1] - openings).sum() > FOLLOWED:
+            return None
+        return (
+            f"{sensors(unfelt)} feels little, though its fingers stall {1e3 * openings[unfelt][0]:.0f} mm apart on a "
+            f"payload {1e3 * self._payload.thickness:.0f} mm thick: is it wrong, or the size?"
+        )
+
+
+def _parted(now: Situation, hold: Pose, offset: Floats) -> Pose:
+    """The hold that moves the left tool by half of `offset` (3,), and the right one by as much the other way."""
+    return hold.shifted(rotate(now.tools.rotation.mT, np.stack([-offset, offset]) / 2))
+
+
+def _at_most(vector: Floats, length: float) -> Floats:
+    return vector * min(1, length / max(np.linalg.norm(vector), 1e-12))
