@@ -186,3 +186,34 @@ def test_a_planner_slowed_to_120_ms_a_plan_succeeds_by_the_plants_verdict(open_l
         assert lab.verdict().limit_use.max() <= 1
         assert "ticks late" in lab.log("sim")
         assert np.median([status.latency_periods for status in lab.statuses]) >= 3
+
+
+def deaden(node, topic):
+    """Passes a wrench on with no force along the tool, which no weight gives away. Returns the true forces there."""
+    publisher, newtons = node.create_publisher(WrenchStamped, topic, 1), []
+
+    def pass_on(message):
+        newtons.append(message.wrench.force.z)
+        message.wrench.force.z = 0.0
+        publisher.publish(message)
+
+    node.create_subscription(WrenchStamped, f"{topic}/true", pass_on, 1)
+    return newtons
+
+
+def test_with_dead_wrists_the_arms_back_off_before_the_result_comes_and_a_cancel_hides_nothing(open_lab):
+    with open_lab() as lab:
+        remaps = [part for topic in ros_names.WRENCHES for part in ("-r", f"{topic}:={topic}/true")]
+        lab.start("sim", "-m", "prism_bringup.sim", "--ros-args", *remaps, "--", seed=3, real_time_factor=SLOW)
+        lab.start("planner", "-m", "prism_planner.node")
+        forces = [deaden(lab.node, topic) for topic in ros_names.WRENCHES]
+        handle = lab.begin("ball")
+        ended = handle.get_result_async()
+        lab.wait(lambda: ended.done() or any(status.phase in ("back_off", "let_go") for status in lab.statuses))
+        handle.cancel_goal_async()
+        reason = lab.answer(ended).result.reason
+        assert lab.state().at_rest
+    assert reason.startswith(("force:", "bad sensor:"))
+    assert any(status.phase in ("back_off", "let_go") for status in lab.statuses)
+    for newtons in forces:
+        assert abs(newtons[-1]) < 5 < max(map(abs, newtons)) < 60
