@@ -22,6 +22,7 @@ SHOWN_SAFE: dict[str, tuple[Any, ...]] = {
     "preset": ("default", "hand-set"),
     "planner.optimizer": ("gauss-newton",),
     "planner.sampler": ("projection",),
+    "planner.physics": ("contact",),
     "planner.guidance": (True,),
 }
 

@@ -1,8 +1,7 @@
 """The planning model against the plant, and the three back ends against each other."""
 
-from itertools import chain, combinations, product
-
 from dataclasses import replace
+from itertools import chain, combinations, product
 
 import jax
 import mujoco

@@ -27,7 +27,8 @@ class Tracking:
     """
 
     def __init__(self) -> None:
-        self.delays, self.bend, self._unloaded = np.zeros(2), np.zeros(12), np.zeros(12)
+        self.delays, self.bend = np.zeros(2), np.zeros(12)
+        self._unloaded: Floats = np.zeros(12)
         self._moments = np.array([np.zeros(2), np.full(2, PRIOR)])
         self._recent: deque[tuple[float, Floats]] = deque()
 

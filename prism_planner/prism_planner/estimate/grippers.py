@@ -56,6 +56,8 @@ class Grippers:
         self._wrists, self._doubt = wrists, Doubt(cycles=3)
         self._hold: Pose | None = None
         self._recent: deque[_Moment] = deque(maxlen=WINDOW)
+        self._given: Floats = np.zeros(3)
+        self._drift: Floats = np.zeros(3)
         self.fault: str | None = None
 
     def hold(self, now: Situation, grasps: Pose) -> Pose:
@@ -122,7 +124,7 @@ class Grippers:
         def unexplained(then: _Moment) -> bool:
             strain = STRAIN * then.payload.angle(last.payload)
             gave_way = (last.given - then.given) @ now.internal_force > TRIAL / 2 * last.force
-            return gave_way and last.force > then.usual + RISE + strain
+            return bool(gave_way) and last.force > then.usual + RISE + strain
 
         if any(map(unexplained, self._recent)) or (not self._proven and now.time > self._taken[0] + TRIAL_SECONDS):
             return (
@@ -158,4 +160,4 @@ def _parted(now: Situation, hold: Pose, offset: Floats) -> Pose:
 
 
 def _at_most(vector: Floats, length: float) -> Floats:
-    return vector * min(1, length / max(np.linalg.norm(vector), 1e-12))
+    return vector * min(1, length / max(float(np.linalg.norm(vector)), 1e-12))

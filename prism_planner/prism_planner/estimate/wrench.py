@@ -27,8 +27,10 @@ class Wrists:
 
     def __init__(self, tools: Tools) -> None:
         self._tools, self._gains = tools, np.zeros((2, 4, 3))
-        self._raw, self._angles = np.full((2, 6), np.nan), np.zeros((2, 6))
-        self._measured, self._errors = np.zeros((2, 3)), np.zeros((2, 3))
+        self._raw: Floats = np.full((2, 6), np.nan)
+        self._angles: Floats = np.zeros((2, 6))
+        self._measured: Floats = np.zeros((2, 3))
+        self._errors = np.zeros((2, 3))
         self._repeats, self._noise_readings, self._offset = np.zeros(2, int), np.zeros(2), np.zeros(2)
         self.noise, self.uncertainty, self.repeated = np.zeros(2), np.zeros(2), np.zeros(2, bool)
         self._covariance, self._unzeroed = np.stack([PRIOR, PRIOR]), np.ones(2, bool)
@@ -52,7 +54,7 @@ class Wrists:
         """(2,) whether a sensor reads as just after it was zeroed, with or without the tool's weight."""
         return np.minimum(*(np.linalg.norm(each, axis=1) for each in (self._raw[:, :3], self._measured))) < ZERO
 
-    def shift_zero(self, arm: int, newtons: Floats) -> None:
+    def shift_zero(self, arm: int | np.integer, newtons: Floats) -> None:
         """From now on read this much more, (3,) in the flange's frame."""
         self._gains[arm, 3] -= newtons
 

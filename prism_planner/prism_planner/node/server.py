@@ -279,7 +279,7 @@ class PlannerNode(Node):
     def _checked(self, goal: PoseStamped) -> Pose:
         pose = ros_names.read_stamped_pose(goal, self.planner.settings)
         with blamed():
-            self.planner.task.check_goal(pose, self.planner.layout.start)
+            self.planner.task.check_goal_in(self.planner.layout, pose)
         return pose
 
 
