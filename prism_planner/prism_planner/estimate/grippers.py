@@ -92,7 +92,8 @@ class Grippers:
         self.fault = self._doubt(complaint)
         if not self.fault and (worsening := self._worsening(now)):
             self.fault, least = worsening, min(self._recent, key=lambda each: each.force)
-            step, self._drift = least.given - self._given, np.zeros(3)
+            step: Floats = least.given - self._given
+            self._drift = np.zeros(3)
         else:
             step = self._turned * self._drift if complaint else self._giving_way(now, self._hold, openings, following)
         self._hold, self._given = _parted(now, self._hold, step), self._given + step
@@ -105,7 +106,7 @@ class Grippers:
         error = seen[0] - seen[1] + (force - along) / STIFFNESS + along / AXIAL_STIFFNESS
         step = _at_most(GAIN * (error - _at_most(error, DEADBAND)), QUICKEST)
         # With one finger touching, the force says only which way to give. The spare opening says how far.
-        seating = np.zeros(3)
+        seating: Floats = np.zeros(3)
         for across, opening in zip(axes[..., 1], openings, strict=True):
             push, spare = force @ across, opening - self._payload.thickness
             if abs(push) > (0.5 if following else ONE_SIDED) * self._force and spare > PLAY / 2:
