@@ -8,7 +8,7 @@ from prism_core.limits import Limits
 from prism_core.pose import Pose
 from prism_core.settings import Settings
 from prism_planner import Planner
-from prism_planner.guide.survey import Survey
+from prism_planner.guide.reachability import Reachability
 from prism_planner.tasks.ball import Ball
 from prism_tuning import report
 from prism_tuning.episode import Episode
@@ -33,7 +33,7 @@ def reachable(settings: Settings, seed: int) -> bool:
         start, goal, _ = task.layout(seed)
     except InputError:
         return False
-    survey, ends = Survey(task.scene, Limits.of(settings)), Pose.stack([start, goal])
+    survey, ends = Reachability(task.scene, Limits.of(settings)), Pose.stack([start, goal])
     tools = Pose(ends.position[:, None], ends.rotation[:, None]) @ task.grasps
     angles, reached = survey.angles(tools, task.reference_angles)
     gaps = survey.gaps(angles.reshape(-1, 12), ends, task.scene.fixtures)

@@ -8,10 +8,11 @@ from scipy.spatial.transform import Rotation
 
 from prism_core.limits import Limits
 from prism_core.pose import Floats, Pose
-from prism_core.settings import Obstacle, Settings
+from prism_core.settings import Settings
+from prism_core.settings.shapes import Obstacle
 from prism_core.solids import Solids
 from prism_planner import Planner
-from prism_planner.guide.survey import Survey
+from prism_planner.guide.reachability import Reachability
 from prism_planner.tasks.ball import Ball
 from prism_tuning import report
 from prism_tuning.episode import Episode
@@ -20,7 +21,7 @@ from prism_tuning.results import pool
 ROOM = 0.03  # m that the way through must leave
 
 
-def cluttered(settings: Settings, seed: int, survey: Survey) -> tuple[Obstacle, ...]:
+def cluttered(settings: Settings, seed: int, survey: Reachability) -> tuple[Obstacle, ...]:
     """One to three obstacles that block the straight line from start to goal, and leave a way through.
 
     The way is shown by a witness that owes nothing to the planner's search: a random path with two corners, along
@@ -66,7 +67,7 @@ def _shape(rng: np.random.Generator, index: int) -> Obstacle:
     return Obstacle.model_validate({"name": f"clutter_{index}", "xyz": xyz} | dimensions | turn)
 
 
-def crossing(settings: Settings, seed: int, survey: Survey) -> tuple[Obstacle, ...]:
+def crossing(settings: Settings, seed: int, survey: Reachability) -> tuple[Obstacle, ...]:
     """A sphere at 0.1 m/s, timed to meet the ball on its way over the wall. It comes from above or from a side."""
     task, rng = Ball(settings), np.random.default_rng([seed, 6])
     start, goal, (wall,) = task.layout(seed)
@@ -79,7 +80,7 @@ def crossing(settings: Settings, seed: int, survey: Survey) -> tuple[Obstacle, .
 
 def main(episodes: int = 30, first_seed: int = 1000, moving: bool = False) -> None:
     settings, results = Settings(), []
-    survey = Survey(Ball(settings).scene, Limits.of(settings))
+    survey = Reachability(Ball(settings).scene, Limits.of(settings))
     for seed in range(first_seed, first_seed + episodes):
         obstacles = (crossing if moving else cluttered)(settings, seed, survey)
         laid_out = settings.model_copy(update={"obstacles": obstacles})

@@ -8,10 +8,11 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from prism_bridge.hardware import HardwareDriver
-from prism_core import commissioning, process
+from prism_core import process
 from prism_core.equipment import Outfit
 from prism_core.errors import InputError
-from prism_core.supervisor import Supervisor
+from prism_core.safety import commissioning
+from prism_core.safety.supervisor import Supervisor
 
 DISCOVERY = 1.0  # s
 

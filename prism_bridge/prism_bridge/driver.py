@@ -4,8 +4,8 @@ from typing import Protocol
 
 from prism_core.observation import ArmState
 from prism_core.plan import Plan
-from prism_core.supervisor import Supervisor
-from prism_core.tools import GripperCommand
+from prism_core.robot.tools import GripperCommand
+from prism_core.safety.supervisor import Supervisor
 
 
 class Driver(Protocol):

@@ -15,8 +15,8 @@ from prism_bridge.arms.fleet import Fleet
 from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.pose import Floats
+from prism_core.robot.tools import PALM, Tools
 from prism_core.settings import Settings
-from prism_core.tools import PALM, Tools
 
 STILL, DISTINCT = 0.001, 0.15  # rad: what a resting joint may wander, and how far one must have moved for a new pose
 SETTLE, AVERAGE = 0.3, 0.5  # s at rest: for the tracker to catch up, and then over which its poses are averaged

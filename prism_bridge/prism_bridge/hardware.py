@@ -17,13 +17,13 @@ from prism_core.errors import InputError
 from prism_core.observation import ArmState
 from prism_core.plan import Plan
 from prism_core.pose import Pose
-from prism_core.schema import unknown
+from prism_core.robot.robot import SIDES
+from prism_core.robot.tools import GripperCommand, GripperState, GripperStatus
+from prism_core.safety.supervisor import WATCH_TICKS, Supervisor
 from prism_core.settings import Settings
+from prism_core.settings.schema import unknown
 from prism_core.solids import Solids
 from prism_core.spline import TICK
-from prism_core.supervisor import WATCH_TICKS, Supervisor
-from prism_core.tools import GripperCommand, GripperState, GripperStatus
-from prism_core.ur5e import SIDES
 
 HARDWARE = ("emulated", "ur_rtde", "ros2_control")
 LEAD = STOP_NOTICE  # ticks by which the supervisor runs ahead of the arms

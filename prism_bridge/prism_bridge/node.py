@@ -6,9 +6,10 @@ from prism_bridge.announce import announce
 from prism_bridge.hardware import HARDWARE, HardwareDriver
 from prism_bridge.outfit import outfit_for
 from prism_bridge.server import Bridge, serve
-from prism_core import commissioning, ros_names
+from prism_core import ros_names
 from prism_core.errors import InputError
-from prism_core.schema import unknown
+from prism_core.safety import commissioning
+from prism_core.settings.schema import unknown
 
 
 def build(node: Node) -> Bridge:

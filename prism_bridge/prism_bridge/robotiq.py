@@ -7,7 +7,7 @@ from collections import deque
 from concurrent.futures import Future
 
 from prism_core import ros_names
-from prism_core.tools import FINGER_SPEEDS, GripperCommand, GripperState, GripperStatus, Tool
+from prism_core.robot.tools import FINGER_SPEEDS, GripperCommand, GripperState, GripperStatus, Tool
 
 PORT = 63352
 OPEN, SHUT = 0, 255

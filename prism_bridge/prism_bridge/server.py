@@ -21,10 +21,10 @@ from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.observation import ArmState
 from prism_core.plan import Plan
+from prism_core.robot.robot import SIDES
+from prism_core.robot.tools import GripperCommand, Tools
+from prism_core.safety.supervisor import NOT_ARMED, Supervisor
 from prism_core.settings import Settings
-from prism_core.supervisor import NOT_ARMED, Supervisor
-from prism_core.tools import GripperCommand, Tools
-from prism_core.ur5e import SIDES
 
 
 class Bridge:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from prism_core.kinematics import Chain
 from prism_core.observation import ArmState
 from prism_core.pose import Floats
-from prism_core.tools import Tools
+from prism_core.robot.kinematics import Chain
+from prism_core.robot.tools import Tools
 
 PRESSING = 5.0  # N on a palm that holds something
 SAMPLES = 15  # readings in a mean, taken with the arms at rest

@@ -13,9 +13,9 @@ from prism_bridge.guided_poses import watching
 from prism_bridge.hardware import HARDWARE
 from prism_core.base_fit import fit_base
 from prism_core.errors import InputError
-from prism_core.schema import unknown
+from prism_core.robot.robot import SIDES
 from prism_core.settings import Settings
-from prism_core.ur5e import SIDES
+from prism_core.settings.schema import unknown
 
 
 def calibrate(

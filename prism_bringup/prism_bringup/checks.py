@@ -3,15 +3,15 @@
 from typing import Any
 
 from prism_core.limits import Limits
-from prism_core.settings import OPTIMIZERS
+from prism_core.settings.sections import OPTIMIZERS
 from prism_planner import Planner
 from prism_planner.guide.home import home_angles
-from prism_planner.guide.survey import Survey
+from prism_planner.guide.reachability import Reachability
+from prism_planner.rollout import backends
+from prism_planner.rollout.simulator import Simulator
 from prism_planner.tasks.jobs import check_weights, jobs_of
 from prism_planner.tasks.outfit import outfit_of
 from prism_planner.tasks.task import Task
-from prism_planner.world import backends
-from prism_planner.world.simulator import Simulator
 
 
 def check_settings(task: Task) -> list[str]:
@@ -21,7 +21,7 @@ def check_settings(task: Task) -> list[str]:
         Planner(task)  # compiling finds the mistakes in residuals and rules
     else:
         backends.create(Simulator(task.scene).model, settings.planner)  # it may be absent, wrong, or short of memory
-    home_angles(task, task.layout(settings.seed), Survey(task.scene, Limits.of(settings)))
+    home_angles(task, task.layout(settings.seed), Reachability(task.scene, Limits.of(settings)))
     return [f"the settings suit `{task.name}`, and its start, goal and home pose are within reach"]
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from prism_bridge.arms.fleet import addresses
 from prism_bringup.urdf import urdf
 from prism_core import ros_names
-from prism_core.commissioning import HARDWARE, refuse_unproven, settings_for
 from prism_core.errors import InputError
+from prism_core.safety.commissioning import HARDWARE, refuse_unproven, settings_for
 from prism_core.settings_file import read_stated
 from prism_planner.tasks.registry import load_task
 

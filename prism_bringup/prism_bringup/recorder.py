@@ -21,8 +21,9 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from prism_core import commissioning, process, ros_names
+from prism_core import process, ros_names
 from prism_core.errors import InputError
+from prism_core.safety import commissioning
 from prism_core.settings import Settings
 
 FLUSH = 0.25  # s; a crash loses no more than this

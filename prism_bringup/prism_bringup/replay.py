@@ -8,10 +8,10 @@ from prism_bringup.bags import Recording
 from prism_core import __version__
 from prism_core.errors import InputError
 from prism_core.plan import Plan
-from prism_core.schema import merge
+from prism_core.robot.robot import SIDES
 from prism_core.settings import Settings
+from prism_core.settings.schema import merge
 from prism_core.settings_file import load_settings
-from prism_core.ur5e import SIDES
 from prism_planner.journal import plan_again
 from prism_planner.planner import Planner
 from prism_planner.tasks.registry import load_task

@@ -13,9 +13,9 @@ from prism_core import ros_names
 from prism_core.errors import InputError
 from prism_core.observation import ArmState
 from prism_core.plan import Plan
+from prism_core.robot.tools import GripperCommand
+from prism_core.safety.supervisor import WATCH_TICKS, Supervisor
 from prism_core.spline import TICK
-from prism_core.supervisor import WATCH_TICKS, Supervisor
-from prism_core.tools import GripperCommand
 
 START = 1.0  # s on /clock at tick 0, since ROS reads a zero stamp as "none"
 MAX_BACKLOG = 0.02  # s; a plant that falls further behind the wall clock slows down, and does not race to catch up

@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 from prism_core import ros_names
 from prism_core.limits import Limits
 from prism_core.pose import Pose
+from prism_core.robot.tools import Tools
+from prism_core.robot.ur import LINKS, MAX_TORQUE, SIDES
 from prism_core.settings import Settings
-from prism_core.tools import Tools
-from prism_core.ur5e import LINKS, MAX_TORQUE, SIDES
-from prism_planner.world.hull import Capsule, Part, hull
+from prism_planner.scene.hull import Capsule, Part, hull
 
 COLOURS = {Part.LINKS: "0.75 0.76 0.78 1", Part.HAND: "0.45 0.62 0.78 1", Part.TIPS: "0.95 0.8 0.2 1"}
 

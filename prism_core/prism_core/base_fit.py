@@ -7,8 +7,8 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from prism_core.errors import InputError
-from prism_core.kinematics import Chain
 from prism_core.pose import Floats, Pose
+from prism_core.robot.kinematics import Chain
 
 MAX_RESIDUAL, MAX_UNCERTAINTY = 0.003, 0.002  # m
 LEAST_NOISE = 0.0001  # m; however well the poses fit, a tracker is no better than this

@@ -3,9 +3,9 @@
 import numpy as np
 from pydantic import BaseModel
 
-from prism_core.shapes import Shape
+from prism_core.robot.tools import Tools
+from prism_core.settings.shapes import Shape
 from prism_core.solids import Solids
-from prism_core.tools import Tools
 
 RESTING = 0.015  # m; a payload that nothing holds and that seems higher than this has a wrong pose
 

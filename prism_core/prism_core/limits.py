@@ -9,8 +9,8 @@ import numpy as np
 from prism_core import spline
 from prism_core.plan import Plan
 from prism_core.pose import Floats
+from prism_core.robot.ur import JOINT_NAMES, JOINT_RANGE
 from prism_core.settings import Settings
-from prism_core.ur5e import JOINT_NAMES, JOINT_RANGE
 
 RATES = ("velocity", "acceleration", "jerk")
 PLAN_SHARE = 0.98  # of each rate limit; the rest is for a driver's correction toward the plan's positions

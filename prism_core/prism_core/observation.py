@@ -8,7 +8,7 @@ import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.pose import Floats, Pose
-from prism_core.tools import GripperState
+from prism_core.robot.tools import GripperState
 
 
 class StampedPose(NamedTuple):

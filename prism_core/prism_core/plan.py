@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from prism_core import spline
 from prism_core.errors import InputError
 from prism_core.pose import Floats
+from prism_core.robot.tools import GripperCommand
+from prism_core.robot.ur import JOINT_NAMES
 from prism_core.spline import PERIOD, POINTS, SEGMENTS, TICK, TICKS_PER_PERIOD
-from prism_core.tools import GripperCommand
-from prism_core.ur5e import JOINT_NAMES
 
 
 @dataclass(frozen=True, eq=False)

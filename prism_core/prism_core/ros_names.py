@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from prism_core.errors import InputError
 from prism_core.pose import Pose
-from prism_core.settings import FRAME as FRAME
+from prism_core.robot.robot import SIDES
 from prism_core.settings import Settings
+from prism_core.settings.sections import FRAME as FRAME
 from prism_core.settings_file import read_stated
-from prism_core.ur5e import SIDES
 
 JOINT_STATES = "/joint_states"
 RELAYED_JOINTS = "/prism/joint_states"  # where the bridge puts both arms' joints while another driver owns the above

@@ -7,12 +7,13 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from prism_core.cell import refuse_one_arm
 from prism_core.errors import InputError
-from prism_core.schema import merge, nested, validate
-from prism_core.settings import RULE_IN_FILE, Settings
-from prism_core.ur5e import SIDES
-from prism_core.yaml_text import MAX_DEPTH, parse
+from prism_core.robot.robot import SIDES
+from prism_core.settings import Settings
+from prism_core.settings.cell import refuse_one_arm
+from prism_core.settings.schema import merge, nested, validate
+from prism_core.settings.sections import RULE_IN_FILE
+from prism_core.settings.yaml_text import MAX_DEPTH, parse
 
 MAX_BYTES = 100_000
 

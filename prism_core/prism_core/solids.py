@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose
-from prism_core.shapes import Shape
+from prism_core.settings.shapes import Shape
 
 FAR = 10.0  # m, the distance to no solids at all
 

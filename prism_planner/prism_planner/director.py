@@ -8,26 +8,26 @@ from prism_core.limits import Limits
 from prism_core.observation import Observation
 from prism_core.plan import Plan
 from prism_core.pose import Floats, Pose
+from prism_core.robot.robot import SIDES
+from prism_core.robot.tools import GripperCommand, GripperStatus
 from prism_core.spline import TICK
-from prism_core.tools import GripperCommand, GripperStatus
-from prism_core.ur5e import SIDES
+from prism_planner.costs.objective import Targets
 from prism_planner.estimate.delay import Tracking
 from prism_planner.estimate.estimator import Estimator
-from prism_planner.estimate.situation import Situation
-from prism_planner.force_guard import ForceGuard
 from prism_planner.guide.guide import Guide
 from prism_planner.guide.home import home_angles, on_the_turn_of
-from prism_planner.guide.survey import Survey
-from prism_planner.optimize.objective import Targets
-from prism_planner.sequencer import Sequencer
+from prism_planner.guide.reachability import Reachability
+from prism_planner.scene.state import State
 from prism_planner.status import BAD_POSE, FORCE, TRACKING
+from prism_planner.tasks.force_guard import ForceGuard
 from prism_planner.tasks.jobs import Job, halt
 from prism_planner.tasks.phase import Aim, Phase
+from prism_planner.tasks.sequencer import Sequencer
 from prism_planner.tasks.task import Layout, Task
 
 
 class Direction(NamedTuple):
-    now: Situation
+    now: State
     phase: Phase
     targets: Targets
     grippers: tuple[GripperCommand, ...]
@@ -39,7 +39,7 @@ class Direction(NamedTuple):
 class Director:
     """Lasts for one layout, so that what it has learnt of the sensors and the grip carries over from job to job."""
 
-    def __init__(self, task: Task, layout: Layout, survey: Survey, job: Job) -> None:
+    def __init__(self, task: Task, layout: Layout, survey: Reachability, job: Job) -> None:
         self._task, self._layout, self._survey = task, layout, survey
         self._limits = Limits.of(task.settings)
         self.home = home_angles(task, layout, survey)
@@ -60,9 +60,9 @@ class Director:
         self._aim = Aim()
         self._own_goal: Pose | None = None
         self._checked_goal: Pose | None = None
-        self._guide: tuple[Situation, Guide] | None = None
+        self._guide: tuple[State, Guide] | None = None
 
-    def observe(self, observation: Observation, running: Plan, anchor: Plan) -> Situation:
+    def observe(self, observation: Observation, running: Plan, anchor: Plan) -> State:
         """The situation at the start of `anchor`, which is the `running` plan from the present period on."""
         arms, coupled = observation.arms, self._estimator.coupled
         self._strayed = self.tracking.update(running, observation.time, arms.position, coupled)
@@ -75,12 +75,12 @@ class Director:
             self.home = on_the_turn_of(observation.arms.position, self.home, self._task, self._limits)
         return self._estimator.update(observation, self._goal, self._first_goal, self.home, self.tracking.delays)
 
-    def fault(self, now: Situation) -> str | None:
+    def fault(self, now: State) -> str | None:
         """Why the forces, the readings of them, or the arms' tracking allow no further work."""
         overload = self._guard.overload(now, self._aim)
         return self._estimator.force_fault() or overload or (self._strayed and f"{TRACKING}: {self._strayed}")
 
-    def back_off(self, now: Situation, fault: str) -> bool:
+    def back_off(self, now: State, fault: str) -> bool:
         """Direct the way to a safe force from now on. Returns whether that takes any more than a halt."""
         if not fault.startswith(FORCE):
             self._estimator.grasp.fault = fault
@@ -89,7 +89,7 @@ class Director:
             self._sequencer, self._checked_goal = Sequencer(phases, now, final_hold=0), None
         return bool(phases)
 
-    def check(self, now: Situation) -> None:
+    def check(self, now: State) -> None:
         """Raises InputError if the job cannot begin, or its goal cannot be reached."""
         task, goal = self._task, self._goal
         if self.job.name == task.name and not (self._checked_goal and _same(goal, self._checked_goal)):
@@ -100,7 +100,7 @@ class Director:
                 raise InputError(untrusted)
             self._own_goal = self.job.prepare(now, self._survey)
 
-    def direct(self, now: Situation, predicted_angles: Floats) -> Direction:
+    def direct(self, now: State, predicted_angles: Floats) -> Direction:
         task, settings, untrusted = self._task, self._task.settings, self._estimator.untrusted(now.time)
         if self._sequencer is None:
             if closing := self._close_fists(now, predicted_angles):
@@ -122,7 +122,7 @@ class Director:
             failure = f"no way through: obstacles or the arms' reach block the phase `{phase.name}`"
         return Direction(now, phase, targets, aim.grippers, self._sequencer.done, failure, aim.pushed)
 
-    def _close_fists(self, now: Situation, predicted_angles: Floats) -> Direction | None:
+    def _close_fists(self, now: State, predicted_angles: Floats) -> Direction | None:
         """Grippers that serve as palms close before the arms move, since the hull covers them only so."""
         unshut = [arm for arm in self._fists if now.grippers[arm].status != GripperStatus.EMPTY]
         for arm in unshut:
@@ -134,7 +134,7 @@ class Director:
         grippers = tuple(GripperCommand.CLOSE if arm in unshut else GripperCommand.KEEP for arm in range(2))
         return still._replace(phase=replace(still.phase, name="close"), grippers=grippers)
 
-    def halt(self, now: Situation, predicted_angles: Floats) -> Direction:
+    def halt(self, now: State, predicted_angles: Floats) -> Direction:
         task, phase = self._task, halt(bool(now.holding.all()))
         self._estimator.grasp.closing, hold = bool(now.holding.all()), self._estimator.hold(now)
         targets = Guide(task.scene, phase, None, False, self._limits).targets(now, Aim(), hold, predicted_angles)

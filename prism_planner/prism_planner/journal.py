@@ -9,7 +9,7 @@ from prism_core.errors import InputError
 from prism_core.observation import ArmState, Observation, StampedPose
 from prism_core.plan import Plan
 from prism_core.pose import Floats, Pose
-from prism_core.tools import GripperState, GripperStatus
+from prism_core.robot.tools import GripperState, GripperStatus
 from prism_planner.planner import Planner
 
 FORMAT = 1

@@ -16,28 +16,29 @@ from prism_core.limits import Limits
 from prism_core.observation import ArmState, Observation, StampedPose
 from prism_core.plan import Plan
 from prism_core.pose import Floats
-from prism_core.schema import unknown
-from prism_core.settings import PlannerSettings, Settings
+from prism_core.robot.tools import GripperCommand, GripperState, GripperStatus
+from prism_core.safety.supervisor import MAX_TRACKING_ERROR, REST_SPEED
+from prism_core.settings import Settings
+from prism_core.settings.schema import unknown
+from prism_core.settings.sections import PlannerSettings
 from prism_core.spline import TICK, TICKS_PER_PERIOD
-from prism_core.supervisor import MAX_TRACKING_ERROR, REST_SPEED
-from prism_core.tools import GripperCommand, GripperState, GripperStatus
+from prism_planner.costs.objective import Objective
 from prism_planner.director import Direction, Director
 from prism_planner.estimate.delay import MAX_DELAY
-from prism_planner.force_guard import TOGETHER
-from prism_planner.guide.survey import Survey
+from prism_planner.guide.reachability import Reachability
 from prism_planner.motion.braking import exact_stop, hard_stop
 from prism_planner.motion.filters import Filter
 from prism_planner.motion.projection import Projection
-from prism_planner.optimize.objective import Objective
 from prism_planner.optimize.problem import Problem, Progress, Sampler
 from prism_planner.optimize.search import Search
+from prism_planner.rollout import backends
+from prism_planner.rollout.simulator import COST_TIMES, Simulator
 from prism_planner.status import Status
+from prism_planner.tasks.force_guard import TOGETHER
 from prism_planner.tasks.jobs import ERRANDS, check_weights, halt, jobs_of
 from prism_planner.tasks.registry import TASKS, load_task
 from prism_planner.tasks.task import Task
 from prism_planner.user_code import blamed
-from prism_planner.world import backends
-from prism_planner.world.simulator import COST_TIMES, Simulator
 
 LAST_BRAKING = 0.25  # s
 TO_COST_TIMES = spline.travel(np.eye(spline.POINTS), COST_TIMES)
@@ -68,7 +69,7 @@ class Planner:
         self.task.layout(self.settings.seed)  # refuses a bad start or goal before the wait for the compiler
         phases = [halt(True), *(phase for job in self.jobs.values() for phase in job.phases)]
         self._objective = Objective([*(term for phase in phases for term in phase.terms), *TOGETHER])
-        self._simulator, self.survey = Simulator(self.task.scene), Survey(self.task.scene, self._limits)
+        self._simulator, self.survey = Simulator(self.task.scene), Reachability(self.task.scene, self._limits)
         identity = self.task.scene.identity if type(self.task) in TASKS.values() else None  # users' code may change
         self.search = Search(
             self._simulator,

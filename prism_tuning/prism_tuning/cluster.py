@@ -11,7 +11,7 @@ from ray.exceptions import RayActorError, RayTaskError
 
 from prism_core import __version__
 from prism_core.errors import InputError
-from prism_core.settings import PlannerSettings
+from prism_core.settings.sections import PlannerSettings
 from prism_tuning.pool import Pool, WorkerDied
 from prism_tuning.results import Result
 from prism_tuning.worker import Order, Worker

@@ -8,8 +8,9 @@ import numpy as np
 from prism_core import spline
 from prism_core.limits import Limits
 from prism_core.pose import Floats
-from prism_core.schema import validate
-from prism_core.settings import PlannerSettings, Settings
+from prism_core.settings import Settings
+from prism_core.settings.schema import validate
+from prism_core.settings.sections import PlannerSettings
 from prism_core.spline import POINTS
 from prism_planner.motion.filters import Filter
 from prism_planner.motion.projection import Projection

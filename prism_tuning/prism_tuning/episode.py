@@ -7,8 +7,8 @@ import numpy as np
 from prism_core.errors import InputError
 from prism_core.observation import Observation
 from prism_core.pose import Floats, Pose
+from prism_core.safety.supervisor import WATCH_TICKS, Supervisor
 from prism_core.spline import TICK, TICKS_PER_PERIOD
-from prism_core.supervisor import WATCH_TICKS, Supervisor
 from prism_planner.planner import Planner
 from prism_planner.status import Status
 from prism_planner.user_code import blamed

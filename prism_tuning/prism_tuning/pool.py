@@ -15,7 +15,7 @@ from typing import Protocol, Self
 import jax
 
 from prism_core.errors import InputError
-from prism_core.settings import PlannerSettings
+from prism_core.settings.sections import PlannerSettings
 from prism_tuning.results import Result, crashed
 from prism_tuning.worker import Order, Worker
 

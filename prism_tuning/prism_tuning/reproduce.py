@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from prism_core.schema import merge
 from prism_core.settings import Settings
+from prism_core.settings.schema import merge
 from prism_tuning import diagnostics, tune
 from prism_tuning.ledger import Ledger
 from prism_tuning.pages.tune import tune_page

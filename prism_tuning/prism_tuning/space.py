@@ -9,8 +9,8 @@ import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.pose import Floats
-from prism_core.schema import merge, nested, unknown
 from prism_core.settings import Settings
+from prism_core.settings.schema import merge, nested, unknown
 from prism_planner.tasks.jobs import Job, terms_by_phase
 
 SETTING_SPREAD = 4.0

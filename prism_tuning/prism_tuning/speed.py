@@ -15,10 +15,11 @@ from prism_core import spline
 from prism_core.observation import Observation
 from prism_core.plan import Plan
 from prism_core.pose import Array
-from prism_core.settings import PlannerSettings, Settings
+from prism_core.settings import Settings
+from prism_core.settings.sections import PlannerSettings
 from prism_planner import Planner, runtime
 from prism_planner.optimize.problem import Problem, Progress, Sampler
-from prism_planner.world import backends
+from prism_planner.rollout import backends
 from prism_tuning.episode import Episode
 from prism_tuning.report import markdown
 

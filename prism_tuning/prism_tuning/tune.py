@@ -14,8 +14,8 @@ from scipy.stats import qmc, ttest_rel
 
 from prism_core.errors import InputError
 from prism_core.pose import Floats
-from prism_core.schema import merge
 from prism_core.settings import Settings
+from prism_core.settings.schema import merge
 from prism_planner import Planner
 from prism_planner.tasks.jobs import check_weights, terms_by_phase
 from prism_tuning.ledger import DEFINITION, Ledger

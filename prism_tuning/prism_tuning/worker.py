@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from prism_core import __version__
 from prism_core.errors import InputError
-from prism_core.settings import OPTIMIZERS, Settings
+from prism_core.settings import Settings
+from prism_core.settings.sections import OPTIMIZERS
 from prism_planner import Planner
 from prism_tuning.episode import Episode
 from prism_tuning.results import Result, crashed

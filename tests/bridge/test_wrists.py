@@ -4,8 +4,8 @@ import pytest
 from plans import HOME
 from prism_bridge.wrists import Wrists
 from prism_core.observation import ArmState
+from prism_core.robot.tools import PALM, Tools
 from prism_core.settings import Settings
-from prism_core.tools import PALM, Tools
 
 CHAIN, PALMS = Settings().cell.chain, Tools((PALM, PALM), grip=False)
 

@@ -18,9 +18,9 @@ from prism_bringup.bags import Recording
 from prism_bringup.urdf import urdf
 from prism_core import process, ros_names
 from prism_core.errors import InputError
+from prism_core.robot.robot import SIDES
 from prism_core.settings import Settings
 from prism_core.settings_file import load_settings
-from prism_core.ur5e import SIDES
 from prism_planner.tasks.outfit import outfit_of
 from prism_planner.tasks.registry import load_task
 

@@ -16,8 +16,8 @@ from prism_bridge.arms.link import LinkError
 from prism_bringup.emulator.controller import Controller
 from prism_bringup.emulator.gripper import GripperRegisters
 from prism_bringup.emulator.host import PORTS, Host
+from prism_core.robot.tools import HAND_E, GripperCommand, GripperStatus
 from prism_core.settings import Settings
-from prism_core.tools import HAND_E, GripperCommand, GripperStatus
 from prism_planner.tasks.registry import load_task
 from prism_planner.world.disturbances import draw_physics
 from prism_planner.world.plant import Plant

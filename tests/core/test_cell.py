@@ -8,11 +8,11 @@ import pytest
 from example_files import LAB, ROOT, lab_settings
 from prism_core.base_fit import fit_base
 from prism_core.errors import InputError
-from prism_core.kinematics import NOMINAL, Chain
 from prism_core.pose import Pose
-from prism_core.schema import merge
+from prism_core.robot.kinematics import NOMINAL, Chain
+from prism_core.settings.schema import merge
+from prism_core.settings.shapes import Shape
 from prism_core.settings_file import load_settings
-from prism_core.shapes import Shape
 from prism_core.solids import Solids
 
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from prism_core.commissioning import notes, refuse_unproven, settings_for, unstated
 from prism_core.errors import InputError
+from prism_core.safety.commissioning import notes, refuse_unproven, settings_for, unstated
 from prism_core.settings import Settings
 from prism_core.settings_file import load_settings, read_stated
 

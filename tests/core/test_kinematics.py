@@ -4,10 +4,10 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from example_files import LAB, lab_settings
-from prism_core import kinematics
 from prism_core.pose import Pose, rotation_error
+from prism_core.robot import kinematics
+from prism_core.robot.robot import SIDES
 from prism_core.settings import Settings
-from prism_core.ur5e import SIDES
 from prism_planner.tasks.registry import load_task
 from prism_planner.world.disturbances import draw_physics
 from prism_planner.world.plant import Plant

@@ -7,8 +7,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from prism_core.errors import InputError
 from prism_core.limits import Limits
-from prism_core.schema import validate
 from prism_core.settings import Settings
+from prism_core.settings.schema import validate
 from prism_core.settings_file import load_settings
 from prism_planner.tasks.registry import TASKS, load_task
 

@@ -6,10 +6,10 @@ import pytest
 from plans import HOME, SWAY, continuing
 from prism_core.limits import Limits
 from prism_core.observation import ArmState
+from prism_core.robot.tools import HAND_E, GripperCommand, Tools
+from prism_core.safety.supervisor import Supervisor
 from prism_core.settings_file import load_settings
 from prism_core.spline import TICK
-from prism_core.supervisor import Supervisor
-from prism_core.tools import HAND_E, GripperCommand, Tools
 
 GRIPPERS = Tools((HAND_E, HAND_E), grip=True)
 SLAB = "{name: slab, shape: box, size: [0.5, 0.5, 0.22], xyz: [-0.2, 0, 0.11]}"

@@ -14,13 +14,14 @@ import numpy as np
 import pytest
 
 from prism_core.errors import InputError
-from prism_core.settings import PlannerSettings, Settings
+from prism_core.settings import Settings
+from prism_core.settings.sections import PlannerSettings
 from prism_planner import runtime
 from prism_planner.compiled import Compiled
 from prism_planner.optimize.packing import pack
+from prism_planner.rollout import agreement, backends
+from prism_planner.scene.spec import planning_model
 from prism_planner.tasks.registry import load_task
-from prism_planner.world import agreement, backends
-from prism_planner.world.models import planning_model
 
 
 @pytest.fixture(scope="module")

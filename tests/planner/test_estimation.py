@@ -6,14 +6,14 @@ from prism_core import spline
 from prism_core.observation import StampedPose
 from prism_core.plan import Plan
 from prism_core.pose import Pose, rotate, turn
-from prism_core.settings import Obstacle
-from prism_core.tools import GRAVITY, HAND_E, Tools
+from prism_core.robot.tools import GRAVITY, HAND_E, Tools
+from prism_core.settings.shapes import Obstacle
 from prism_planner.estimate.delay import Tracking
 from prism_planner.estimate.obstacles import ObstacleTracker
 from prism_planner.estimate.payload import PayloadFilter
 from prism_planner.estimate.screening import PoseScreen
 from prism_planner.estimate.wrench import Wrists
-from prism_planner.world.poses import facing
+from prism_planner.scene.poses import facing
 
 BOTH, NEITHER = np.ones(2, bool), np.zeros(2, bool)
 

@@ -14,17 +14,17 @@ from scipy.optimize import linprog
 from prism_bringup.urdf import urdf
 from prism_core.limits import Limits
 from prism_core.pose import Pose
+from prism_core.robot.tools import GripperCommand
 from prism_core.settings_file import load_settings
 from prism_core.solids import Solids
-from prism_core.tools import GripperCommand
-from prism_planner.guide.survey import Survey
-from prism_planner.tasks import residuals
+from prism_planner.costs import residuals
+from prism_planner.guide.reachability import Reachability
+from prism_planner.scene import hull
+from prism_planner.scene.scene import box
+from prism_planner.scene.spec import place_fingers, planning_model
 from prism_planner.tasks.registry import load_task
-from prism_planner.world import hull
 from prism_planner.world.disturbances import draw_physics
-from prism_planner.world.models import place_fingers, planning_model
 from prism_planner.world.plant import Plant
-from prism_planner.world.scene import box
 
 FITTING = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "fit_capsules.py"))
 LINKS = [f"left_{name}_link" for name in FITTING["LINKS"]]
@@ -186,7 +186,7 @@ def test_a_tool_turns_about_the_flange_everywhere_but_in_the_wrench(yaw):
 @pytest.mark.parametrize("name", ["ball", "tray", "handover", "box"])
 def test_the_arms_keep_their_margins_at_the_corners_of_each_tasks_ranges(name):
     task = load_task(name, load_settings([], []))
-    survey, start = Survey(task.scene, Limits.of(task.settings)), task.start_region(np.random.default_rng(0))
+    survey, start = Reachability(task.scene, Limits.of(task.settings)), task.start_region(np.random.default_rng(0))
     poses = [
         Pose.at(region.centre + np.multiply(corner, region.spread), yaw)
         for region in (start, task.goal_region(Pose.at(start.centre)))

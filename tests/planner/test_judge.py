@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from prism_core.pose import Pose
-from prism_core.tools import GripperCommand
+from prism_core.robot.tools import GripperCommand
 from prism_planner.tasks.task import Truth
 from prism_planner.world.disturbances import moved_goal
 from prism_tuning.episode import Episode

@@ -11,22 +11,22 @@ import pytest
 from example_files import LAB
 from prism_core import spline
 from prism_core.pose import Pose
-from prism_core.settings import Obstacle
+from prism_core.robot.ur import LINKS, SIDES
+from prism_core.settings.shapes import Obstacle
 from prism_core.settings_file import load_settings
 from prism_core.solids import Solids
 from prism_core.spline import SEGMENTS, TICKS_PER_PERIOD
-from prism_core.ur5e import LINKS, SIDES
 from prism_planner import Planner
+from prism_planner.collision.clearance import Clearance
 from prism_planner.optimize.packing import pack
 from prism_planner.optimize.search import Search
+from prism_planner.rollout import backends
+from prism_planner.rollout.simulator import Simulator
+from prism_planner.scene.hull import can_touch
+from prism_planner.scene.spec import arm_addresses
 from prism_planner.tasks.registry import load_task
-from prism_planner.world import backends
-from prism_planner.world.clearance import Clearance
 from prism_planner.world.disturbances import draw_physics
-from prism_planner.world.hull import can_touch
-from prism_planner.world.models import arm_addresses
 from prism_planner.world.plant import Plant
-from prism_planner.world.simulator import Simulator
 from prism_tuning.episode import Episode
 
 TOLERANCE = 1e-3  # m, between back ends over a whole horizon in contact

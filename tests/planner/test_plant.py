@@ -6,16 +6,16 @@ import mujoco
 import numpy as np
 import pytest
 
-from prism_core import kinematics
 from prism_core.pose import Pose
+from prism_core.robot import kinematics
+from prism_core.robot.tools import PAD_TRAVEL, GripperCommand, GripperStatus
 from prism_core.settings_file import load_settings
 from prism_core.spline import TICK
-from prism_core.tools import PAD_TRAVEL, GripperCommand, GripperStatus
+from prism_planner.scene.scene import sphere
 from prism_planner.tasks.registry import load_task
 from prism_planner.world.disturbances import Sensors, draw_physics
 from prism_planner.world.judge import Judge
 from prism_planner.world.plant import Plant
-from prism_planner.world.scene import sphere
 
 KEEP, OPEN, CLOSE = GripperCommand
 

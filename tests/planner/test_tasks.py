@@ -8,7 +8,7 @@ import pytest
 from prism_core.errors import InputError
 from prism_core.observation import StampedPose
 from prism_core.pose import Pose
-from prism_core.tools import GripperCommand, GripperStatus
+from prism_core.robot.tools import GripperCommand, GripperStatus
 from prism_tuning.episode import Episode
 
 

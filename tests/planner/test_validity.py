@@ -13,17 +13,17 @@ from prism_core.pose import Pose
 from prism_core.settings_file import load_settings
 from prism_core.solids import Solids
 from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, SEGMENTS
-from prism_planner.guide.survey import Survey
+from prism_planner.collision.clearance import Clearance
+from prism_planner.costs import residuals, terms
+from prism_planner.costs.objective import NO_HEIGHT, Objective, Targets, square
+from prism_planner.guide.reachability import Reachability
 from prism_planner.optimize import validity
-from prism_planner.optimize.objective import NO_HEIGHT, Objective, Targets, square
 from prism_planner.optimize.validity import LEAST_GAP
-from prism_planner.tasks import residuals, terms
+from prism_planner.rollout.simulator import Rollouts, Start
+from prism_planner.scene.poses import downward
 from prism_planner.tasks.jobs import check_weights, jobs_of, terms_by_phase
 from prism_planner.tasks.registry import load_task
 from prism_planner.tasks.tray import Tray
-from prism_planner.world.clearance import Clearance
-from prism_planner.world.poses import downward
-from prism_planner.world.simulator import Rollouts, Start
 from prism_tuning.episode import Episode
 
 SHELF = "cell.fixtures=[{name: shelf, shape: box, size: [0.2, 0.2, 0.1], xyz: [0, 0.3, 0.05]}]"
@@ -72,7 +72,9 @@ def moving():
     """moving(from, to, ...): whether the cube may go straight there, while the arms stand well clear of it."""
     task = load_task("handover", load_settings([], [SHELF, f"task.payload.size={2 * HALF}"]))
     scene, clearance = task.scene, jax.jit(Clearance(task.scene))
-    angles = Survey(scene, Limits.of(task.settings)).angles(downward(0.27, z=0.3), task.reference_angles)[0].ravel()
+    angles = (
+        Reachability(scene, Limits.of(task.settings)).angles(downward(0.27, z=0.3), task.reference_angles)[0].ravel()
+    )
 
     def moving(start, end, height, attachment=(1.0, 0.0), entry=None):
         positions = np.linspace(start, end, SEGMENTS - 1)[None, [0, *range(SEGMENTS - 1)]]

@@ -14,7 +14,7 @@ from harness import LATCHED
 from prism_bringup.emulator.node import INJECTED, TRUE_JOINTS
 from prism_bringup.launching import nodes
 from prism_core import ros_names
-from prism_core.settings import MotionLimits
+from prism_core.settings.sections import MotionLimits
 from prism_core.settings_file import load_settings
 from prism_planner.tasks.registry import load_task
 

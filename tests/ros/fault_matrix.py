@@ -14,7 +14,7 @@ from sensor_msgs.msg import JointState
 
 from cell import gone
 from prism_core import ros_names
-from prism_core.ur5e import JOINT_NAMES
+from prism_core.robot.ur import JOINT_NAMES
 
 FINISH, BRAKE, BACK_OFF = 1.6, 0.5, 2.0  # s within which the arms must rest
 

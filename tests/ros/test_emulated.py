@@ -19,7 +19,7 @@ from cell import PACE, Cell, gone
 from command import prism
 from harness import pose_at
 from prism_core import ros_names
-from prism_core.tools import GripperStatus
+from prism_core.robot.tools import GripperStatus
 
 SET_PARAMETERS = "/prism_planner/set_parameters"
 

@@ -16,7 +16,7 @@ from plans import HOME, continuing
 from prism_bridge.arms import ros2_control as names
 from prism_core import ros_names
 from prism_core.plan import Plan
-from prism_core.ur5e import JOINT_NAMES, SIDES
+from prism_core.robot.ur import JOINT_NAMES, SIDES
 
 PATIENT = "bridge: {timeout_s: 0.3}"  # the mock shares its thread with the test
 STATED = """

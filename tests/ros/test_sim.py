@@ -18,8 +18,8 @@ from sensor_msgs.msg import JointState
 from harness import pose_at
 from prism_bringup.bags import Recording
 from prism_core import ros_names
+from prism_core.safety.supervisor import REST_SPEED
 from prism_core.settings import Settings
-from prism_core.supervisor import REST_SPEED
 from prism_planner.node.weights import LiveWeights
 from prism_planner.tasks.jobs import jobs_of
 from prism_planner.tasks.registry import load_task

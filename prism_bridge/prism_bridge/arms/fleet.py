@@ -13,9 +13,9 @@ from prism_bridge.arms.stream import Engage, Order
 from prism_core.errors import InputError
 from prism_core.observation import ArmState
 from prism_core.plan import Plan
+from prism_core.robot.robot import SIDES
+from prism_core.robot.tools import Tools
 from prism_core.settings import Settings
-from prism_core.tools import Tools
-from prism_core.ur5e import SIDES
 
 EMULATED = ("127.0.0.1", "127.0.0.2")
 RESTART_PAUSE = 1.5  # s between attempts to connect

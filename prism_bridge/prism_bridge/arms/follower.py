@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from prism_core.braking import braking_commands
 from prism_core.limits import PLAN_SHARE, Limits
 from prism_core.plan import Plan
 from prism_core.pose import Floats
+from prism_core.safety.braking import braking_commands
 from prism_core.spline import TICK
 
 GAIN = 0.5  # 1/s, from position error to correction

@@ -20,11 +20,11 @@ from std_msgs.msg import Bool, Float64, Float64MultiArray
 
 from prism_bridge.arms.link import LinkError, Reading
 from prism_core import process, ros_names
-from prism_core.cell import Cell
 from prism_core.pose import Floats
+from prism_core.robot.ur import JOINTS, SIDES
 from prism_core.settings import Settings
+from prism_core.settings.cell import Cell
 from prism_core.spline import TICK
-from prism_core.ur5e import JOINTS, SIDES
 
 CONTROLLER = "forward_position_controller"
 COMMANDS = f"{CONTROLLER}/commands"

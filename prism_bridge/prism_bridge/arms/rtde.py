@@ -14,9 +14,9 @@ from scipy.spatial.transform import Rotation
 
 from prism_bridge.arms import polyscope
 from prism_bridge.arms.link import ControllerStopError, LinkError, Reading
-from prism_core.cell import Arm
-from prism_core.kinematics import Chain
 from prism_core.pose import Floats, Pose
+from prism_core.robot.kinematics import Chain
+from prism_core.settings.cell import Arm
 from prism_core.spline import TICK
 
 VARIABLES = [

@@ -16,10 +16,10 @@ from prism_bridge.arms.follower import Follower
 from prism_bridge.arms.link import ControllerStopError, Link, LinkError
 from prism_core.limits import Limits
 from prism_core.plan import Plan
+from prism_core.robot.robot import SIDES
+from prism_core.safety.supervisor import WATCH_TICKS
 from prism_core.settings import Settings
 from prism_core.spline import TICK
-from prism_core.supervisor import WATCH_TICKS
-from prism_core.ur5e import SIDES
 
 DEADMAN = 8  # s, after which the kernel ends a process that the client has frozen
 CLOCK_DRIFT = 1e-3  # by which a controller's clock may run slower than ours

@@ -13,9 +13,10 @@ import typer
 import yaml
 
 from prism_bringup.cli.common import Config, Json, Set, Task, deliver, needs, settings_from
-from prism_core import commissioning, ros_names
+from prism_core import ros_names
 from prism_core.errors import InputError
-from prism_core.settings import TOPIC
+from prism_core.safety import commissioning
+from prism_core.settings.sections import TOPIC
 from prism_core.settings_file import read_stated
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from prism_core.kinematics import NOMINAL, Chain
 from prism_core.pose import Floats, Pose
+from prism_core.robot.kinematics import NOMINAL, Chain
+from prism_core.robot.tools import GRAVITY
 from prism_core.spline import TICK
-from prism_core.tools import GRAVITY
 
 NO_COMMAND, ZERO_WRENCH, SPEED_J, SPEED_STOP, SET_WATCHDOG, GET_TCP_OFFSET, STOP_SCRIPT = 0, 8, 9, 15, 35, 40, 255
 READY, DONE = 1, 2

@@ -10,8 +10,8 @@ from prism_bringup.emulator.host import PORTS, Host
 from prism_bringup.emulator.operator import Operator
 from prism_bringup.stage import Stage
 from prism_core.errors import InputError
-from prism_core.schema import unknown
-from prism_core.ur5e import SIDES
+from prism_core.robot.robot import SIDES
+from prism_core.settings.schema import unknown
 
 PUSH = 150.0  # N
 OLD_POLYSCOPE, POLYSCOPE_X = (5, 4, 3, 0), (10, 10, 0, 0)

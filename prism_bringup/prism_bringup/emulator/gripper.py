@@ -1,6 +1,6 @@
 """A Robotiq gripper's registers, over the plant's fingers."""
 
-from prism_core.tools import GripperCommand, GripperStatus
+from prism_core.robot.tools import GripperCommand, GripperStatus
 from prism_planner.world.plant import Gripper
 
 OBJECT = {GripperStatus.MOVING: 0, GripperStatus.HOLDING: 2, GripperStatus.OPEN: 3, GripperStatus.EMPTY: 3}

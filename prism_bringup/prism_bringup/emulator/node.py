@@ -23,10 +23,10 @@ from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.observation import ArmState
 from prism_core.pose import Floats
+from prism_core.robot.tools import GripperCommand
+from prism_core.robot.ur import JOINT_NAMES
+from prism_core.safety.supervisor import WATCH_TICKS
 from prism_core.spline import TICK, TICKS_PER_PERIOD
-from prism_core.supervisor import WATCH_TICKS
-from prism_core.tools import GripperCommand
-from prism_core.ur5e import JOINT_NAMES
 
 BURST = 2  # ticks at each waking, which costs more than a tick does
 TRUE_JOINTS, HELD = "/prism/emulator/joints", "/prism/emulator/payload_held"

@@ -7,7 +7,7 @@ from rclpy.node import Node
 from prism_bringup.stage import Stage, stamped
 from prism_core.pose import Floats, Pose
 from prism_core.pose_stream import in_trackers_frame
-from prism_core.ur5e import SIDES
+from prism_core.robot.robot import SIDES
 
 MARKERS = tuple(f"/prism/emulator/{side}_marker" for side in SIDES)
 MARKER = np.array([0.03, -0.02, 0.09])  # m, in the flange's frame

@@ -6,8 +6,8 @@ import numpy as np
 
 from prism_core.plan import Plan
 from prism_core.pose import Floats
+from prism_core.robot.ur import JOINT_NAMES
 from prism_core.spline import TICK
-from prism_core.ur5e import JOINT_NAMES
 
 MAX_DELAY = 0.06  # s; a UR takes about half of that
 PRIOR = 1e-4  # (rad/s)² of changes in speed, which is what the guess of no delay counts for

@@ -8,17 +8,18 @@ import numpy as np
 from prism_core.errors import InputError
 from prism_core.observation import Observation, StampedPose
 from prism_core.pose import Floats, Pose
-from prism_core.settings import Obstacle, Settings
-from prism_core.tools import GripperStatus
+from prism_core.robot.tools import GripperStatus
+from prism_core.settings import Settings
+from prism_core.settings.shapes import Obstacle
 from prism_planner.estimate.grippers import Grippers
 from prism_planner.estimate.obstacles import ObstacleTracker
 from prism_planner.estimate.palms import Palms
 from prism_planner.estimate.payload import SIZE_TOLERANCE, PayloadFilter, RestingHeight
 from prism_planner.estimate.screening import PoseScreen
-from prism_planner.estimate.situation import Situation
 from prism_planner.estimate.wrench import Wrists
+from prism_planner.scene.scene import Scene
+from prism_planner.scene.state import State
 from prism_planner.status import BAD_SENSOR
-from prism_planner.world.scene import Scene
 
 NEAR = 0.03  # m from the largest payload that is accepted, within which a tool may be touching it
 HIDDEN_SECONDS = 2.0  # how much longer a pose may be missing while the payload is held
@@ -53,7 +54,7 @@ class Estimator:
         self._open = True
         self._reach = NEAR + SIZE_TOLERANCE * scene.equipment.reach
 
-    def update(self, observation: Observation, goal: Pose, first_goal: Pose, home: Floats, delays: Floats) -> Situation:
+    def update(self, observation: Observation, goal: Pose, first_goal: Pose, home: Floats, delays: Floats) -> State:
         scene, time, arms = self._scene, observation.time, observation.arms
         objects = self._screen.believable(time, observation.objects)
         flanges_now_and_soon = scene.flanges(np.array([arms.position, arms.position + 1e-3 * arms.velocity]))
@@ -70,7 +71,7 @@ class Estimator:
             turned = Pose(objects[name].pose.position, self._unturned[name].pose.rotation)
             objects[name] = StampedPose(objects[name].time, turned)
         obstacles, obstacle_velocity = self._obstacles.update(time, objects)
-        now = Situation(
+        now = State(
             time=time,
             angles=arms.position,
             velocity=arms.velocity,
@@ -95,7 +96,7 @@ class Estimator:
         self._holding = self.grasp.update(now, self._grasps(now))
         return replace(now, holding=self._holding, undersize=self.grasp.surface)
 
-    def hold(self, now: Situation) -> Pose:
+    def hold(self, now: State) -> Pose:
         """(2,) the payload's frame as each tool should see it."""
         return self.grasp.hold(now, self._grasps(now))
 
@@ -140,6 +141,6 @@ class Estimator:
         pose = self._payload.update(time, tools, self._holding, seen)
         return Pose.at(pose.position) if is_round else pose, self._payload.stamp
 
-    def _grasps(self, now: Situation) -> Pose:
+    def _grasps(self, now: State) -> Pose:
         grasps = self._grasps_for(now.payload, now.tools)
         return grasps.shifted((0, 0, self._rest.offset)) if self._scene.payload.is_round else grasps

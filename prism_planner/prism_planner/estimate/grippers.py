@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose, rotate
-from prism_core.tools import GRAVITY, GripperStatus
+from prism_core.robot.tools import GRAVITY, GripperStatus
 from prism_planner.estimate.payload import SIZE_TOLERANCE
-from prism_planner.estimate.situation import Situation
 from prism_planner.estimate.wrench import Doubt, Wrists, disagreement, sensors
+from prism_planner.scene.scene import Scene
+from prism_planner.scene.state import State
 from prism_planner.status import BAD_SENSOR
-from prism_planner.world.scene import Scene
 
 GAIN = 0.3  # a cycle
 # N/m between two grippers on one payload, across the tools and along them. The regulator bears arms twice as stiff.
@@ -60,13 +60,13 @@ class Grippers:
         self._drift: Floats = np.zeros(3)
         self.fault: str | None = None
 
-    def hold(self, now: Situation, grasps: Pose) -> Pose:
+    def hold(self, now: State, grasps: Pose) -> Pose:
         """The payload's frame in each tool's, (2,)."""
         if self._hold is None:
             return now.in_hand
         return _parted(now, self._hold, LEAD * self._turned * self._drift)
 
-    def update(self, now: Situation, grasps: Pose) -> Array:
+    def update(self, now: State, grasps: Pose) -> Array:
         """(2,) whether each gripper holds the payload."""
         holding = np.array([gripper.status == GripperStatus.HOLDING for gripper in now.grippers]) & now.near
         openings = np.array([gripper.opening for gripper in now.grippers])
@@ -99,7 +99,7 @@ class Grippers:
         self._hold, self._given = _parted(now, self._hold, step), self._given + step
         return holding
 
-    def _giving_way(self, now: Situation, hold: Pose, openings: Floats, following: bool) -> Floats:
+    def _giving_way(self, now: State, hold: Pose, openings: Floats, following: bool) -> Floats:
         """(3,) by how much the left tool should move against the right one in this cycle, m."""
         seen, force, axes = (now.tools @ hold).position, now.internal_force, now.tools.rotation
         along = (axes[..., 2] @ force) @ axes[..., 2] / 2
@@ -119,7 +119,7 @@ class Grippers:
             step = _at_most(self._given + (axes[..., 1] @ step) @ axes[..., 1], TRIAL) - self._given
         return step
 
-    def _worsening(self, now: Situation) -> str | None:
+    def _worsening(self, now: State) -> str | None:
         last = self._recent[-1]
 
         def unexplained(then: _Moment) -> bool:
@@ -134,7 +134,7 @@ class Grippers:
             )
         return None
 
-    def _unbalanced(self, now: Situation) -> str | None:
+    def _unbalanced(self, now: State) -> str | None:
         """What one gripper pushes, the other must feel. The table takes up no more than friction lets it."""
         net = now.forces.sum(axis=0) - np.mean(self._payload.mass) * GRAVITY
         weight = -GRAVITY[2] * self._payload.mass[1]
@@ -143,7 +143,7 @@ class Grippers:
             net, allowed = net[:2], allowed + self._payload.friction[1] * (weight + abs(now.forces[:, 2]).sum())
         return disagreement(*np.linalg.norm(now.forces, axis=1)) if np.linalg.norm(net) > allowed else None
 
-    def _unfelt(self, now: Situation, openings: Floats) -> str | None:
+    def _unfelt(self, now: State, openings: Floats) -> str | None:
         """A gripper that has stalled wider than the payload presses on it with one finger, and with all its force."""
         wide = openings > (1 + SIZE_TOLERANCE) * self._payload.thickness + PLAY
         unfelt = wide & (np.linalg.norm(now.forces, axis=1) < 0.8 * self._force)
@@ -155,7 +155,7 @@ class Grippers:
         )
 
 
-def _parted(now: Situation, hold: Pose, offset: Floats) -> Pose:
+def _parted(now: State, hold: Pose, offset: Floats) -> Pose:
     """The hold that moves the left tool by half of `offset` (3,), and the right one by as much the other way."""
     return hold.shifted(rotate(now.tools.rotation.mT, np.stack([-offset, offset]) / 2))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from prism_core.observation import StampedPose
 from prism_core.pose import Floats, Pose
-from prism_core.settings import Obstacle
+from prism_core.settings.shapes import Obstacle
 from prism_core.solids import Solids
 
 WINDOW = 12  # poses, through which a straight line is fitted

@@ -8,12 +8,12 @@ Depths are each palm's mean, in metres, into the declared outline.
 import numpy as np
 
 from prism_core.pose import Array, Pose, rotate
-from prism_core.tools import GRAVITY, PAD_STIFFNESS, PAD_TRAVEL
+from prism_core.robot.tools import GRAVITY, PAD_STIFFNESS, PAD_TRAVEL
 from prism_planner.estimate.payload import SIZE_TOLERANCE
-from prism_planner.estimate.situation import Situation
 from prism_planner.estimate.wrench import Doubt, Wrists, disagreement, sensor, sensors
+from prism_planner.scene.scene import Scene
+from prism_planner.scene.state import State
 from prism_planner.status import BAD_SENSOR, DROPPED, NO_GRASP
-from prism_planner.world.scene import Scene
 
 GAIN = 0.3  # a cycle
 USABLE_TRAVEL = PAD_TRAVEL - 0.0025  # beyond its travel a pad is rigid
@@ -53,7 +53,7 @@ class Palms:
         self.fault: str | None = None
         self._forget()
 
-    def hold(self, now: Situation, grasps: Pose) -> Pose:
+    def hold(self, now: State, grasps: Pose) -> Pose:
         """The payload's frame in each tool's, (2,), for `grasps` (2,) on its declared outline."""
         sunk = self.surface + self._shares * (self.depth - self.surface)  # the softer side takes more
         position = grasps.position + sunk[:, None] * grasps.rotation[..., 2]
@@ -61,7 +61,7 @@ class Palms:
             position += now.payload.rotation.T @ (self._nudge[1] - now.payload.position + NUDGE * _sideways(now))
         return Pose(position, grasps.rotation).inverse()
 
-    def update(self, now: Situation, grasps: Pose) -> Array:
+    def update(self, now: State, grasps: Pose) -> Array:
         """(2,) whether the palms hold the payload."""
         half = grasps.pick(0).distance(grasps.pick(1)) / 2
         sunk, margin = half - now.tools.pick(0).distance(now.tools.pick(1)) / 2, SIZE_TOLERANCE * half + BASE_ERROR
@@ -87,7 +87,7 @@ class Palms:
         self._in_hand: Array | None = None
         self._slack_since: float | None = None
 
-    def _resume(self, now: Situation, sunk: float) -> None:
+    def _resume(self, now: State, sunk: float) -> None:
         """Palms may hold the payload from before this planner's time."""
         pressure, in_the_air = now.pressure, now.height > SLIPPED
         if pressure.min() > self._force / 2 or (in_the_air and self._wrists.reads_zero().any()):
@@ -95,7 +95,7 @@ class Palms:
             self.surface = self._found = sunk - pressing / self._stiffness
             self.depth, self._touch, self._in_hand = sunk, (sunk, pressing), _between(now)
 
-    def _close_in(self, now: Situation, sunk: float, half: float, margin: float) -> None:
+    def _close_in(self, now: State, sunk: float, half: float, margin: float) -> None:
         pressure, felt = now.pressure, now.pressure > self._faintest
         complaint = self._inconsistent(now)
         if self._touch is None and felt.all():
@@ -126,7 +126,7 @@ class Palms:
                 self._take_hold(now)
         self.fault = self.fault or self._doubt(complaint)
 
-    def _take_hold(self, now: Situation) -> None:
+    def _take_hold(self, now: State) -> None:
         if (most := self._stiffness * self._deepest) < min(self._force, self._least):
             self.fault = (
                 f"{NO_GRASP}: the pads are used up at {most:.0f} N, and the payload's weight needs {self._least:.0f} N"
@@ -134,7 +134,7 @@ class Palms:
         else:
             self._in_hand = _between(now)
 
-    def _search(self, now: Situation, sunk: float, half: float, margin: float, felt: Array) -> None:
+    def _search(self, now: State, sunk: float, half: float, margin: float, felt: Array) -> None:
         """Close in a step at a time. Where dead sensors would begin to crush, first see if the payload follows."""
         self._free = max(sunk, self._free or -margin - BASE_ERROR)
         self.surface = max(0, self._free)
@@ -167,7 +167,7 @@ class Palms:
         """(2,) the least force that is no noise, N."""
         return 0.8 + 3 * self._wrists.noise
 
-    def _inconsistent(self, now: Situation) -> str | None:
+    def _inconsistent(self, now: State) -> str | None:
         """Friction bounds each force's direction, and by how much the two may differ."""
         pressure, forces = now.pressure, np.linalg.norm(now.forces, axis=1)
         slack = 4 + 3 * self._wrists.noise
@@ -180,11 +180,11 @@ class Palms:
             return disagreement(*pressure)
         return None
 
-    def _drag(self, now: Situation) -> float:
+    def _drag(self, now: State) -> float:
         """The most that the table's friction takes up, N. A palm that pushes may also wedge the payload down."""
         return self._friction * (self._weight + max(0, now.forces[:, 2].sum()))
 
-    def _keep(self, now: Situation, sunk: float) -> None:
+    def _keep(self, now: State, sunk: float) -> None:
         pressure, expected = now.pressure, self._stiffness * (sunk - self.surface)
         slipped = np.linalg.norm(_between(now) - self._in_hand) > SLIPPED
         if not now.near.all() or expected < RELEASED or (slipped and pressure.max() < expected / 3):
@@ -213,7 +213,7 @@ class Palms:
             self._regulate(self.surface, 0)
         return None
 
-    def _zeroed_or_dropped(self, now: Situation, slack: Array, expected: float) -> None:
+    def _zeroed_or_dropped(self, now: State, slack: Array, expected: float) -> None:
         """The tracker tells: a payload that stays between the palms is held, and its force is as their travel says."""
         self._slack_since = self._slack_since or now.time
         if now.payload_seen > self._slack_since + DOUBT_SECONDS / 2:
@@ -233,11 +233,11 @@ class Palms:
         return wanted
 
 
-def _between(now: Situation) -> Array:
+def _between(now: State) -> Array:
     """(3,) the payload's place from the palms' midpoint, in the left one's axes."""
     return (now.payload.position - now.tools.position.mean(axis=0)) @ now.tools.rotation[0]
 
 
-def _sideways(now: Situation) -> Array:
+def _sideways(now: State) -> Array:
     x, y, _ = now.tools.rotation[0, :, 2]
     return np.array([-y, x, 0]) / max(np.hypot(x, y), 1e-6)

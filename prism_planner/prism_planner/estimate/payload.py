@@ -7,8 +7,8 @@ import numpy as np
 from prism_core.equipment import RESTING
 from prism_core.observation import StampedPose
 from prism_core.pose import Array, Pose
-from prism_planner.world.poses import flat
-from prism_planner.world.scene import Scene
+from prism_planner.scene.poses import flat
+from prism_planner.scene.scene import Scene
 
 GAIN = 0.2  # of each new pose in the estimate
 JUMP = 0.012  # m; a pose this far from the estimate is motion and not noise

@@ -3,8 +3,8 @@
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose, rotate
-from prism_core.tools import Tools
-from prism_core.ur5e import SIDES
+from prism_core.robot.robot import SIDES
+from prism_core.robot.tools import Tools
 from prism_planner.status import BAD_SENSOR
 
 MAX_BIAS = 22.0  # N; more than this on a free tool is a contact or a sensor's fault, and must not be zeroed away

@@ -5,12 +5,12 @@ from itertools import product
 import numpy as np
 
 from prism_core.errors import InputError
-from prism_core.kinematics import turn_within
 from prism_core.limits import Limits
 from prism_core.pose import Floats, Pose
+from prism_core.robot.kinematics import turn_within
+from prism_core.robot.robot import SIDES
 from prism_core.solids import Solids
-from prism_core.ur5e import SIDES
-from prism_planner.guide.survey import TOUCHING, Survey
+from prism_planner.guide.reachability import TOUCHING, Reachability
 from prism_planner.tasks.task import Layout, Task
 
 ROOM = 0.1  # m from obstacles, where that can be had
@@ -20,7 +20,7 @@ AWAY = 100.0  # m
 SHIFTS = np.array(sorted(product((0, -0.1, 0.1), (0, -0.1, 0.1, -0.2, 0.2), (0, 0.1, 0.2)), key=np.linalg.norm))
 
 
-def home_angles(task: Task, layout: Layout, survey: Survey) -> Floats:
+def home_angles(task: Task, layout: Layout, survey: Reachability) -> Floats:
     """(12,) rad."""
     nominal = task.home_tools
     tools = Pose(nominal.position + SHIFTS[:, None], np.broadcast_to(nominal.rotation, (len(SHIFTS), 2, 3, 3)))
@@ -45,7 +45,7 @@ def home_angles(task: Task, layout: Layout, survey: Survey) -> Floats:
     return np.concatenate(home)
 
 
-def _check_clear(home: Floats, task: Task, layout: Layout, survey: Survey) -> None:
+def _check_clear(home: Floats, task: Task, layout: Layout, survey: Reachability) -> None:
     """Raises InputError, which names what an arm would touch at home."""
     obstacles, count = Solids.of(layout.obstacles), len(layout.obstacles)
     # One state for each obstacle, with the others lifted out of the way, tells which is at fault.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prism_core.pose import Array, Floats
-from prism_core.settings import PlannerSettings
+from prism_core.settings.sections import PlannerSettings
 from prism_core.spline import PERIOD, POINTS
 from prism_planner.motion.projection import free_points
 

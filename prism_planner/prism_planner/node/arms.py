@@ -4,8 +4,9 @@ from prism_msgs.msg import BridgeState
 from rclpy.node import Node
 from std_msgs.msg import String
 
-from prism_core import commissioning, ros_names
+from prism_core import ros_names
 from prism_core.errors import InputError
+from prism_core.safety import commissioning
 from prism_core.settings import Settings
 from prism_planner.node.outputs import latched
 from prism_planner.tasks.outfit import outfit_of

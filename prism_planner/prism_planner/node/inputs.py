@@ -16,10 +16,10 @@ from prism_core.observation import ArmState, Observation, StampedPose
 from prism_core.plan import Plan
 from prism_core.pose import Pose
 from prism_core.pose_stream import PoseStream
+from prism_core.robot.tools import GripperState, GripperStatus
 from prism_core.ros_names import seconds
 from prism_core.settings import Settings
 from prism_core.spline import TICK
-from prism_core.tools import GripperState, GripperStatus
 
 MAX_AGE = 0.25  # s, of joint states and wrenches
 MAX_LEAD = 0.25  # s by which a stamp may be ahead of the bridge's

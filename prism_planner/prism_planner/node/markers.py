@@ -10,9 +10,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 from prism_core import ros_names
 from prism_core.plan import Plan
 from prism_core.pose import Floats, Pose
-from prism_core.shapes import Shape
+from prism_core.settings.shapes import Shape
 from prism_planner.planner import Planner
-from prism_planner.world.scene import box
+from prism_planner.scene.scene import box
 
 Colour = tuple[float, float, float, float]
 COLOURS: dict[str, Colour] = {

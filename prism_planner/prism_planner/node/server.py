@@ -20,8 +20,8 @@ from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.plan import Plan
 from prism_core.pose import Pose
+from prism_core.safety.supervisor import NOT_ARMED, WATCH_TICKS
 from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, TICK
-from prism_core.supervisor import NOT_ARMED, WATCH_TICKS
 from prism_planner.journal import Journal
 from prism_planner.node.arms import Arms
 from prism_planner.node.inputs import Inputs

@@ -5,8 +5,8 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from prism_core.errors import InputError
-from prism_core.schema import merge, validate
 from prism_core.settings import Settings
+from prism_core.settings.schema import merge, validate
 from prism_planner.journal import Journal
 from prism_planner.planner import Planner
 from prism_planner.tasks.jobs import terms_by_phase

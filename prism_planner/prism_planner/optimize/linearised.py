@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from prism_core.pose import Array
+from prism_planner.costs.objective import Objective
 from prism_planner.motion.projection import Projection
 from prism_planner.optimize import validity
 from prism_planner.optimize.noise import bumps
-from prism_planner.optimize.objective import Objective
 from prism_planner.optimize.problem import Problem, Progress
-from prism_planner.world.simulator import COSTED, Simulator
+from prism_planner.rollout.simulator import COSTED, Simulator
 
 BUMPS, SKEW = 7, (0.6, 0.9)
 NUDGE = 3e-3  # rad/s

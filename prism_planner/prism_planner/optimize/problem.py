@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from prism_core.pose import Array
+from prism_planner.costs.objective import Targets
 from prism_planner.motion.filters import Filter
 from prism_planner.motion.projection import Projection
-from prism_planner.optimize.objective import Targets
-from prism_planner.world.simulator import Start
+from prism_planner.rollout.simulator import Start
 
 Sampler = Projection | Filter
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 
 from prism_core.errors import InputError
-from prism_core.schema import unknown
-from prism_core.settings import RULE_IN_FILE, PlannerSettings
+from prism_core.settings.schema import unknown
+from prism_core.settings.sections import RULE_IN_FILE, PlannerSettings
 from prism_planner import user_code
 from prism_planner.optimize.gauss_newton import GaussNewton
 from prism_planner.optimize.mppi import Cem, Mppi

@@ -11,19 +11,19 @@ import numpy as np
 
 from prism_core import spline
 from prism_core.pose import Array
-from prism_core.settings import PlannerSettings
+from prism_core.settings.sections import PlannerSettings
 from prism_planner.compiled import Compiled
+from prism_planner.costs.objective import Objective
 from prism_planner.motion.projection import Projection
 from prism_planner.optimize import linearised, validity
-from prism_planner.optimize.objective import Objective
 from prism_planner.optimize.packing import Layout, pack
 from prism_planner.optimize.problem import Problem, Progress, Sampler
 from prism_planner.optimize.rule import Rule, Scored
 from prism_planner.optimize.rules import built_in, load_rule
+from prism_planner.rollout.backends import Backend, Readings
+from prism_planner.rollout.simulator import COSTED, Simulator
 from prism_planner.runtime import full_precision
 from prism_planner.user_code import mistake
-from prism_planner.world.backends import Backend, Readings
-from prism_planner.world.simulator import COSTED, Simulator
 
 FAN = 8
 RESERVED = 2  # samples of each iteration that are not the rule's: the best plan so far, and a stop

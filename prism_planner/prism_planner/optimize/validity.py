@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 
 from prism_core.pose import Array
-from prism_planner.optimize.objective import NO_HEIGHT, Targets
-from prism_planner.world.simulator import Rollouts, Start
+from prism_planner.costs.objective import NO_HEIGHT, Targets
+from prism_planner.rollout.simulator import Rollouts, Start
 
 TOOL_SPEED_SHARE = 0.97  # the supervisor measures the commanded path, and rollouts start from the measured one
 LEAST_GAP = 0.002  # m from a forbidden contact

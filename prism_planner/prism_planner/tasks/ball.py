@@ -7,15 +7,16 @@ import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.pose import Pose
-from prism_core.settings import Obstacle
-from prism_core.tools import PALM
+from prism_core.robot.tools import PALM
+from prism_core.settings.shapes import Obstacle
+from prism_planner.costs import terms
+from prism_planner.scene.poses import backed_off, pressing
+from prism_planner.scene.scene import Payload, box, sphere
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks import moves, paper, terms
+from prism_planner.tasks import moves, paper
 from prism_planner.tasks.parameters import Extent, Mass, Material, Parameters
 from prism_planner.tasks.phase import Phase
 from prism_planner.tasks.task import Region, Task, Truth
-from prism_planner.world.poses import backed_off, pressing
-from prism_planner.world.scene import Payload, box, sphere
 
 SLANTS = np.radians([0, -10, 10, -20, 20, -30, 30]).tolist()
 AT_EASE = 0.5

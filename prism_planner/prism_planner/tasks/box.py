@@ -7,14 +7,15 @@ import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.pose import Pose
-from prism_core.tools import PALM
+from prism_core.robot.tools import PALM
+from prism_planner.costs import terms
+from prism_planner.scene.poses import pressing
+from prism_planner.scene.scene import Payload, box
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks import moves, paper, terms
+from prism_planner.tasks import moves, paper
 from prism_planner.tasks.parameters import Friction, Material, Parameters, Size
 from prism_planner.tasks.phase import Phase
 from prism_planner.tasks.task import Region, Task, Truth
-from prism_planner.world.poses import pressing
-from prism_planner.world.scene import Payload, box
 
 LOWEST_GRASP = 0.07  # m above the table, at which the wrists still clear it
 

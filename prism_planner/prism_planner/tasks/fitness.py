@@ -3,11 +3,11 @@
 import numpy as np
 
 from prism_core.errors import InputError
+from prism_core.robot.robot import SIDES
+from prism_core.robot.tools import GRAVITY
 from prism_core.settings import Settings
 from prism_core.solids import Solids
-from prism_core.tools import GRAVITY
-from prism_core.ur5e import SIDES
-from prism_planner.world.scene import Payload, Scene
+from prism_planner.scene.scene import Payload, Scene
 
 FINGER_ROOM = 0.01  # m by which open fingers must be wider than what they take
 STIFFEST = 6000.0  # N/m at each tool; rigid fingers wedge a rigid payload against the table, with over 100 N

@@ -8,16 +8,17 @@ import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.pose import Array, Pose
-from prism_core.settings import Obstacle
-from prism_core.tools import HAND_E
-from prism_planner.estimate.situation import Situation
+from prism_core.robot.tools import HAND_E
+from prism_core.settings.shapes import Obstacle
+from prism_planner.costs import terms
+from prism_planner.scene.poses import backed_off, downward, face_toward, facing, flat, pointing, rolls, swing
+from prism_planner.scene.scene import Payload, box, sphere
+from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks import moves, paper, terms
+from prism_planner.tasks import moves, paper
 from prism_planner.tasks.parameters import Mass, Material, Parameters, Seconds, Size
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.task import Layout, Region, Task, Truth
-from prism_planner.world.poses import backed_off, downward, face_toward, facing, flat, pointing, rolls, swing
-from prism_planner.world.scene import Payload, box, sphere
 
 SMALLEST = 0.02  # m; under this, the fingers reach the table before the cube
 SHORT_OF_CENTRE = 0.002  # m; each gripper takes its own half of the cube
@@ -114,19 +115,19 @@ class Handover(Task):
     def _nearer_arm(self, pose: Pose) -> Array:
         return np.arange(2) == np.linalg.norm(self.scene.bases.position - pose.position, axis=1).argmin()
 
-    def _taker(self, now: Situation) -> Array:
+    def _taker(self, now: State) -> Array:
         return self._nearer_arm(now.first_goal)
 
-    def _giver(self, now: Situation) -> Array:
+    def _giver(self, now: State) -> Array:
         return ~self._taker(now)
 
-    def _only_taker_holds(self, now: Situation, aim: Aim) -> bool:
+    def _only_taker_holds(self, now: State, aim: Aim) -> bool:
         return bool((now.holding == self._taker(now)).all())
 
-    def _home(self, now: Situation) -> Pose:
+    def _home(self, now: State) -> Pose:
         return self.scene.tips(now.home)
 
-    def _meeting(self, now: Situation) -> Pose:
+    def _meeting(self, now: State) -> Pose:
         """(2,) tip to tip, the taker rolled a quarter turn from the giver."""
         return self._meetings(int(self._taker(now).argmax()), tuple(now.home))
 
@@ -138,31 +139,31 @@ class Handover(Task):
         fits = self.reaches(usual, np.array(home))
         return Pose.stack([rolls(usual.pick(arm))[0 if fits[arm] else 2] for arm in range(2)])
 
-    def _waiting(self, now: Situation) -> Pose:
+    def _waiting(self, now: State) -> Pose:
         return backed_off(self._meeting(now), WAITING)
 
-    def _grasp(self, now: Situation, tool: Pose) -> Pose:
+    def _grasp(self, now: State, tool: Pose) -> Pose:
         """On the cube's face that `tool` points at, with the roll nearest to the tool's."""
         axis = face_toward(now.payload.rotation, tool.rotation[:, 2])
         across = face_toward(now.payload.rotation, tool.rotation[:, 1] - axis * (axis @ tool.rotation[:, 1]))
         return backed_off(pointing(now.payload.position, axis, across), SHORT_OF_CENTRE)
 
-    def _picking(self, now: Situation) -> Pose:
+    def _picking(self, now: State) -> Pose:
         home, waiting = self._home(now), self._waiting(now)
         return Pose.stack(
             [self._grasp(now, home.pick(a)) if self._giver(now)[a] else waiting.pick(a) for a in range(2)]
         )
 
-    def _presented(self, now: Situation) -> Pose:
+    def _presented(self, now: State) -> Pose:
         return (self._meeting(now) @ now.in_hand).pick(self._giver(now).argmax())
 
-    def _taking(self, now: Situation) -> Pose:
+    def _taking(self, now: State) -> Pose:
         return Pose.stack([self._grasp(now, self._meeting(now).pick(arm)) for arm in range(2)])
 
-    def _parting(self, now: Situation) -> Aim:
+    def _parting(self, now: State) -> Aim:
         return Aim(backed_off(now.entry.tools, WAITING), now.entry.payload)
 
-    def _placed(self, now: Situation) -> Pose:
+    def _placed(self, now: State) -> Pose:
         """At the goal, on the face that is down once the taker points down."""
         arm = self._taker(now).argmax()
         meeting = self._meeting(now).rotation[arm]

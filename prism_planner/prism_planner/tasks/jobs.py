@@ -10,16 +10,17 @@ import numpy as np
 from prism_core.equipment import RESTING
 from prism_core.errors import InputError
 from prism_core.pose import Floats, Pose
-from prism_core.schema import unknown
-from prism_planner.estimate.situation import Situation
-from prism_planner.guide.survey import Mover, Survey
-from prism_planner.optimize.objective import Term, smooth
+from prism_core.settings.schema import unknown
+from prism_planner.costs import residuals, terms
+from prism_planner.costs.objective import Term, smooth
+from prism_planner.guide.reachability import MovingBody, Reachability
+from prism_planner.scene.poses import flat, swing
+from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks import moves, paper, residuals, terms
+from prism_planner.tasks import moves, paper
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.task import Task, Truth
 from prism_planner.tasks.tuned import with_tuned_weights
-from prism_planner.world.poses import flat, swing
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +44,9 @@ class Job(NamedTuple):
 
     name: str
     phases: Sequence[Phase]
-    prepare: Callable[[Situation, Survey], Pose | None]
+    prepare: Callable[[State, Reachability], Pose | None]
     succeeded: Callable[[Truth, Floats], bool]
-    distance_to_go: Callable[[Situation], float] = lambda now: now.payload.distance(now.goal)
+    distance_to_go: Callable[[State], float] = lambda now: now.payload.distance(now.goal)
 
 
 def jobs_of(task: Task) -> dict[str, Job]:
@@ -53,7 +54,7 @@ def jobs_of(task: Task) -> dict[str, Job]:
     if task.settings.preset == "default":
         phases = with_tuned_weights(phases, type(task))
 
-    def prepare(now: Situation, survey: Survey) -> None:
+    def prepare(now: State, survey: Reachability) -> None:
         if not now.holding.any() and abs(now.height) > RESTING:
             raise InputError(f"the payload's pose puts it {now.height:.3f} m above the table, and nothing holds it")
         # The first phase opens the grippers.
@@ -103,7 +104,7 @@ def check_weights(weights: Mapping[str, Mapping[str, float] | None], jobs: Mappi
 
 
 def _home(task: Task) -> Job:
-    def prepare(now: Situation, survey: Survey) -> None:
+    def prepare(now: State, survey: Reachability) -> None:
         if now.holding.any():
             raise InputError("`home` is refused while the arms hold the payload: run `put_down` first")
 
@@ -126,7 +127,7 @@ def _home(task: Task) -> Job:
 
     phases = [made_safe(phase, needed=[terms.CLEARANCE]) for phase in phases]  # home may be near a singularity
 
-    def distance_to_go(now: Situation) -> float:
+    def distance_to_go(now: State) -> float:
         return float(np.linalg.norm(now.tools.position - task.scene.tips(now.home).position, axis=1).max())
 
     return Job(
@@ -135,7 +136,7 @@ def _home(task: Task) -> Job:
 
 
 def _put_down(task: Task) -> Job:
-    def prepare(now: Situation, survey: Survey) -> Pose:
+    def prepare(now: State, survey: Reachability) -> Pose:
         """The nearest clear spot on the table or a fixture below."""
         if not now.holding.any():
             raise InputError("`put_down` is refused: the arms hold nothing")
@@ -148,7 +149,7 @@ def _put_down(task: Task) -> Job:
         positions[:, 2] += floors[:, 0] - scene.payload.solids.carried_by(below).lowest()
         positions = positions[np.ptp(floors, axis=1) < 1e-3]  # not across an edge
         spots = Pose(positions, np.broadcast_to(below.rotation, (len(positions), 3, 3)))
-        carried = Mover(now.holding, now.in_hand.inverse(), is_payload=True)
+        carried = MovingBody(now.holding, now.in_hand.inverse(), is_payload=True)
         room = np.minimum(survey.room(carried, spots, now, np.zeros(len(positions))), SPOT_ROOM)
         if room.max(initial=0) < 0.01:
             raise InputError("`put_down` is refused: there is no clear spot on the table within reach")

@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from prism_core.pose import Array, Pose
-from prism_core.tools import GripperCommand, GripperStatus, Tool
-from prism_planner.estimate.situation import Situation
-from prism_planner.optimize.objective import Term
+from prism_core.robot.tools import GripperCommand, GripperStatus, Tool
+from prism_planner.costs import terms
+from prism_planner.costs.objective import Term
+from prism_planner.scene.poses import backed_off
+from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks import terms
 from prism_planner.tasks.phase import Aim, Condition, Phase
-from prism_planner.world.poses import backed_off
 
-Poses = Callable[[Situation], Pose]
-Arms = Callable[[Situation], Array]
+Poses = Callable[[State], Pose]
+Arms = Callable[[State], Array]
 
 STAND_OFF = 0.03  # m between a palm and the payload, before it closes in
 HOVER = 0.055  # m between open fingers and their grasp
@@ -26,7 +26,7 @@ UNLOADED = 0.004  # m above the table, whose friction would hide the force betwe
 SUPPORTED = 8.0  # N with which the table pushes back on a payload that has landed
 
 
-def both(now: Situation) -> Array:
+def both(now: State) -> Array:
     return np.ones(2, bool)
 
 
@@ -58,16 +58,16 @@ def take_with_grippers(
     An arm that is not among `arms` stays still if it holds the payload, and otherwise goes to its pose in `grasps`.
     """
 
-    def in_place(now: Situation) -> Pose | None:
+    def in_place(now: State) -> Pose | None:
         return now.entry.payload if (now.holding & ~arms(now)).any() else None
 
-    def hover(now: Situation) -> Aim:
+    def hover(now: State) -> Aim:
         # After a miss, one gripper may still hold the payload on the table. It lets go before it moves.
         tools = None if (now.holding & arms(now)).any() else backed_off(grasps(now), HOVER * arms(now))
         may_open = ~now.holding | when.on_table(now, Aim())
         return Aim(tools, in_place(now), _command(arms(now) & may_open, GripperCommand.OPEN))
 
-    def knocked(now: Situation, aim: Aim) -> bool:
+    def knocked(now: State, aim: Aim) -> bool:
         return now.payload.distance(now.entry.payload) > 0.03
 
     (reach, approach, grasp), dropped = names, _lost_by_others(arms)
@@ -99,7 +99,7 @@ def take_with_grippers(
 def settle(costs: Sequence[Term]) -> Phase:
     """Two grippers give way until they no longer strain against each other: only then have all four fingers hold."""
 
-    def relaxed(now: Situation, aim: Aim) -> bool:
+    def relaxed(now: State, aim: Aim) -> bool:
         return bool(now.holding.all() and np.linalg.norm(now.internal_force) < SETTLED)
 
     return Phase(
@@ -117,7 +117,7 @@ def settle(costs: Sequence[Term]) -> Phase:
 def release(name: str, arms: Arms) -> Phase:
     """Open these grippers, with both arms still."""
 
-    def aim(now: Situation) -> Aim:
+    def aim(now: State) -> Aim:
         return Aim(grippers=_command(arms(now), GripperCommand.OPEN))
 
     return Phase(name, terms.MOVE_TOOLS, aim, _grippers_are(GripperStatus.OPEN, arms), dropped=_lost_by_others(arms))
@@ -142,15 +142,15 @@ def set_down(
 ) -> list[Phase]:
     """Carry the payload to just above `spot`, lower it, let go, and back away. An arm that is free goes to `idle`."""
 
-    def over(height: float) -> Callable[[Situation], Aim]:
+    def over(height: float) -> Callable[[State], Aim]:
         return lambda now: Aim(idle(now) if idle else None, spot(now).shifted((0, 0, height)))
 
-    def lowered(now: Situation, aim: Aim) -> bool:
+    def lowered(now: State, aim: Aim) -> bool:
         near = when.payload_within(0.012)(now, aim)
         supported = (now.forces - now.entry.forces)[now.holding, 2].sum() > SUPPORTED
         return near and (supported or when.payload_within(0.0025, speed=0.025)(now, aim))
 
-    def retreat(now: Situation) -> Aim:
+    def retreat(now: State) -> Aim:
         near = np.linalg.norm(now.entry.in_hand.position, axis=1) < 0.35
         return Aim(backed_off(now.entry.tools, RETREAT * near))
 

@@ -8,12 +8,13 @@ their steps of grasping, under the paper's terms.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from prism_planner.estimate.situation import Situation
-from prism_planner.optimize.objective import Term, smooth, square
+from prism_planner.costs import residuals
+from prism_planner.costs.objective import Term, smooth, square
+from prism_planner.scene.poses import backed_off
+from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks import moves, residuals
+from prism_planner.tasks import moves
 from prism_planner.tasks.phase import Aim, Phase
-from prism_planner.world.poses import backed_off
 
 COLLISION = Term("collision", residuals.barrier, smooth(0.005), weight=100)
 PAYLOAD_COLLISION = Term("payload_collision", residuals.payload_barrier, smooth(0.005), weight=300)
@@ -56,7 +57,7 @@ def handover(phases: Sequence[Phase]) -> list[Phase]:
 
 
 def _pick_and_move(grasps: moves.Poses, pick: Sequence[Term], move: Sequence[Term]) -> list[Phase]:
-    def beside(now: Situation) -> Aim:
+    def beside(now: State) -> Aim:
         return Aim(backed_off(grasps(now), PICK_GAP))
 
     return [

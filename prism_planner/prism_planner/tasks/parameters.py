@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
-from prism_core.quantities import Number, metres, within
-from prism_core.schema import Section
-from prism_core.shapes import Placement
+from prism_core.settings.quantities import Number, metres, within
+from prism_core.settings.schema import Section
+from prism_core.settings.shapes import Placement
 
 
 def _as_pair(value: Any) -> Any:

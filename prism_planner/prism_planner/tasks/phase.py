@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from prism_core.pose import Array, Pose
-from prism_core.tools import GripperCommand, Tools
-from prism_planner.estimate.situation import Situation
-from prism_planner.optimize.objective import Term
+from prism_core.robot.tools import GripperCommand, Tools
+from prism_planner.costs.objective import Term
+from prism_planner.scene.state import State
 
 
 class Aim(NamedTuple):
@@ -26,15 +26,15 @@ class Aim(NamedTuple):
     grippers: tuple[GripperCommand, ...] = (GripperCommand.KEEP, GripperCommand.KEEP)
     pushed: bool = False
 
-    def carriers(self, now: Situation, tools: Tools) -> Array:
+    def carriers(self, now: State, tools: Tools) -> Array:
         """(2,) the tools that move with the payload. Palms do so before they feel it, and that closes them on it."""
         return (now.holding if tools.grip else np.ones(2, bool)) & (self.payload is not None and not self.pushed)
 
 
-Condition = Callable[[Situation, Aim], bool]
+Condition = Callable[[State, Aim], bool]
 
 
-def never(now: Situation, aim: Aim) -> bool:
+def never(now: State, aim: Aim) -> bool:
     return False
 
 
@@ -53,7 +53,7 @@ class Phase:
 
     name: str
     terms: Sequence[Term]
-    aim: Callable[[Situation], Aim]
+    aim: Callable[[State], Aim]
     until: Condition
     steady_s: float = 0.0
     dropped: Condition = never

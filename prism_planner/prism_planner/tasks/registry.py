@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from prism_core.errors import InputError
-from prism_core.schema import unknown
 from prism_core.settings import Settings
+from prism_core.settings.schema import unknown
 from prism_planner import user_code
 from prism_planner.tasks.ball import Ball
 from prism_planner.tasks.box import Box

@@ -9,21 +9,22 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from prism_core import kinematics
 from prism_core.errors import InputError
 from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose
-from prism_core.schema import validate
-from prism_core.settings import Obstacle, Settings
+from prism_core.robot import kinematics
+from prism_core.robot.tools import Tool, Tools, check_force
+from prism_core.settings import Settings
+from prism_core.settings.schema import validate
+from prism_core.settings.shapes import Obstacle
 from prism_core.solids import Solids
-from prism_core.tools import Tool, Tools, check_force
-from prism_planner.estimate.situation import Situation
-from prism_planner.optimize.objective import Term
-from prism_planner.tasks import terms
+from prism_planner.costs import terms
+from prism_planner.costs.objective import Term
+from prism_planner.scene.scene import Payload, Scene
+from prism_planner.scene.state import State
 from prism_planner.tasks.fitness import check_fitness, finger_force, palm_squeeze
 from prism_planner.tasks.parameters import Parameters
 from prism_planner.tasks.phase import Phase
-from prism_planner.world.scene import Payload, Scene
 
 # Any angles on the branches that tools work on: elbow up, and for palms wrist 1 above the tool.
 PALM_BRANCH, GRIPPER_BRANCH = (0, -1.5, 2.0, -0.5, 1.57, 0), (0, -1.5, 1.8, -1.9, -1.57, 0)
@@ -159,7 +160,7 @@ class Task(ABC):
         sides = self.grasps, HALF_TURN @ self.grasps
         return min(sides, key=lambda grasps: np.linalg.norm(payload.apply(grasps.position) - tools.position))
 
-    def grasp_poses(self, now: Situation) -> Pose:
+    def grasp_poses(self, now: State) -> Pose:
         """(2,) the tips' poses on the payload where it is now."""
         return now.payload @ self.grasps_for(now.payload, now.tools)
 

@@ -10,15 +10,16 @@ from pydantic import BeforeValidator
 
 from prism_core.errors import InputError
 from prism_core.pose import Pose
-from prism_core.schema import Number, metres
-from prism_core.tools import HAND_E
+from prism_core.robot.tools import HAND_E
+from prism_core.settings.schema import Number, metres
+from prism_planner.costs import terms
+from prism_planner.scene.poses import downward
+from prism_planner.scene.scene import Payload, box
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks import moves, paper, terms
+from prism_planner.tasks import moves, paper
 from prism_planner.tasks.parameters import Mass, Material, Parameters, Seconds
 from prism_planner.tasks.phase import Phase
 from prism_planner.tasks.task import Region, Task, Truth
-from prism_planner.world.poses import downward
-from prism_planner.world.scene import Payload, box
 
 FLOOR = (0.30, 0.22, 0.01)
 HANDLE = (0.012, 0.10, 0.07)  # an upright grip at each end, which the fingers straddle

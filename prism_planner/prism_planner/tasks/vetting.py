@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from prism_core.pose import Pose
+from prism_core.robot.tools import Tool
 from prism_core.settings import Settings
-from prism_core.shapes import Obstacle
-from prism_core.tools import Tool
-from prism_planner.optimize.objective import Term
+from prism_core.settings.shapes import Obstacle
+from prism_planner.costs.objective import Term
+from prism_planner.scene.scene import Payload
 from prism_planner.tasks.jobs import ERRANDS
 from prism_planner.tasks.phase import Phase
 from prism_planner.tasks.task import Region, Task, Truth
 from prism_planner.user_code import blamed, mistake
-from prism_planner.world.scene import Payload
 
 
 def vetted(kind: type[Task], settings: Settings) -> Task:

@@ -9,13 +9,13 @@ from scipy.spatial.transform import Rotation
 
 from prism_core.observation import ArmState, StampedPose
 from prism_core.pose import Floats, Pose, rotate
+from prism_core.robot.robot import SIDES
+from prism_core.robot.tools import PAD_STIFFNESS
 from prism_core.spline import TICK
-from prism_core.tools import PAD_STIFFNESS
-from prism_core.ur5e import SIDES
+from prism_planner.scene.scene import Payload
+from prism_planner.scene.spec import Physics
 from prism_planner.tasks.task import Layout, Task
-from prism_planner.world.models import Physics
 from prism_planner.world.plant import Plant
-from prism_planner.world.scene import Payload
 
 POSE_DELAY, POSE_LOSS = 0.04, 0.05  # s, and the share of poses that never come
 POSITION_NOISE, ROTATION_NOISE = 0.002, 0.01  # standard deviations on each axis, m and rad

@@ -3,7 +3,7 @@
 import numpy as np
 
 from prism_core.pose import Pose
-from prism_core.ur5e import SIDES
+from prism_core.robot.robot import SIDES
 from prism_planner.tasks.task import Truth
 from prism_planner.world.plant import Plant
 

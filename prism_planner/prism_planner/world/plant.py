@@ -9,12 +9,12 @@ import numpy as np
 
 from prism_core.observation import ArmState
 from prism_core.pose import Floats, Pose
-from prism_core.settings import Obstacle
+from prism_core.robot.robot import SIDES
+from prism_core.robot.tools import GripperCommand, GripperState, GripperStatus, Tool
+from prism_core.settings.shapes import Obstacle
 from prism_core.spline import TICK
-from prism_core.tools import GripperCommand, GripperState, GripperStatus, Tool
-from prism_core.ur5e import SIDES
-from prism_planner.world.models import FINGERS, Physics, arm_addresses, place_fingers, plant_model
-from prism_planner.world.scene import Scene
+from prism_planner.scene.scene import Scene
+from prism_planner.scene.spec import FINGERS, Physics, arm_addresses, place_fingers, plant_model
 
 POSITION_GAIN = 40.0  # 1/s; a UR controller servoes to the integral of its velocity command
 STALL_TICKS = 15  # after which closing fingers that do not move have met something

@@ -9,11 +9,11 @@ from prism_core.errors import InputError
 from prism_core.limits import RATES, Limits
 from prism_core.observation import ArmState
 from prism_core.pose import Floats, Pose
+from prism_core.robot.tools import GripperCommand
+from prism_core.safety.supervisor import WATCH_TICKS
 from prism_core.solids import Solids
 from prism_core.spline import TICK
-from prism_core.supervisor import WATCH_TICKS
-from prism_core.tools import GripperCommand
-from prism_planner.guide.survey import Survey
+from prism_planner.guide.reachability import Reachability
 from prism_planner.tasks.jobs import Job
 from prism_planner.tasks.task import Layout, Task
 from prism_planner.user_code import blamed
@@ -43,7 +43,7 @@ class Trial:
         limit_use: (3,) the peak share of the velocity, acceleration and jerk limits in any command.
     """
 
-    def __init__(self, task: Task, seed: int, layout: Layout, home: Floats, survey: Survey) -> None:
+    def __init__(self, task: Task, seed: int, layout: Layout, home: Floats, survey: Reachability) -> None:
         settings, rough = task.settings, task.settings.conditions == "rough"
         self._task, self._home, self._limits = task, home, Limits.of(settings)
         physics_rng, start_rng, sensor_rng, goal_rng = (np.random.default_rng([seed, k]) for k in range(1, 5))
@@ -124,7 +124,7 @@ class Trial:
         elif (self.tick - self._began) * TICK >= self._task.parameters.time_limit_s:
             self.fail(f"time limit: not done in {self._task.parameters.time_limit_s:g} s")
 
-    def _start(self, layout: Layout, survey: Survey, rng: np.random.Generator) -> Floats:
+    def _start(self, layout: Layout, survey: Reachability, rng: np.random.Generator) -> Floats:
         """Home, ± 0.1 rad on every joint: the first draw that is within the position limits and touches nothing."""
         draws = self._home + rng.uniform(-START_SPREAD, START_SPREAD, (64, 12))
         draws = np.clip(draws, self._limits.lower, self._limits.upper)

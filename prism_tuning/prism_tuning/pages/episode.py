@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from prism_core.limits import RATES, Limits
+from prism_core.robot.ur import JOINTS, SIDES
+from prism_core.safety.supervisor import WATCH_TICKS
 from prism_core.spline import TICK
-from prism_core.supervisor import WATCH_TICKS
-from prism_core.ur5e import JOINTS, SIDES
-from prism_planner.world.models import arm_addresses
+from prism_planner.scene.spec import arm_addresses
 from prism_tuning.episode import Episode
 from prism_tuning.pages.page import BAD, FAINT, Page, plain_log, term_style
 from prism_tuning.report import describe

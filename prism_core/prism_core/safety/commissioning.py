@@ -9,9 +9,9 @@ from functools import reduce
 from typing import Any
 
 from prism_core.errors import InputError
-from prism_core.schema import merge, unknown, validate
+from prism_core.robot.robot import SIDES
 from prism_core.settings import Settings
-from prism_core.ur5e import SIDES
+from prism_core.settings.schema import merge, unknown, validate
 
 REAL = ("ur_rtde", "ros2_control")
 HARDWARE = ("sim", "emulated", *REAL)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from prism_core.pose import Array, Floats, Pose
-from prism_core.tools import Tools
+from prism_core.robot.tools import Tools
 
 
 def pointing(xyz: ArrayLike, tool_z: ArrayLike, tool_y: ArrayLike) -> Pose:

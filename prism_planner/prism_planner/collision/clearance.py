@@ -13,11 +13,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from prism_core.kinematics import Chain
 from prism_core.pose import Array, Pose
+from prism_core.robot.kinematics import Chain
 from prism_core.solids import FAR, Solids
-from prism_planner.world.hull import Part, can_meet, can_touch, paired_hulls
-from prism_planner.world.scene import Scene, Stations
+from prism_planner.scene.hull import Part, can_meet, can_touch, paired_hulls
+from prism_planner.scene.scene import Scene, Stations
 
 PAYLOAD_SPHERE_SPACING = 0.06  # m
 

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prism_core import kinematics
 from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose
+from prism_core.robot import kinematics
 from prism_core.solids import Solids
+from prism_planner.collision.clearance import Clearance, Clearances
 from prism_planner.compiled import Compiled
-from prism_planner.estimate.situation import Situation
-from prism_planner.world.clearance import Clearance, Clearances
-from prism_planner.world.scene import Scene
+from prism_planner.scene.scene import Scene
+from prism_planner.scene.state import State
 
 CHUNK = 512  # states a call, so that one compilation serves every query
 TOUCHING = 0.003  # m; any gap below this rules a pose out
@@ -19,7 +19,7 @@ TOUCHING = 0.003  # m; any gap below this rules a pose out
 PAYLOAD_ROOM, FIXTURE_ROOM = 0.03, 0.041  # m
 
 
-class Mover(NamedTuple):
+class MovingBody(NamedTuple):
     """Something that moves as one body: a free tool, or the payload with the tools that carry it.
 
     Attributes:
@@ -32,7 +32,7 @@ class Mover(NamedTuple):
     is_payload: bool
 
 
-class Survey:
+class Reachability:
     def __init__(self, scene: Scene, limits: Limits) -> None:
         self._scene, self._limits, clearance = scene, limits, Clearance(scene)
         self._clearance = Compiled(lambda obstacle_count, *arguments: clearance(*arguments), scene.identity)
@@ -69,7 +69,7 @@ class Survey:
             )
         return Clearances(*(np.concatenate(parts)[:count] for parts in zip(*chunks, strict=True)))
 
-    def room(self, mover: Mover, poses: Pose, now: Situation, seconds: Floats) -> Floats:
+    def room(self, mover: MovingBody, poses: Pose, now: State, seconds: Floats) -> Floats:
         """The gap to the obstacles (n,), m, with the mover at each pose so many seconds from now.
 
         It is -inf where an arm cannot reach, or would touch the table, itself or its partner.

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
 from prism_core.errors import InputError
-from prism_core.quantities import Number as Number
-from prism_core.quantities import metres as metres
+from prism_core.settings.quantities import Number as Number
+from prism_core.settings.quantities import metres as metres
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:

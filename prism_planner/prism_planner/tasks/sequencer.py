@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from prism_core.pose import Pose
-from prism_planner.estimate.situation import Situation
+from prism_planner.scene.state import State
 from prism_planner.status import DROPPED, NO_GRASP
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.user_code import mistake
@@ -23,7 +23,7 @@ class Sequencer:
         failure: Why the job cannot go on, or None.
     """
 
-    def __init__(self, phases: Sequence[Phase], now: Situation, final_hold: float = FINAL_HOLD) -> None:
+    def __init__(self, phases: Sequence[Phase], now: State, final_hold: float = FINAL_HOLD) -> None:
         self._phases, self._final_hold, self._attempts = phases, final_hold, 1
         resumable = [index for index, phase in enumerate(phases) if phase.resumes(now, Aim())]
         self._enter(max(resumable, default=0), now)
@@ -34,7 +34,7 @@ class Sequencer:
     def phase(self) -> Phase:
         return self._phases[self._index]
 
-    def advance(self, now: Situation) -> tuple[Situation, Aim]:
+    def advance(self, now: State) -> tuple[State, Aim]:
         """Change phase if it is time to. Returns the situation with its phase's entry, and what to aim at."""
         phase, view = self.phase, now.since(self.entry)
         aim = _aim_of(phase, view)
@@ -54,7 +54,7 @@ class Sequencer:
         self.done, view = False, now.since(self.entry)
         return view, _aim_of(self.phase, view)
 
-    def _retry(self, now: Situation) -> None:
+    def _retry(self, now: State) -> None:
         self._attempts += 1
         if self._attempts > MAX_ATTEMPTS:
             self.failure = f"{NO_GRASP}: {MAX_ATTEMPTS} attempts missed"
@@ -62,11 +62,11 @@ class Sequencer:
             names = [phase.name for phase in self._phases]
             self._enter(names.index(self.phase.retry_from or names[0]), now)
 
-    def _enter(self, index: int, now: Situation) -> None:
+    def _enter(self, index: int, now: State) -> None:
         self._index, self.entry, self._unmet = index, now, now.time
 
 
-def _aim_of(phase: Phase, now: Situation) -> Aim:
+def _aim_of(phase: Phase, now: State) -> Aim:
     def sound(pose: object, shape: tuple[int, ...]) -> bool:
         if not isinstance(pose, Pose):
             return pose is None

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from prism_core.errors import InputError
-from prism_core.kinematics import NOMINAL, Chain
 from prism_core.pose import Pose
-from prism_core.quantities import Degrees, Number, Radians, Vector, metres, within
-from prism_core.schema import Section, matching, merge
-from prism_core.shapes import Shape
+from prism_core.robot.kinematics import NOMINAL, Chain
+from prism_core.robot.ur import JOINTS, LINKS, SIDES
+from prism_core.settings.quantities import Degrees, Number, Radians, Vector, metres, within
+from prism_core.settings.schema import Section, matching, merge
+from prism_core.settings.shapes import Shape
 from prism_core.solids import Solids
-from prism_core.ur5e import JOINTS, LINKS, SIDES
 
 BASE_DISTANCE = 0.3, 2.5  # m: nearer, the shoulders collide; further, the tools cannot meet
 FACTORY_SPREAD = 0.005, 0.03  # m and rad; well over a factory calibration, and well under another model's difference

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import model_validator
 
 from prism_core.pose import Pose
-from prism_core.quantities import Degrees, Length, Number, Vector, within
-from prism_core.schema import Section, matching
+from prism_core.settings.quantities import Degrees, Length, Number, Vector, within
+from prism_core.settings.schema import Section, matching
 
 QuaternionPart = Annotated[Number, within(-1.02, 1.02)]
 Speed = Annotated[Number, within(-5, 5, "m/s")]

@@ -3,12 +3,12 @@
 import jax.numpy as jnp
 import numpy as np
 
-from prism_core.kinematics import wrist_reach
 from prism_core.pose import Array, Pose, rotate, rotation_error
-from prism_core.tools import PAD_STIFFNESS
-from prism_planner.optimize.objective import Targets
-from prism_planner.world.hull import Part
-from prism_planner.world.simulator import COST_TIMES, Rollouts
+from prism_core.robot.kinematics import wrist_reach
+from prism_core.robot.tools import PAD_STIFFNESS
+from prism_planner.costs.objective import Targets
+from prism_planner.rollout.simulator import COST_TIMES, Rollouts
+from prism_planner.scene.hull import Part
 
 # The gaps to keep, in metres. Those in threes are for the links, the hand and the tips.
 FROM_TABLE = np.array([0.03, 0.02, 0.006])

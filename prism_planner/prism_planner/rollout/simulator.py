@@ -9,14 +9,14 @@ import numpy as np
 
 from prism_core import spline
 from prism_core.pose import Array, Pose
+from prism_core.robot.robot import SIDES
 from prism_core.solids import Solids
 from prism_core.spline import PERIOD, SEGMENTS
-from prism_core.ur5e import SIDES
-from prism_planner.estimate.situation import Situation
-from prism_planner.world.clearance import Clearance, Clearances
-from prism_planner.world.models import arm_addresses, place_fingers, planning_model
-from prism_planner.world.poses import flat
-from prism_planner.world.scene import Scene, Stations
+from prism_planner.collision.clearance import Clearance, Clearances
+from prism_planner.scene.poses import flat
+from prism_planner.scene.scene import Scene, Stations
+from prism_planner.scene.spec import arm_addresses, place_fingers, planning_model
+from prism_planner.scene.state import State
 
 COSTED = slice(1, None, 2)  # gaps are checked at every step, and costs at every other
 COST_TIMES = PERIOD * np.arange(SEGMENTS)[COSTED]
@@ -72,7 +72,7 @@ class Simulator:
         self._positions, self._velocities = map(np.array, arm_addresses(self.model))
         self._payload = self.model.joint("payload")
 
-    def start(self, now: Situation) -> Start:
+    def start(self, now: State) -> Start:
         qpos, qvel = np.zeros(self.model.nq), np.zeros(self.model.nv)
         qpos[self._positions], qvel[self._velocities] = now.angles, now.velocity
         attachment = now.holding / max(1, now.holding.sum())
@@ -151,7 +151,7 @@ class Simulator:
         obstacles = start.obstacles._replace(pose=Pose(*(each[steps] for each in start.obstacles.pose)))
         return payload, self._clearance(start.stations, angles, payload, obstacles)
 
-    def _settled(self, now: Situation) -> Pose:
+    def _settled(self, now: State) -> Pose:
         """A payload that lies on the table must start in contact with it: one step of free fall is 25 mm."""
         if now.height > (0 if now.holding.any() else RESTING):
             return now.payload

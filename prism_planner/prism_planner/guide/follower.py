@@ -3,10 +3,10 @@
 import numpy as np
 
 from prism_core.pose import Floats, Pose
-from prism_planner.estimate.situation import Situation
 from prism_planner.guide import grid
+from prism_planner.guide.reachability import TOUCHING, MovingBody, Reachability
 from prism_planner.guide.route import Route
-from prism_planner.guide.survey import TOUCHING, Mover, Survey
+from prism_planner.scene.state import State
 
 ROOM, LEAST_ROOM = 0.05, 0.012  # m to keep from obstacles: where there is space, and at the very least
 MOVED = 0.02, 0.1  # m and rad by which the end may move before the route is made anew
@@ -16,14 +16,14 @@ RECHECK, RETRY = 0.5, 0.2  # s between searches: among tracked obstacles, and wh
 PATIENCE, PATIENCE_IF_TRACKED = 3.0, 10.0  # s with no way, before giving up
 
 
-class Navigator:
+class RouteFollower:
     """Finds a mover's route, and finds it anew when it no longer serves.
 
     Attributes:
         room: The gap to keep from obstacles on the present route, m.
     """
 
-    def __init__(self, survey: Survey | None, tracking: bool) -> None:
+    def __init__(self, survey: Reachability | None, tracking: bool) -> None:
         """With no survey, every route is straight. `tracking` says that obstacles may move."""
         self._survey, self._tracking = survey, tracking
         self._route: Route | None = None
@@ -36,7 +36,7 @@ class Navigator:
         patience = PATIENCE_IF_TRACKED if self._tracking else PATIENCE
         return self._blocked is not None and time - self._blocked[0] > patience
 
-    def targets(self, mover: Mover, here: Pose, end: Pose, predicted: Pose, lookahead: float, now: Situation) -> Pose:
+    def targets(self, mover: MovingBody, here: Pose, end: Pose, predicted: Pose, lookahead: float, now: State) -> Pose:
         """Where to head for at each step, given where the running plan takes the mover: `predicted` (steps,)."""
         if self._search is None and self._outdated(here, end, now.time):
             self._search = self._find(mover, here, end, now)
@@ -64,7 +64,7 @@ class Navigator:
             or (self._tracking and self._survey is not None and time - self._searched >= RECHECK)
         )
 
-    def _find(self, mover: Mover, here: Pose, end: Pose, now: Situation) -> grid.Search:
+    def _find(self, mover: MovingBody, here: Pose, end: Pose, now: State) -> grid.Search:
         survey, straight = self._survey, Route.through(here, end)
         if survey is None:
             return straight

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose
-from prism_core.ur5e import A2, A3, D1, D4, D5, D6, LINKS
+from prism_core.robot.ur import A2, A3, D1, D4, D5, D6, LINKS
 
 NOMINAL = Pose.stack([link.origin for link in LINKS])
 

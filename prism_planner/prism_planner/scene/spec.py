@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from prism_core import tools
-from prism_core.kinematics import Chain
 from prism_core.pose import Floats
-from prism_core.shapes import Obstacle, Shape
+from prism_core.robot import tools
+from prism_core.robot.kinematics import Chain
+from prism_core.robot.ur import JOINT_NAMES, JOINT_RANGE, JOINTS, LINKS, MAX_TORQUE, SIDES
+from prism_core.settings.shapes import Obstacle, Shape
 from prism_core.spline import PERIOD, TICK
-from prism_core.ur5e import JOINT_NAMES, JOINT_RANGE, JOINTS, LINKS, MAX_TORQUE, SIDES
-from prism_planner.world import hull
-from prism_planner.world.scene import Scene
+from prism_planner.scene import hull
+from prism_planner.scene.scene import Scene
 
 BOX, SPHERE, CAPSULE = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE
 SLIDE, SITE = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtObj.mjOBJ_SITE

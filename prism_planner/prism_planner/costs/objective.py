@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose
+from prism_planner.rollout.simulator import Rollouts
 from prism_planner.user_code import mistake
-from prism_planner.world.simulator import Rollouts
 
 NO_HEIGHT = -1.0  # m; `Targets.height` is this or less in a phase that has no aim for the payload
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose
+from prism_core.robot.tools import GripperState
 from prism_core.solids import Solids
-from prism_core.tools import GripperState
 
 
 @dataclass(frozen=True)
-class Situation:
+class State:
     """Everything is in the cell's frame, in SI units, left arm first.
 
     Attributes:
@@ -54,14 +54,14 @@ class Situation:
     first_goal: Pose
     home: Floats
     undersize: float = 0.0
-    _entry: Situation | None = None
+    _entry: State | None = None
 
     @property
-    def entry(self) -> Situation:
+    def entry(self) -> State:
         """The situation in which the running phase began."""
         return self._entry or self
 
-    def since(self, entry: Situation) -> Situation:
+    def since(self, entry: State) -> State:
         return replace(self, _entry=entry)
 
     @property

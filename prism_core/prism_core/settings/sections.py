@@ -6,13 +6,24 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from prism_core.cell import Cell, refuse_one_arm
 from prism_core.pose import Pose
-from prism_core.quantities import JOINT_ANGLES, Count, Degrees, Number, Radians, Share, Vector, as_typed, metres, within
-from prism_core.schema import Section, matching, merge, unknown, validate
-from prism_core.shapes import Obstacle as Obstacle
+from prism_core.robot.ur import JOINT_NAMES, JOINT_RANGE, MAX_VELOCITY
+from prism_core.settings.cell import Cell, refuse_one_arm
+from prism_core.settings.quantities import (
+    JOINT_ANGLES,
+    Count,
+    Degrees,
+    Number,
+    Radians,
+    Share,
+    Vector,
+    as_typed,
+    metres,
+    within,
+)
+from prism_core.settings.schema import Section, matching, merge, unknown, validate
+from prism_core.settings.shapes import Obstacle as Obstacle
 from prism_core.spline import MAX_LATENCY_PERIODS
-from prism_core.ur5e import JOINT_NAMES, JOINT_RANGE, MAX_VELOCITY
 
 PAPER_PLANNER = {"optimizer": "mppi", "samples": 200}
 

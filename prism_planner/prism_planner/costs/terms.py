@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from prism_planner.optimize.objective import Term, smooth, square
-from prism_planner.tasks import residuals
+from prism_planner.costs import residuals
+from prism_planner.costs.objective import Term, smooth, square
 
 TOOLS = Term("tools", residuals.tool_position, smooth(0.01), weight=10)
 POINTING = Term("pointing", residuals.tool_rotation, smooth(0.03), weight=3)

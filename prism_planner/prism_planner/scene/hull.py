@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from prism_core.tools import Tool, Tools
+from prism_core.robot.tools import Tool, Tools
 
 Point = tuple[float, float, float]
 

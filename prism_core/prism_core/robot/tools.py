@@ -12,10 +12,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from prism_core.cell import Cell
 from prism_core.errors import InputError
 from prism_core.pose import Array, Floats, Pose, rotate
-from prism_core.ur5e import SIDES
+from prism_core.robot.robot import SIDES
+from prism_core.settings.cell import Cell
 
 GRAVITY = np.array([0.0, 0.0, -9.81])
 

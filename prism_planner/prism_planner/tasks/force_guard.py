@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from prism_core.robot.tools import GripperCommand, GripperStatus, Tools
 from prism_core.settings import Settings
-from prism_core.tools import GripperCommand, GripperStatus, Tools
-from prism_planner.estimate.situation import Situation
+from prism_planner.costs import terms
 from prism_planner.estimate.wrench import MAX_BIAS, sensor
+from prism_planner.scene.poses import backed_off
+from prism_planner.scene.state import State
 from prism_planner.status import FORCE
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks import terms
 from prism_planner.tasks.fitness import guarded_force
 from prism_planner.tasks.phase import Aim, Condition, Phase
-from prism_planner.world.poses import backed_off
 
 CLOSING_MARGIN = 28.0  # N beyond what the finger that touches first can push with, the force of both
 HISTORY = 30  # cycles
@@ -30,12 +30,12 @@ class ForceGuard:
     def __init__(self, settings: Settings, tools: Tools) -> None:
         self._tools, self._limit = tools, guarded_force(settings)
         self._closing_limit = max(self._limit, tools.grip * (2 * max(t.force for t in tools.each) + CLOSING_MARGIN))
-        self._safe: deque[Situation] = deque(maxlen=HISTORY)
+        self._safe: deque[State] = deque(maxlen=HISTORY)
 
     def restart(self) -> None:
         self._safe.clear()
 
-    def overload(self, now: Situation, aim: Aim) -> str | None:
+    def overload(self, now: State, aim: Aim) -> str | None:
         """Names a wrist that feels more than it should, while the arms go for `aim`."""
         is_open = np.array([each.status == GripperStatus.OPEN for each in now.grippers])
         touching = now.holding | (now.near & (aim.pushed or ~is_open if self._tools.grip else True))
@@ -50,7 +50,7 @@ class ForceGuard:
         why = f"over the guard's {limits[arm]:.0f} N" if touching[arm] else "where nothing should touch the tool"
         return f"{FORCE}: {sensor(arm)} reads {forces[arm]:.0f} N, {why}: is it a collision, or is the sensor wrong?"
 
-    def way_out(self, now: Situation, retrace: bool) -> Sequence[Phase]:
+    def way_out(self, now: State, retrace: bool) -> Sequence[Phase]:
         """If `retrace`, back to where the force was safe. Then, let go of a payload that is hardly lifted."""
         phases = [self._back_off(now)] if retrace and self._safe else []
         closed = all(each.status != GripperStatus.OPEN for each in now.grippers)
@@ -59,7 +59,7 @@ class ForceGuard:
             phases.append(self._let_go())
         return phases
 
-    def _back_off(self, now: Situation) -> Phase:
+    def _back_off(self, now: State) -> Phase:
         last = self._safe[-1]
         if now.holding.any():
             aim = Aim(last.tools, last.payload)
@@ -71,7 +71,7 @@ class ForceGuard:
         return Phase("back_off", costs, lambda now: aim, _or_late(there), steady_s=0.1)
 
     def _let_go(self) -> Phase:
-        def aim(now: Situation) -> Aim:
+        def aim(now: State) -> Aim:
             if not self._tools.grip:
                 return Aim(backed_off(now.entry.tools, LET_GO))
             rests = when.on_table(now, Aim()) and np.linalg.norm(now.payload_velocity) < 0.02

@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from prism_core.braking import braking_commands
 from prism_core.limits import POSITION_TOLERANCE, Limits
 from prism_core.observation import ArmState
 from prism_core.plan import Plan
 from prism_core.pose import Floats
+from prism_core.robot.tools import GripperCommand, Tools
+from prism_core.robot.ur import JOINT_NAMES, SIDES
+from prism_core.safety.braking import braking_commands
 from prism_core.settings import Settings
 from prism_core.solids import Solids
 from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, POINTS, SEGMENTS, TICK, TICKS_PER_PERIOD
-from prism_core.tools import GripperCommand, Tools
-from prism_core.ur5e import JOINT_NAMES, SIDES
 
 NOT_ARMED = "not armed"
 WATCH_TICKS = 5  # callers pass the arms' state to `watch` this often

@@ -15,9 +15,9 @@ from mujoco import batch
 
 from prism_core.errors import InputError
 from prism_core.pose import Array
-from prism_core.settings import PlannerSettings
+from prism_core.settings.sections import PlannerSettings
 from prism_planner import runtime
-from prism_planner.world import agreement
+from prism_planner.rollout import agreement
 
 log = logging.getLogger(__name__)
 

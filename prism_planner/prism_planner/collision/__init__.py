@@ -1,0 +1,1 @@
+"""Distances between things that must not touch."""

@@ -1,0 +1,1 @@
+"""What a plan would do: the planning model and its back ends."""
