@@ -1,22 +1,21 @@
 """The ROS names and conventions that the nodes share. It reads and fills messages without importing them."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from prism_core.errors import InputError
-from prism_core.pose import Pose
-from prism_core.robot.robot import SIDES
+from prism_core.pose import Floats, Pose
 from prism_core.settings import Settings
 from prism_core.settings.sections import FRAME as FRAME
 from prism_core.settings_file import read_stated
 
 JOINT_STATES = "/joint_states"
-RELAYED_JOINTS = "/prism/joint_states"  # where the bridge puts both arms' joints while another driver owns the above
+RELAYED_JOINTS = "/prism/joint_states"  # where the bridge puts all joints while another driver owns the above
 HARDWARE = "/prism/bridge/hardware"
-WRENCHES = tuple(f"/prism/{side}/wrench" for side in SIDES)
 PLAN, BRIDGE_STATE, PLANNER_STATUS = "/prism/plan", "/prism/bridge/state", "/prism/planner/status"
 RUN_TASK, GOAL = "/prism/run_task", "/prism/goal"
 ARM, STOP, GRIPPER = "/prism/arm", "/prism/stop", "/prism/gripper"
@@ -27,7 +26,13 @@ EMULATOR_FAULT = "/prism/emulator/fault"
 SIM_EPISODE, SIM_VERDICT = "/prism/sim/episode", "/prism/sim/verdict"
 
 
+def wrench_topics(settings: Settings) -> list[str]:
+    """Where the bridge puts each arm's wrench."""
+    return [f"/prism/{side}/wrench" for side in settings.cell.sides]
+
+
 def pose_topic(settings: Settings, name: str) -> str:
+    """Where the poses of a tracked object or obstacle come."""
     return settings.pose_source(name).topic or f"/prism/objects/{name}/pose"
 
 
@@ -38,6 +43,7 @@ def task_and_stated(node: Any) -> tuple[str, dict[str, Any]]:
 
 
 def real_time_factor(node: Any) -> float:
+    """The parameter of that name: simulated seconds a second."""
     factor = parameter(node, "real_time_factor", 1.0)
     if not 0.01 <= factor <= 100:
         raise InputError(f"the parameter `real_time_factor`: expected 0.01 to 100, received {factor}")
@@ -55,6 +61,7 @@ def parameter(node: Any, name: str, default: Any) -> Any:
 
 
 def seconds(stamp: Any) -> float:
+    """From a builtin_interfaces/Time."""
     return stamp.sec + 1e-9 * stamp.nanosec
 
 
@@ -83,15 +90,45 @@ def states_a_pose(message: Any) -> bool:
     return bool(message.header.frame_id) or any((at.x, at.y, at.z, turn.x, turn.y, turn.z))
 
 
-def read_joints(message: Any) -> dict[str, tuple[float, float, float]]:
-    """Each joint's stamp, position and velocity by name, from a sensor_msgs/JointState."""
-    stamp, joints = seconds(message.header.stamp), zip(message.name, message.position, message.velocity, strict=False)
-    return {name: (stamp, position, velocity) for name, position, velocity in joints}
+class JointReader:
+    """The newest state of each of some joints, gathered from sensor_msgs/JointState messages that may each hold a few.
+
+    Attributes:
+        names: The joints. Where a method takes `part`, that is a slice of them, such as one arm's.
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = tuple(names)
+        self._newest: dict[str, tuple[float, float, float]] = {}
+
+    def take(self, message: Any, accept: Mapping[str, str] | None = None) -> set[str]:
+        """Keep the joints that come with both a position and a velocity, and return their names.
+
+        `accept` maps a name in the message to one of `names`, and no other is taken. By default, each to itself.
+        """
+        accept = {name: name for name in self.names} if accept is None else accept
+        stamp = seconds(message.header.stamp)
+        given = zip(message.name, message.position, message.velocity, strict=False)
+        taken = {accept[name]: (stamp, position, velocity) for name, position, velocity in given if name in accept}
+        self._newest |= taken
+        return set(taken)
+
+    def missing(self, part: slice = slice(None)) -> list[str]:
+        """The joints that no message has held yet."""
+        return [name for name in self.names[part] if name not in self._newest]
+
+    def read(self, part: slice = slice(None)) -> Floats:
+        """(3, joints) stamps in s, positions in rad and velocities in rad/s. None of them may be missing."""
+        return np.array([self._newest[name] for name in self.names[part]]).T
+
+    def clear(self) -> None:
+        """Forget every joint."""
+        self._newest.clear()
 
 
-def read_wrench(message: Any) -> list[float]:
-    """Force, then torque, from a geometry_msgs/WrenchStamped."""
-    return [getattr(part, axis) for part in (message.wrench.force, message.wrench.torque) for axis in "xyz"]
+def read_wrench(message: Any) -> Floats:
+    """(6,) force in N, then torque in N m, from a geometry_msgs/WrenchStamped."""
+    return np.array([getattr(part, axis) for part in (message.wrench.force, message.wrench.torque) for axis in "xyz"])
 
 
 def write_pose(pose: Pose, message: Any) -> None:
