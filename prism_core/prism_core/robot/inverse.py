@@ -1,70 +1,76 @@
-"""Forward and closed-form inverse kinematics of one UR5e, on arrays with any leading axes."""
+"""Inverse kinematics: in closed form for a UR arm, by damped least squares for any other."""
 
-from typing import NamedTuple
+from itertools import product
 
 import numpy as np
 
-from prism_core.pose import Array, Floats, Pose
-from prism_core.robot.ur import A2, A3, D1, D4, D5, D6, LINKS
+from prism_core.pose import Array, Floats, Pose, rotation_error
+from prism_core.robot.robot import Arm
+from prism_core.robot.singularity import jacobian, lever, margins
 
-NOMINAL = Pose.stack([link.origin for link in LINKS])
-
-
-class Chain(NamedTuple):
-    """One arm, or several stacked: its `base` (...), and each link's frame in its parent's at angle zero, (..., 6)."""
-
-    base: Pose
-    origins: Pose = NOMINAL
-
-    def flange(self, angles: Floats) -> Pose:
-        """tool0, for joint angles (..., 6)."""
-        cos, sin = np.cos(angles)[..., None], np.sin(angles)[..., None]
-        x, y, z = (self.origins.rotation[..., axis] for axis in range(3))
-        links = np.zeros((*angles.shape, 4, 4))
-        links[..., :3, 0], links[..., :3, 1], links[..., :3, 2] = cos * x + sin * y, cos * y - sin * x, z
-        links[..., :3, 3], links[..., 3, 3] = self.origins.position, 1
-        pairs = links[..., 0::2, :, :] @ links[..., 1::2, :, :]
-        whole = pairs[..., 0, :, :] @ pairs[..., 1, :, :] @ pairs[..., 2, :, :]
-        return self.base @ Pose(whole[..., :3, 3], whole[..., :3, :3])
-
-    def arm(self, index: int) -> "Chain":
-        return Chain(self.base.pick(index), Pose(self.origins.position[index], self.origins.rotation[index]))
+TOLERANCE = 2e-4  # rad, or that share of `lever`: under 0.1 mm on a UR5e
+ITERATIONS = 40
+PATIENCE = 4  # iterations in which a pose's error may fail to shrink, before it is given up
+LONGEST_STEP = 0.7  # rad, of any joint in one iteration
+PULL = 0.3  # the share of the way to the reference that an iteration goes, where that does not move the flange
+STARTS = 64  # of the search for all solutions
+DISTINCT = 0.5  # rad; numerical solutions that differ by less in every joint count as one
 
 
-def wrist_reach(angles: Array) -> Array:
-    """Signed distance of the wrist centre from the shoulder singularity, along the arm's plane, in metres."""
-    xp = angles.__array_namespace__()
-    lift, elbow, wrist = angles[..., 1], angles[..., 2], angles[..., 3]
-    return -(A2 * xp.cos(lift) + A3 * xp.cos(lift + elbow) + D5 * xp.sin(lift + elbow + wrist))
+def inverse(arm: Arm, flange: Pose, reference: Floats) -> tuple[Floats, Array]:
+    """Joint angles (..., joints) that put the flange at poses (...) in the cell, and whether each is reached (...).
 
-
-def ease(angles: Floats, reference: Floats) -> Floats:
-    """How far `angles` (..., 6) are from the nearest singularity: about the sine of an angle.
-
-    It is negative past the wrist's, where the same signs of branch put wrist 1 on the other side of the tool than in
-    `reference` (..., 6).
+    A UR arm stays on the branch of `reference` (joints,), and each joint takes the turn nearest to it, whatever the
+    stops. The solution is the nominal arm's, so a millimetre or two off for a calibrated one: enough for routes and
+    home poses. Any other arm descends from `reference`, within its stops, and so may miss a pose that is far from it.
     """
-    upright = np.cos(angles[..., 1:4].sum(axis=-1) - reference[..., 1:4].sum(axis=-1))
-    wrist = abs(np.sin(angles[..., 4])) * np.sign(upright)
-    return np.min([abs(wrist_reach(angles)) / 0.4, abs(np.sin(angles[..., 2])), wrist], axis=0)
+    if arm.model.dh is None:
+        return _descend(arm, flange, reference)
+    branch = np.where(margins(arm, reference) < 0, -1.0, 1.0)
+    angles, reached = _closed_form(arm.model.dh, arm.base.inverse() @ flange, branch)
+    return nearest_turn(angles, reference), reached
 
 
-def branch_of(angles: Floats) -> Floats:
-    """Which of the eight inverse solutions `angles` (..., 6) is: signs (..., 3) for shoulder, elbow and wrist."""
-    signs = np.stack([wrist_reach(angles), np.sin(angles[..., 2]), np.sin(angles[..., 4])], axis=-1)
-    return np.where(signs < 0, -1.0, 1.0)
+def solutions(arm: Arm, flange: Pose) -> Floats:
+    """(n, joints) distinct joint angles that put the flange at one pose, each on the turn nearest mid-range.
 
-
-def inverse(base: Pose, flange: Pose, branch: Array) -> tuple[Array, Array]:
-    """Joint angles (..., 6), each known up to whole turns, that put the flange at a pose; and whether it is reached.
-
-    It is for the nominal arm, so a millimetre or two off for a calibrated one: enough for routes and home poses.
+    A UR arm has up to eight. For any other they are what a fixed set of starts finds: for one with a joint to spare,
+    a sample of infinitely many.
     """
-    position, axes = base.inverse() @ flange
+    lower, upper = arm.ranges
+    middle = (lower + upper) / 2
+    if arm.model.dh is None:
+        spread = np.random.default_rng(0).uniform(-0.4, 0.4, (STARTS, arm.joints))
+        angles, reached = _descend(arm, flange, middle + spread * np.minimum(upper - lower, 2.5 * np.pi))
+    else:
+        branches = np.array(list(product((1.0, -1.0), repeat=3)))
+        angles, reached = _closed_form(arm.model.dh, arm.base.inverse() @ flange, branches)
+    angles = nearest_turn(angles[reached], middle)
+    differences = abs(nearest_turn(angles[:, None], angles) - angles).max(axis=-1)
+    same = differences < (DISTINCT if arm.model.dh is None else TOLERANCE)
+    return angles[~np.tril(same, -1).any(axis=1)]
+
+
+def nearest_turn(angles: Floats, reference: Floats) -> Floats:
+    """The same angles, each moved by whole turns to lie nearest its reference."""
+    return reference + (angles - reference + np.pi) % (2 * np.pi) - np.pi
+
+
+def turn_within(angles: Floats, reference: Floats, lower: Floats, upper: Floats) -> Floats:
+    """The same, but on the next turn where only that lies within the limits."""
+    nearest = nearest_turn(angles, np.clip(reference, lower, upper))
+    other = nearest - 2 * np.pi * np.sign(nearest - np.clip(nearest, lower, upper))
+    return np.where((lower <= other) & (other <= upper), other, nearest)
+
+
+def _closed_form(dh: tuple[float, ...], flange: Pose, branch: Floats) -> tuple[Floats, Array]:
+    """`flange` is in the base's frame, and `branch` (..., 3) holds signs for shoulder, elbow and wrist."""
+    d1, a2, a3, d4, d5, d6 = dh
+    position, axes = flange
     shoulder, elbow, wrist = branch[..., 0], branch[..., 1], branch[..., 2]
-    centre = position - D6 * axes[..., 2]
+    centre = position - d6 * axes[..., 2]
 
-    offset = D4 / np.maximum(np.hypot(centre[..., 0], centre[..., 1]), 1e-9)
+    offset = d4 / np.maximum(np.hypot(centre[..., 0], centre[..., 1]), 1e-9)
     pan = np.atan2(centre[..., 1], centre[..., 0]) - np.pi / 2 + shoulder * np.acos(np.minimum(offset, 1))
     cos, sin = np.cos(pan), np.sin(pan)
 
@@ -78,21 +84,69 @@ def inverse(base: Pose, flange: Pose, branch: Array) -> tuple[Array, Array]:
     wrist_3 = np.atan2(-wrist * across(axes[..., 1]), wrist * across(axes[..., 0]))
     pitch = np.atan2(-wrist * axes[..., 2, 2], -wrist * along(axes[..., 2]))
 
-    out, up = along(centre) - D5 * np.sin(pitch), centre[..., 2] - D1 + D5 * np.cos(pitch)
-    fold = (out**2 + up**2 - A2**2 - A3**2) / (2 * A2 * A3)
+    out, up = along(centre) - d5 * np.sin(pitch), centre[..., 2] - d1 + d5 * np.cos(pitch)
+    fold = (out**2 + up**2 - a2**2 - a3**2) / (2 * a2 * a3)
     bend = elbow * np.acos(np.clip(fold, -1, 1))
-    lift = np.atan2(-up, -out) - np.atan2(-A3 * np.sin(bend), -A2 - A3 * np.cos(bend))
+    lift = np.atan2(-up, -out) - np.atan2(-a3 * np.sin(bend), -a2 - a3 * np.cos(bend))
     angles = np.stack([pan, lift, bend, pitch - lift - bend, wrist_2, wrist_3], axis=-1)
     return angles, (offset <= 1) & (abs(fold) <= 1)
 
 
-def nearest_turn(angles: Floats, reference: Floats) -> Floats:
-    """The same angles, each moved by whole turns to lie nearest its reference."""
-    return reference + (angles - reference + np.pi) % (2 * np.pi) - np.pi
+def _descend(arm: Arm, flange: Pose, reference: Floats) -> tuple[Floats, Array]:
+    """Levenberg-Marquardt on all poses at once. Each drops out when it is reached or no longer gains."""
+    shape = np.broadcast_shapes(flange.position.shape[:-1], flange.rotation.shape[:-2], reference.shape[:-1])
+    positions = np.broadcast_to(flange.position, (*shape, 3)).reshape(-1, 3)
+    rotations = np.broadcast_to(flange.rotation, (*shape, 3, 3)).reshape(-1, 3, 3)
+    lower, upper = arm.ranges
+    references = np.broadcast_to(np.clip(reference, lower, upper), (*shape, arm.joints)).reshape(-1, arm.joints)
+
+    best, least, stalls = references.copy(), np.full(len(positions), np.inf), np.zeros(len(positions))
+    active = np.flatnonzero(_within_reach(arm, Pose(positions, rotations)))
+    angles = references[active]
+    for _ in range(ITERATIONS):
+        if not len(active):
+            break
+        now, slopes = jacobian(arm, angles)
+        error = _twist(now, Pose(positions[active], rotations[active]), lever(arm.model))
+        size = np.linalg.norm(error, axis=-1)
+        stalls[active] += size > 0.93 * least[active]
+        better = size < least[active]
+        best[active[better]], least[active[better]] = angles[better], size[better]
+        going = (size > TOLERANCE) & (stalls[active] <= PATIENCE)
+        active, angles, slopes, error, size = (each[going] for each in (active, angles, slopes, error, size))
+
+        # The pull fades with the error, or it would keep the flange from settling.
+        pull = PULL * np.minimum(size, 1)[:, None] * (references[active] - angles)
+        step = _step(slopes, error, pull)
+        stopped = ((angles <= lower) & (step < 0)) | ((angles >= upper) & (step > 0))
+        if (again := stopped.any(axis=-1)).any():
+            free = ~stopped[again]
+            step[again] = _step(slopes[again] * free[:, None], error[again], pull[again] * free)
+        step /= np.maximum(abs(step).max(axis=-1, keepdims=True) / LONGEST_STEP, 1)
+        angles = np.clip(angles + step, lower, upper)
+    return best.reshape(*shape, arm.joints), (least <= TOLERANCE).reshape(shape)
 
 
-def turn_within(angles: Floats, reference: Floats, lower: Floats, upper: Floats) -> Floats:
-    """The same, but on the next turn where only that lies within the limits."""
-    nearest = nearest_turn(angles, np.clip(reference, lower, upper))
-    other = nearest - 2 * np.pi * np.sign(nearest - np.clip(nearest, lower, upper))
-    return np.where((lower <= other) & (other <= upper), other, nearest)
+def _within_reach(arm: Arm, flange: Pose) -> Array:
+    """False where the last link's frame would be further from the first's than the links between are long."""
+    origins = arm.chain.origins.position
+    span = flange.apply(arm.chain.flange.inverse().position) - arm.base.apply(origins[0])
+    return np.linalg.norm(span, axis=-1) <= np.linalg.norm(origins[1:], axis=-1).sum() + TOLERANCE
+
+
+def _twist(now: Pose, goal: Pose, length: float) -> Floats:
+    """(n, twist) from each pose to its goal, with the position in units of `length`."""
+    turn = rotation_error(goal.rotation, now.rotation)
+    # At half a turn that error vanishes. The axis is then any column of the rotation plus the identity.
+    opposite = np.einsum("nij,nij->n", goal.rotation, now.rotation) < -0.9999
+    if opposite.any():
+        columns = goal.rotation[opposite] @ now.rotation[opposite].mT + np.eye(3)
+        turn[opposite] = columns[np.arange(len(columns)), :, np.linalg.norm(columns, axis=1).argmax(axis=1)]
+    return np.hstack([(goal.position - now.position) / length, turn])
+
+
+def _step(slopes: Floats, error: Floats, pull: Floats) -> Floats:
+    """(n, joints) the change of angles nearest `pull` that removes `error`, damped more the larger that is."""
+    damping = 1e-5 + 0.02 * (error**2).sum(axis=-1)
+    normal = slopes @ slopes.mT + damping[:, None, None] * np.eye(error.shape[-1])
+    return pull + (slopes.mT @ np.linalg.solve(normal, error[..., None] - slopes @ pull[..., None]))[..., 0]
