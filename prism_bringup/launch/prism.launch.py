@@ -10,6 +10,7 @@ from prism_core.process import keep_discovery_on_this_host
 
 
 def start(context: LaunchContext) -> list[Node]:
+    """The nodes for the given arguments."""
     keep_discovery_on_this_host()
     return [
         Node(
@@ -28,6 +29,7 @@ def start(context: LaunchContext) -> list[Node]:
 
 
 def generate_launch_description() -> LaunchDescription:
+    """What `ros2 launch` calls."""
     declared = [
         DeclareLaunchArgument(name, default_value=default, description=text)
         for name, (default, text) in ARGUMENTS.items()

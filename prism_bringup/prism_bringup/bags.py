@@ -48,6 +48,7 @@ class Recording:
         self.cycle_count, self.made_with = topics[ros_names.CYCLE], _made_with(settings[0])
 
     def cycles(self) -> Iterator[Any]:
+        """Each prism_msgs/PlannerCycle in turn, with the fields that it had when it was recorded."""
         return (self._decode(data, kind) for topic, kind, data in self._messages() if topic == ros_names.CYCLE)
 
     def _decode(self, data: bytes, kind: str) -> Any:

@@ -24,14 +24,17 @@ from std_msgs.msg import String
 from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.safety import commissioning
-from prism_core.settings import Settings
+from prism_planner.tasks.registry import load_task
+from prism_planner.tasks.task import Task
 
 FLUSH = 0.25  # s; a crash loses no more than this
 LATCHED = (ros_names.SETTINGS, ros_names.HARDWARE, ros_names.CYCLE, ros_names.SIM_EPISODE, ros_names.SIM_VERDICT)
 
 
-def topics(settings: Settings) -> dict[str, Any]:
-    """/prism/goal and /prism/fault are left out: played back, they would act on a running cell."""
+def topics(task: Task) -> dict[str, Any]:
+    """Each one's type. /prism/goal and /prism/fault are left out: played back, they would act on a running cell."""
+    settings = task.settings
+    tracked = settings.tracked(task.scene.objects, task.layout(settings.seed).obstacles)
     return {
         ros_names.SETTINGS: String,
         ros_names.CYCLE: PlannerCycle,
@@ -44,8 +47,8 @@ def topics(settings: Settings) -> dict[str, Any]:
         ros_names.PLAN: JointVelocityPlan,
         ros_names.PLANNER_STATUS: PlannerStatus,
         ros_names.DIAGNOSTICS: DiagnosticArray,
-        **dict.fromkeys(ros_names.WRENCHES, WrenchStamped),
-        **{ros_names.pose_topic(settings, name): PoseStamped for name in settings.tracked},
+        **dict.fromkeys(ros_names.wrench_topics(settings), WrenchStamped),
+        **{ros_names.pose_topic(settings, name): PoseStamped for name in tracked},
     }
 
 
@@ -55,11 +58,14 @@ def unused(folder: Path) -> Path:
 
 
 class Recorder:
+    """Opens a bag in the folder that the parameter `record` names, and writes each message as it comes."""
+
     def __init__(self, node: Node) -> None:
-        _, stated = ros_names.task_and_stated(node)
+        task, stated = ros_names.task_and_stated(node)
         settings = commissioning.settings_for(ros_names.parameter(node, "hardware", "sim"), stated)
         if not (folder := ros_names.parameter(node, "record", "")):
             raise InputError("the parameter `record` must name a folder")
+        recorded = topics(load_task(task, settings))
         path, types = unused(Path(folder).expanduser()), get_typestore(Stores.ROS2_JAZZY)
         prefix = Path(prism_msgs.__file__).parents[4]  # above lib/python3.N/site-packages/prism_msgs
         for file in (prefix / "share" / "prism_msgs" / "msg").glob("*.msg"):
@@ -69,7 +75,7 @@ class Recorder:
             self._writer.open()
         except OSError as error:
             raise InputError(f"cannot record to {path}: {error.strerror}") from None
-        for topic, kind in topics(settings).items():
+        for topic, kind in recorded.items():
             name, latched = f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}", topic in LATCHED
             connection = self._writer.add_connection(
                 topic, name, typestore=types, offered_qos_profiles=[_offer(latched)]
@@ -81,6 +87,7 @@ class Recorder:
         node.get_logger().info(f"recording to {path}")
 
     def flush(self) -> None:
+        """Put all that has come on the disk."""
         # rosbags has no call for this, and would keep the last megabyte in memory.
         storage: Any = self._writer.storage
         if storage.chunk.msgs:
@@ -88,6 +95,7 @@ class Recorder:
             storage.bio.flush()
 
     def close(self) -> None:
+        """Write the bag's index and metadata."""
         self._writer.close()
 
     def abandon(self) -> None:
@@ -117,6 +125,7 @@ def _offer(latched: bool) -> interfaces.Qos:
 
 
 def main() -> None:
+    """Record until told to end."""
     with process.running(rclpy):
         node, executor = Node("prism_recorder", start_parameter_services=False), SingleThreadedExecutor()
         recorder = Recorder(node)

@@ -8,7 +8,6 @@ from prism_bringup.bags import Recording
 from prism_core import __version__
 from prism_core.errors import InputError
 from prism_core.plan import Plan
-from prism_core.robot.robot import SIDES
 from prism_core.settings import Settings
 from prism_core.settings.schema import merge
 from prism_core.settings_file import load_settings
@@ -39,7 +38,7 @@ def set_up(
 
 def _with_old_grippers(task: str, settings: Settings, recorded: dict[str, Any]) -> Settings:
     """Bags from before `tool.yaw_deg` lack that key. Their grippers closed along the flange's y."""
-    for arm, side in enumerate(SIDES):
+    for arm, side in enumerate(settings.cell.sides):
         tool = recorded.get("cell", {}).get(side, {}).get("tool")
         old = tool and "yaw_deg" not in tool and settings.cell.arms[arm].tool.yaw_deg is None
         if old and load_task(task, settings).scene.tools.each[arm].has_fingers:
@@ -50,12 +49,14 @@ def _with_old_grippers(task: str, settings: Settings, recorded: dict[str, Any]) 
 def compare(
     recording: Recording, task: str, settings: Settings, track: Callable[[Iterable[Any]], Iterable[Any]]
 ) -> dict[str, Any]:
+    """Plan every cycle again, and return what replay.json holds. `track` wraps the cycles, to show progress."""
     planner, rows, missing, expected = Planner(task, settings), [], 0, 1
     for cycle in track(recording.cycles()):
         if cycle.number < expected:  # the node was started again
             planner, expected = Planner(task, settings), 1
         missing, expected = missing + cycle.number - expected, cycle.number + 1
-        then, now = Plan.from_message(cycle.plan[0]) if cycle.plan else None, plan_again(planner, cycle)
+        then = Plan.from_message(cycle.plan[0], settings.cell.robot.joint_names) if cycle.plan else None
+        now = plan_again(planner, cycle)
         difference = float(abs(then.points - now.points).max()) if then and now else 0.0
         same = difference == 0 and (then and then.grippers) == (now and now.grippers)
         rows.append({"number": cycle.number, "phase": planner.status.phase, "same": same, "difference": difference})
@@ -76,6 +77,7 @@ def compare(
 
 
 def describe(summary: dict[str, Any]) -> str:
+    """What `compare` found, in a few lines."""
     lines = ["{task}: {cycles} cycles planned again, and every plan is the same as recorded"]
     if summary["differing"]:
         lines = ["{task}: {differing} of {cycles} plans differ, by up to {max_difference:.3g} rad/s"]

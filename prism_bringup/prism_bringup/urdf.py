@@ -1,6 +1,7 @@
 """The cell as a URDF, from the same figures as the MuJoCo models."""
 
 import warnings
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
@@ -8,69 +9,81 @@ from scipy.spatial.transform import Rotation
 
 from prism_core import ros_names
 from prism_core.limits import Limits
-from prism_core.pose import Pose
-from prism_core.robot.tools import Tools
-from prism_core.robot.ur import LINKS, MAX_TORQUE, SIDES
+from prism_core.pose import Floats, Pose
+from prism_core.robot.model import Link
+from prism_core.robot.robot import Arm
+from prism_core.robot.tools import Tool, Tools
 from prism_core.settings import Settings
-from prism_planner.scene.hull import Capsule, Part, hull
+from prism_planner.scene.hull import Part, Shell, hull
 
-COLOURS = {Part.LINKS: "0.75 0.76 0.78 1", Part.HAND: "0.45 0.62 0.78 1", Part.TIPS: "0.95 0.8 0.2 1"}
+COLOURS = {
+    Part.LINKS: "0.75 0.76 0.78 1",
+    Part.WRIST: "0.45 0.62 0.78 1",
+    Part.TOOL: "0.45 0.62 0.78 1",
+    Part.TIPS: "0.95 0.8 0.2 1",
+}
+ADDED_FRAMES = ("base_link", "tool0", "tip")
 
 
 def urdf(settings: Settings, tools: Tools) -> str:
-    """The arms appear as the capsules that the planner keeps clear."""
-    robot, cell, limits = Element("robot", name="prism_cell"), settings.cell, Limits.of(settings)
-    SubElement(robot, "link", name=ros_names.FRAME)
-    for arm, side in enumerate(SIDES):
-        names = [f"{side}_base_link", *(f"{side}_{link.name}_link" for link in LINKS)]
-        links = [SubElement(robot, "link", name=name) for name in names]
-        _joint(robot, f"{side}_base_joint", "fixed", ros_names.FRAME, names[0], cell.bases.pick(arm))
-        for index, link in enumerate(LINKS):
-            number = 6 * arm + index
-            joint = _joint(
-                robot,
-                cell.joint_names[number],
-                "revolute",
-                names[index],
-                names[index + 1],
-                cell.arms[arm].origins.pick(index),
-            )
-            SubElement(joint, "axis", xyz="0 0 1")
-            bounds = limits.lower[number], limits.upper[number], limits.rates[0, number], MAX_TORQUE[index]
-            SubElement(
-                joint, "limit", dict(zip(("lower", "upper", "velocity", "effort"), map(str, bounds), strict=True))
-            )
-            inertial, (x, y, z) = SubElement(links[index + 1], "inertial"), map(str, link.inertia)
-            _origin(inertial, Pose.at(link.centre_of_mass))
-            SubElement(inertial, "mass", value=str(link.mass))
-            SubElement(inertial, "inertia", ixx=x, iyy=y, izz=z, ixy="0", ixz="0", iyz="0")
-        for name, pose in (("tool0", Pose.at()), ("tip", tools.tips.pick(arm))):
-            SubElement(robot, "link", name=f"{side}_{name}")
-            _joint(robot, f"{side}_{name}_joint", "fixed", names[-1], f"{side}_{name}", pose)
-        for capsule in hull(tools.each[arm], tools.grip):
-            _capsule(links[capsule.link], capsule)
-    indent(robot)
-    return tostring(robot, encoding="unicode")
+    """The arms appear as the capsules that the planner keeps clear, and with the limits that it keeps."""
+    root, robot, limits = Element("robot", name="prism_cell"), settings.cell.robot, Limits.of(settings)
+    SubElement(root, "link", name=ros_names.FRAME)
+    bounds = np.column_stack([limits.lower, limits.upper, limits.rates[0]])
+    for arm, tool, joints in zip(robot.arms, tools.each, robot.slices, strict=True):
+        links = _chain(root, arm, tool, settings.cell.joint_names[joints], bounds[joints])
+        for shell in hull(arm, tool, tools.grip):
+            _capsule(links[shell.link], shell)
+    indent(root)
+    return tostring(root, encoding="unicode")
 
 
-def _joint(robot: Element, name: str, kind: str, parent: str, child: str, origin: Pose) -> Element:
-    joint = SubElement(robot, "joint", name=name, type=kind)
+def _chain(root: Element, arm: Arm, tool: Tool, joint_names: Sequence[str], bounds: Floats) -> list[Element]:
+    """Add an arm, and return its links from the base on. `bounds` (joints, 3) are lower, upper and velocity."""
+    parent = f"{arm.side}_base_link"
+    links = [_link(root, parent, ros_names.FRAME, arm.base)[0]]
+    for link, joint_name, (lower, upper, velocity) in zip(arm.model.links, joint_names, bounds, strict=True):
+        name = f"{arm.side}_{link.name}" + "_moving" * (link.name in ADDED_FRAMES)  # a file may use any name
+        element, joint = _link(root, name, parent, link.origin.pose, joint_name)
+        SubElement(joint, "axis", xyz="0 0 1")
+        SubElement(joint, "limit", lower=str(lower), upper=str(upper), velocity=str(velocity), effort=str(link.torque))
+        _inertial(element, link)
+        links.append(element)
+        parent = name
+    _link(root, f"{arm.side}_tool0", parent, arm.chain.flange)
+    _link(root, f"{arm.side}_tip", f"{arm.side}_tool0", tool.tip)
+    return links
+
+
+def _link(root: Element, name: str, parent: str, origin: Pose, revolute: str = "") -> tuple[Element, Element]:
+    """Add a link and its joint, which is fixed unless `revolute` names it."""
+    link = SubElement(root, "link", name=name)
+    joint = SubElement(root, "joint", name=revolute or f"{parent}-{name}", type="revolute" if revolute else "fixed")
     SubElement(joint, "parent", link=parent)
-    SubElement(joint, "child", link=child)
+    SubElement(joint, "child", link=name)
     _origin(joint, origin)
-    return joint
+    return link, joint
 
 
-def _capsule(link: Element, capsule: Capsule) -> None:
-    start, end, radius = np.array(capsule.start), np.array(capsule.end), str(capsule.radius)
-    middle = Pose((start + end) / 2, Rotation.align_vectors(end - start, (0, 0, 1))[0].as_matrix())
-    pieces = [(middle, "cylinder", {"radius": radius, "length": str(np.linalg.norm(end - start))})]
-    pieces += [(Pose.at(each), "sphere", {"radius": radius}) for each in (start, end)]
+def _inertial(element: Element, link: Link) -> None:
+    inertial, keys = SubElement(element, "inertial"), ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
+    _origin(inertial, Pose.at(link.centre_of_mass))
+    SubElement(inertial, "mass", value=str(link.mass))
+    SubElement(inertial, "inertia", dict(zip(keys, map(str, link.inertia), strict=True)))
+
+
+def _capsule(link: Element, shell: Shell) -> None:
+    """URDF has no capsule, so it is two spheres and a cylinder."""
+    start, end, radius = np.array(shell.start), np.array(shell.end), str(shell.radius)
+    pieces = [(Pose.at(each), "sphere", {"radius": radius}) for each in (start, end)]
+    if length := np.linalg.norm(end - start):
+        middle = Pose((start + end) / 2, Rotation.align_vectors(end - start, (0, 0, 1))[0].as_matrix())
+        pieces.append((middle, "cylinder", {"radius": radius, "length": str(length)}))
     for pose, shape, size in pieces:
         visual = SubElement(link, "visual")
         _origin(visual, pose)
         SubElement(SubElement(visual, "geometry"), shape, size)
-        SubElement(SubElement(visual, "material", name=capsule.part.name.lower()), "color", rgba=COLOURS[capsule.part])
+        SubElement(SubElement(visual, "material", name=shell.part.name.lower()), "color", rgba=COLOURS[shell.part])
 
 
 def _origin(parent: Element, pose: Pose) -> None:

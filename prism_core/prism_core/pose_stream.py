@@ -24,7 +24,7 @@ class PoseStream:
     def __init__(self, settings: Settings, name: str, now: float | None = None) -> None:
         """`now` is when the tracker's clock is taken to have agreed with ours. By default, at its first message."""
         self._settings, self.source = settings, settings.pose_source(name)
-        self._in_marker = Pose.from_rpy(self.source.offset, np.radians(self.source.rpy_deg))
+        self._in_marker = _in_marker(settings, name)
         self._delays: deque[float] = deque(maxlen=WINDOW)
         self._steps: deque[float] = deque(maxlen=WINDOW)
         self._behind, self._since = np.inf if self.source.own_clock else 0.0, now
@@ -85,7 +85,7 @@ class PoseStream:
 def marker_pose(settings: Settings, name: str, pose: Pose) -> tuple[str, Pose]:
     """The frame and pose that a tracker would send for an object at `pose`."""
     source = settings.pose_source(name)
-    marker = pose @ Pose.from_rpy(source.offset, np.radians(source.rpy_deg)).inverse()
+    marker = pose @ _in_marker(settings, name).inverse()
     if source.position_only:
         marker = Pose.at(pose.position - source.offset)
     return in_trackers_frame(settings, marker)
@@ -96,6 +96,12 @@ def in_trackers_frame(settings: Settings, pose: Pose) -> tuple[str, Pose]:
     for name, frame in settings.frames.items():
         return name, frame.pose.inverse() @ pose
     return ros_names.FRAME, pose
+
+
+def _in_marker(settings: Settings, name: str) -> Pose:
+    """An object's frame in its marker's."""
+    source = settings.pose_source(name)
+    return Pose.from_rpy(source.offset, np.radians(source.rpy_deg))
 
 
 def _step(before: Any, after: Any) -> float:

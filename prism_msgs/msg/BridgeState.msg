@@ -10,7 +10,7 @@ string fault
 bool at_rest
 # The plan that is really running.
 JointVelocityPlan plan
-# Left, then right.
+# Left, then right. With one arm, the second means nothing.
 GripperState[2] grippers
 
 # The last plan to arrive, when it did, and why it was refused if it was.

@@ -20,5 +20,5 @@ float64[] control_points
 uint8 KEEP=0
 uint8 OPEN=1
 uint8 CLOSE=2
-# Left, then right. Applied once the repeated segments have run.
+# Left, then right, which is KEEP with one arm. Applied once the repeated segments have run.
 uint8[2] grippers

@@ -7,10 +7,12 @@ string calls
 
 # Seconds on the bridge's clock.
 float64 time
-float64[12] position
-float64[12] velocity
-float64[12] wrenches
-GripperState[2] grippers
+# In the order of the running plan's joints, rad and rad/s.
+float64[] position
+float64[] velocity
+# Force, then torque, for each arm in turn.
+float64[] wrenches
+GripperState[] grippers
 string[] object_names
 float64[] object_times
 # Twelve numbers a pose: the position, then the rotation matrix by rows. A quaternion would not be exact.

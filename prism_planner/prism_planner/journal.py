@@ -14,6 +14,7 @@ from prism_planner.planner import Planner
 
 FORMAT = 1
 CALLS = ("reset", "begin", "stop", "set_weights")
+POSE_SIZE = 3 + 3 * 3  # the position, then the rotation matrix by rows
 
 
 class Journal:
@@ -25,6 +26,7 @@ class Journal:
 
     def __init__(self, planner: Planner) -> None:
         self._planner, self._number = planner, 0
+        self._joint_names = planner.task.scene.robot.joint_names
         self._calls: list[list[Any]] = []
         self.entries: list[dict[str, Any]] = []
 
@@ -34,12 +36,13 @@ class Journal:
         self._calls.append([method, *arguments])
 
     def step(self, observation: Observation, running: Plan, latency_periods: int) -> Plan:
+        """`Planner.step`, written down."""
         arms, objects = observation.arms, observation.objects
         entry = self._entry(["step"], running, latency_periods) | {
             "time": observation.time,
-            "position": arms.position,
-            "velocity": arms.velocity,
-            "wrenches": arms.wrenches.ravel(),
+            "position": arms.position.tolist(),
+            "velocity": arms.velocity.tolist(),
+            "wrenches": arms.wrenches.ravel().tolist(),
             "grippers": [{"status": int(status), "opening": opening} for status, opening in arms.grippers],
             "object_names": list(objects),
             "object_times": [seen.time for seen in objects.values()],
@@ -48,18 +51,20 @@ class Journal:
         }
         self.entries.append(entry)  # a cycle that is refused has still taught the estimator something
         plan = self._planner.step(observation, running, latency_periods)
-        entry["plan"] = [plan.message_fields()]
+        entry["plan"] = [plan.message_fields(self._joint_names)]
         return plan
 
     def brake(self, running: Plan, tick: int, latency_periods: int) -> Plan:
+        """`Planner.brake`, written down."""
         plan = self._planner.brake(running, tick, latency_periods)
-        self.entries.append(self._entry(["brake", tick], running, latency_periods) | {"plan": [plan.message_fields()]})
+        entry = self._entry(["brake", tick], running, latency_periods)
+        self.entries.append(entry | {"plan": [plan.message_fields(self._joint_names)]})
         return plan
 
     def _entry(self, last_call: list[Any], running: Plan, latency_periods: int) -> dict[str, Any]:
         calls, self._calls, self._number = json.dumps([*self._calls, last_call]), [], self._number + 1
         fields = {"number": self._number, "calls": calls, "latency_periods": latency_periods}
-        return fields | {"running": running.message_fields(), "grippers": [{}, {}], "plan": []}
+        return fields | {"running": running.message_fields(self._joint_names), "grippers": [], "plan": []}
 
 
 def plan_again(planner: Planner, cycle: Any) -> Plan | None:
@@ -69,12 +74,14 @@ def plan_again(planner: Planner, cycle: Any) -> Plan | None:
         if method not in CALLS:
             raise InputError(f"cycle {cycle.number} holds the unknown call {method!r:.40}")
         getattr(planner, method)(*arguments)
-    running = Plan.from_message(cycle.running)
+    robot = planner.task.scene.robot
+    running = Plan.from_message(cycle.running, robot.joint_names)
     if last[0] == "brake":
         return planner.brake(running, last[1], cycle.latency_periods)
     grippers = tuple(GripperState(GripperStatus(each.status), each.opening) for each in cycle.grippers)
-    arms = ArmState(np.array(cycle.position), np.array(cycle.velocity), np.reshape(cycle.wrenches, (2, 6)), grippers)
-    poses = map(_pose, np.reshape(cycle.object_poses, (-1, 12)))
+    wrenches = np.reshape(cycle.wrenches, (len(robot.arms), -1))
+    arms = ArmState(np.array(cycle.position), np.array(cycle.velocity), wrenches, grippers)
+    poses = map(_pose, np.reshape(cycle.object_poses, (-1, POSE_SIZE)))
     objects = dict(zip(cycle.object_names, map(StampedPose, cycle.object_times, poses), strict=True))
     observation = Observation(cycle.time, arms, objects, _pose(cycle.goal) if len(cycle.goal) else None)
     try:

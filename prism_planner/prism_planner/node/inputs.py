@@ -18,14 +18,15 @@ from prism_core.pose import Pose
 from prism_core.pose_stream import PoseStream
 from prism_core.robot.tools import GripperState, GripperStatus
 from prism_core.ros_names import seconds
-from prism_core.settings import Settings
 from prism_core.spline import TICK
+from prism_planner.planner import Planner
 
 MAX_AGE = 0.25  # s, of joint states and wrenches
 MAX_LEAD = 0.25  # s by which a stamp may be ahead of the bridge's
 
 
 def newest(depth: int = 1) -> QoSProfile:
+    """For a stream of which only the last few messages matter."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
@@ -36,11 +37,13 @@ class Inputs:
         state: The bridge's, once one has come.
     """
 
-    def __init__(self, node: Node, settings: Settings) -> None:
+    def __init__(self, node: Node, planner: Planner) -> None:
+        self._settings = settings = planner.settings
+        tracked = settings.tracked(planner.task.scene.objects, planner.layout.obstacles)
         self.state: BridgeState | None = None
-        self._joints: dict[str, tuple[float, float, float]] = {}
-        self._settings, self._names = settings, settings.cell.joint_names
-        self._pose_topics = {name: ros_names.pose_topic(settings, name) for name in settings.tracked}
+        self._joints = ros_names.JointReader(settings.cell.joint_names)
+        self._wrench_topics = ros_names.wrench_topics(settings)
+        self._pose_topics = {name: ros_names.pose_topic(settings, name) for name in tracked}
         self._wrenches: dict[str, WrenchStamped] = {}
         self._came: dict[str, tuple[PoseStamped, int]] = {}
         self._state_came = 0
@@ -48,12 +51,13 @@ class Inputs:
         node.create_subscription(BridgeState, ros_names.BRIDGE_STATE, self._on_state, newest())
         for topic in (ros_names.JOINT_STATES, ros_names.RELAYED_JOINTS):
             node.create_subscription(JointState, topic, self._on_joints, newest(4))
-        for topic in ros_names.WRENCHES:
+        for topic in self._wrench_topics:
             node.create_subscription(WrenchStamped, topic, self._wrench_keeper(topic), newest())
         for name, topic in self._pose_topics.items():
             node.create_subscription(PoseStamped, topic, self._pose_keeper(name), newest())
 
     def forget(self) -> None:
+        """Drop all that has come but the bridge's state."""
         self._joints.clear()
         self._wrenches.clear()
         self._came.clear()
@@ -68,6 +72,7 @@ class Inputs:
             self._heard.add(name)
 
     def resynchronise(self) -> None:
+        """Between runs, accept whatever each tracker's own clock says."""
         for stream in self._streams.values():
             stream.resynchronise()
 
@@ -75,9 +80,9 @@ class Inputs:
         """Names a topic on which nothing has come yet."""
         if self.state is None:
             return f"nothing has come on {ros_names.BRIDGE_STATE}: is the bridge running?"
-        if absent := [name for name in self._names if name not in self._joints]:
+        if absent := self._joints.missing():
             return f"{absent[0]} has not come on {ros_names.JOINT_STATES}"
-        silent = [topic for topic in ros_names.WRENCHES if topic not in self._wrenches]
+        silent = [topic for topic in self._wrench_topics if topic not in self._wrenches]
         silent += [topic for name, topic in self._pose_topics.items() if name not in self._heard]
         return f"nothing has come on {silent[0]}" if silent else None
 
@@ -101,13 +106,13 @@ class Inputs:
                 raise InputError(f"the newest message on {topic} is {state}")
             return now + stamped - stamp
 
-        stamps, position, velocity = np.array([self._joints[name] for name in self._names]).T
+        stamps, position, velocity = self._joints.read()
         times = np.array([when(ros_names.JOINT_STATES, each) for each in stamps])
         position += running.position(now) - running.position(times).diagonal()  # they have moved on since
 
         for topic, message in self._wrenches.items():
             when(topic, seconds(message.header.stamp))
-        wrenches = [ros_names.read_wrench(self._wrenches[topic]) for topic in ros_names.WRENCHES]
+        wrenches = [ros_names.read_wrench(self._wrenches[topic]) for topic in self._wrench_topics]
 
         objects = {}
         for name, stream in self._streams.items():
@@ -124,7 +129,7 @@ class Inputs:
         self.state, self._state_came = message, info["received_timestamp"]
 
     def _on_joints(self, message: JointState) -> None:
-        self._joints |= ros_names.read_joints(message)
+        self._joints.take(message)
 
     # rclpy counts a callback's parameters to see whether it wants the message's info.
     def _wrench_keeper(self, topic: str) -> Callable[[WrenchStamped], None]:

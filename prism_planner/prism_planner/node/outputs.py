@@ -18,10 +18,13 @@ from prism_planner.planner import Planner
 
 
 def latched(depth: int = 1) -> QoSProfile:
+    """For a topic whose last messages reach a late subscriber."""
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class Outputs:
+    """The publishers. `task` is the name that the node was started with."""
+
     def __init__(self, node: Node, planner: Planner, task: str) -> None:
         self._node, self.planner, self._task = node, planner, task
         self._described: Planner | None = None
@@ -42,13 +45,15 @@ class Outputs:
             self._described = planner
 
     def plan(self, plan: Plan) -> None:
-        self._plans.publish(JointVelocityPlan(**plan.message_fields()))
+        """Send it to the bridge."""
+        self._plans.publish(JointVelocityPlan(**plan.message_fields(self.planner.task.scene.robot.joint_names)))
 
     def fault(self, reason: str) -> None:
         """Have the bridge brake the arms and latch."""
         self._faults.publish(String(data=reason))
 
     def cycles(self, written: journal.Journal, header: Header) -> None:
+        """Publish the journal's entries, and empty it."""
         while written.entries:
             entry = written.entries.pop(0)
             entry["running"] = JointVelocityPlan(**entry["running"])
@@ -57,6 +62,7 @@ class Outputs:
             self._cycles.publish(PlannerCycle(header=header, **entry))
 
     def status(self, goal: Pose | None, **fields: object) -> None:
+        """The planner's last step. `fields` are the further ones of prism_msgs/PlannerStatus."""
         status = self.planner.status
         message = PlannerStatus(
             phase=status.phase,
@@ -73,6 +79,7 @@ class Outputs:
         self._statuses.publish(message)
 
     def diagnostics(self, activity: str, trouble: str | None) -> None:
+        """A warning if there is `trouble`, else the activity."""
         status = self.planner.status
         figures = {"back end": self.planner.backend}
         if status.plan_s:
@@ -85,5 +92,6 @@ class Outputs:
         )
 
     def markers(self, poses: dict[str, Pose], goal: Pose | None, plan: Plan | None, text: str) -> None:
+        """Draw the scene, if anyone looks."""
         if self._markers.get_subscription_count():
             self._markers.publish(markers.draw(self.planner, poses, goal, plan, text))

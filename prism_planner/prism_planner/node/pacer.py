@@ -21,10 +21,12 @@ class Pacer:
 
     @property
     def too_slow(self) -> bool:
+        """Whether the last three plans all took longer than a plan can commit to."""
         recent = list(self._delays)[-3:]
         return len(recent) == 3 and min(recent) > MAX_LATENCY_PERIODS * TICKS_PER_PERIOD
 
     def sent(self, plan: Plan, observed_tick: int) -> None:
+        """Note a plan, and the tick of the state that it was made from."""
         self._sent, self._observed_tick, self._waited = plan, observed_tick, 0
 
     def due(self, tick: int, received_id: int, received_tick: int) -> bool:
@@ -38,6 +40,7 @@ class Pacer:
         return self._waited >= PATIENCE and tick >= self._sent.deadline_tick
 
     def ticks_to_wait(self, tick: int) -> int:
+        """Until the last plan's committed part has run."""
         return self._sent.deadline_tick - tick if self._sent else 0
 
     def latency_periods(self, tick: int, running: Plan) -> int:

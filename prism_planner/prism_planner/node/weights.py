@@ -15,6 +15,8 @@ PREFIX = "weights."
 
 
 class LiveWeights:
+    """Declares the parameters, and tells the planner of each change through its journal."""
+
     def __init__(self, node: Node, planner: Planner, journal: Journal) -> None:
         self._journal, self._weights, declared = journal, planner.settings.weights, []
         for phase, terms in terms_by_phase(planner.jobs).items():

@@ -1,4 +1,4 @@
-"""Which arms the planner node drives. It learns that from the bridge, however the two were started."""
+"""Which kind of arms the planner node drives. It learns that from the bridge, however the two were started."""
 
 from prism_msgs.msg import BridgeState
 from rclpy.node import Node
@@ -13,18 +13,18 @@ from prism_planner.tasks.outfit import outfit_of
 from prism_planner.tasks.task import Task
 
 
-class Arms:
+class Hardware:
     """The parameter `hardware` is only a first guess, which saves making the planner twice.
 
     Attributes:
         task: The name that the node was started with.
-        hardware, settings: The kind of arms, and the user's settings as they apply there.
+        kind, settings: One of `commissioning.HARDWARE`, and the user's settings as they apply there.
     """
 
     def __init__(self, node: Node) -> None:
         self.task, self._stated = ros_names.task_and_stated(node)
-        self.hardware: str = ros_names.parameter(node, "hardware", "sim")
-        self.settings: Settings = commissioning.settings_for(self.hardware, self._stated)
+        self.kind: str = ros_names.parameter(node, "hardware", "sim")
+        self.settings: Settings = commissioning.settings_for(self.kind, self._stated)
         self._announced: str | None = None
         node.create_subscription(String, ros_names.HARDWARE, self._on_hardware, latched())
 
@@ -32,20 +32,20 @@ class Arms:
         """Take the hardware of the bridge that sent this state. Returns what must come first, or None."""
         hardware = self._announced
         if from_a_bag:
-            hardware = hardware or self.hardware  # older bags do not say
+            hardware = hardware or self.kind  # older bags do not say
         elif not state.simulated:
             hardware = hardware if hardware in commissioning.REAL else commissioning.REAL[0]  # they ask the same
         elif hardware is None or hardware in commissioning.REAL:  # the word of a bridge that has gone
             return f"nothing has come on {ros_names.HARDWARE}"
-        if hardware != self.hardware:
-            self.hardware, self.settings = hardware, commissioning.settings_for(hardware, self._stated)
+        if hardware != self.kind:
+            self.kind, self.settings = hardware, commissioning.settings_for(hardware, self._stated)
         return None
 
     def check(self, task: Task) -> None:
         """Raises InputError as the bridge would. On another host, this node may have been given other settings."""
-        if self.hardware != "sim":
+        if self.kind != "sim":
             commissioning.refuse_unproven(self.settings)
-        if self.hardware in commissioning.REAL and (
+        if self.kind in commissioning.REAL and (
             refusal := commissioning.unstated(self._stated, outfit_of(task).payload_keys)
         ):
             raise InputError(f"on the planner's side, {refusal}")

@@ -21,8 +21,12 @@ from prism_planner.tasks.registry import load_task
 from prism_planner.world.trial import Trial
 
 
-class Stage:
-    """Sets a trial up from the node's parameters. It judges each run that the planner reports to have begun."""
+class SimWorld:
+    """Sets a trial up from the node's parameters. It judges each run that the planner reports to have begun.
+
+    Attributes:
+        spoil: Changes or drops each pose before it is sent, for rehearsing faults.
+    """
 
     def __init__(self, node: Node, hardware: str = "emulated") -> None:
         name, stated = ros_names.task_and_stated(node)
@@ -31,7 +35,7 @@ class Stage:
         layout, survey = task.layout(settings.seed), Reachability(task.scene, Limits.of(settings))
         self.trial = Trial(task, settings.seed, layout, home_angles(task, layout, survey), survey)
         self._node, self._jobs = node, jobs_of(task)
-        self.spoil: Callable[[PoseStamped], PoseStamped | None] = lambda message: message  # for rehearsing faults
+        self.spoil: Callable[[PoseStamped], PoseStamped | None] = lambda message: message
         self._run: PlannerStatus | None = None
         self._announced: dict[str, object] = {}
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -78,6 +82,7 @@ class Stage:
 
 
 def stamped(pose: Pose, seconds: float, frame: str = ros_names.FRAME) -> PoseStamped:
+    """As a message, at `seconds` of ROS time."""
     message = PoseStamped()
     message.header.frame_id = frame
     message.header.stamp = Time(nanoseconds=round(1e9 * seconds)).to_msg()
