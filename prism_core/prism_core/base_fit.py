@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from prism_core.errors import InputError
 from prism_core.pose import Floats, Pose
 from prism_core.robot.kinematics import Chain
+from prism_core.robot.model import Model
 
 MAX_RESIDUAL, MAX_UNCERTAINTY = 0.003, 0.002  # m
 LEAST_NOISE = 0.0001  # m; however well the poses fit, a tracker is no better than this
@@ -23,13 +24,13 @@ class BaseFit(NamedTuple):
     uncertainty: float
 
 
-def fit_base(origins: Pose, angles: Floats, seen: Floats) -> BaseFit:
-    """Least squares over the base's pose and the marker's place, for `angles` (n, 6) and positions `seen` (n, 3).
+def fit_base(model: Model, angles: Floats, seen: Floats) -> BaseFit:
+    """Least squares over the base's pose and the marker's place, for `angles` (n, joints) and positions `seen` (n, 3).
 
     It needs no first guess, and five poses for a bad one to show. Raises InputError if the poses
     disagree, or do not pin the base down.
     """
-    flanges = Chain(Pose.at(), origins).flange(angles)
+    flanges = Chain(Pose.at(), model.origins, model.flange.pose).forward(angles)
 
     def base(unknowns: Floats) -> Pose:
         return Pose(unknowns[:3], Rotation.from_rotvec(unknowns[3:6]).as_matrix())

@@ -8,28 +8,34 @@ import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.pose import Floats, Pose
+from prism_core.robot.robot import SIDES
 from prism_core.robot.tools import GripperState
+
+WRENCH = 6  # numbers: a force and a torque
 
 
 class StampedPose(NamedTuple):
+    """A pose, and when it was measured, s."""
+
     time: float
     pose: Pose
 
 
 @dataclass(frozen=True)
 class ArmState:
-    """Both arms at one instant, left first.
+    """The arms at one instant, left first.
 
     Attributes:
-        position: (12,) joint angles, rad.
-        velocity: (12,) rad/s.
-        wrenches: (2, 6) force (N) and torque (N m) on each wrist in its flange's frame, the tool's weight included.
+        position: (joints,) joint angles, rad.
+        velocity: (joints,) rad/s.
+        wrenches: (arms, 6) force (N) and torque (N m) on each wrist in its flange's frame, with the tool's weight.
+        grippers: At least one an arm.
     """
 
     position: Floats
     velocity: Floats
     wrenches: Floats
-    grippers: tuple[GripperState, ...] = (GripperState(), GripperState())
+    grippers: tuple[GripperState, ...] = (GripperState(),) * len(SIDES)
 
 
 @dataclass(frozen=True)
@@ -37,8 +43,8 @@ class Observation:
     """The world at `time`: seconds on the clock that plans and object stamps also use.
 
     Attributes:
-        objects: The newest pose of `payload` and of each tracked obstacle, in the cell's frame.
-        goal: Where the payload should go. None means the goal in the settings.
+        objects: The newest pose of each of the task's objects and each tracked obstacle, by name, in the cell's frame.
+        goal: Where the task's first object should go. None means the goal in the settings.
     """
 
     time: float
@@ -48,10 +54,11 @@ class Observation:
 
     def __post_init__(self) -> None:
         _expect("the observation's time", self.time, ())
-        _expect("the joint positions", self.arms.position, (12,))
-        _expect("the joint velocities", self.arms.velocity, (12,))
-        _expect("the wrist wrenches", self.arms.wrenches, (2, 6))
-        _expect("the gripper states", self.arms.grippers, (2, 2))
+        joints, arms = np.size(self.arms.position), len(np.atleast_2d(self.arms.wrenches))
+        _expect("the joint positions", self.arms.position, (joints,))
+        _expect("the joint velocities", self.arms.velocity, (joints,))
+        _expect("the wrist wrenches", self.arms.wrenches, (arms, WRENCH))
+        _expect("the gripper states", self.arms.grippers, (max(arms, len(self.arms.grippers)), 2))
         _expect("the objects' stamps", [each.time for each in self.objects.values()], (len(self.objects),))
         poses = {name: stamped.pose for name, stamped in self.objects.items()}
         for name, pose in (poses if self.goal is None else poses | {"goal": self.goal}).items():

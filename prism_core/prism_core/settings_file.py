@@ -10,8 +10,8 @@ from typing import Any
 from prism_core.errors import InputError
 from prism_core.robot.robot import SIDES
 from prism_core.settings import Settings
-from prism_core.settings.cell import refuse_one_arm
-from prism_core.settings.schema import merge, nested, validate
+from prism_core.settings.arm import ArmFile
+from prism_core.settings.schema import MODEL_KEYS, merge, nested, validate, value_at
 from prism_core.settings.sections import RULE_IN_FILE
 from prism_core.settings.yaml_text import MAX_DEPTH, parse
 
@@ -24,14 +24,19 @@ def load_settings(files: Iterable[str | Path] = (), assignments: Iterable[str] =
 
 
 def read_stated(files: Iterable[str | Path] = (), assignments: Iterable[str] = (), base: Any = None) -> dict[str, Any]:
-    """What the user wrote, merged, before any default is filled in or any value checked."""
+    """What the user wrote, merged, before any default is filled in. Only the files that it names are checked."""
     layers = [_with_files(_read(Path(file)), Path(file).parent) for file in files]
-    layers += [_with_files(_assignment(text), Path()) for text in assignments]
-    return reduce(_overlay, layers, base or {})
+    stated = reduce(_overlay, layers, base or {})
+    for text in assignments:
+        stated = _overlay(stated, _with_files(_assignment(text, stated), Path()))
+    for keys in MODEL_KEYS:  # last, so that a file is read once, and not at all if a later layer names another model
+        if isinstance(model := value_at(stated, *keys), dict):
+            field = ".".join(keys)
+            stated = merge(stated, nested(field, validate(ArmFile, model, field).model_dump(mode="json")))
+    return stated
 
 
 def _overlay(earlier: dict[str, Any], layer: dict[str, Any]) -> Any:
-    refuse_one_arm(layer.get("cell"))  # merging would take it for an empty section
     if layer.get("obstacles") == () and earlier.get("obstacles"):  # a bare key must not wipe out an earlier file's
         layer = layer | {"obstacles": earlier["obstacles"]}
     return merge(earlier, layer)
@@ -41,13 +46,16 @@ def _with_files(layer: Any, folder: Path) -> Any:
     """Files that a layer names lie beside it. A calibration is read in, so that stored settings need no other file."""
 
     def text_at(*keys: str) -> str:
-        value = reduce(lambda section, key: section.get(key) if isinstance(section, dict) else None, keys, layer)
+        value = value_at(layer, *keys)
         return value if isinstance(value, str) else ""
 
     def located(name: str) -> Path:
         return (folder / os.path.expanduser(name)).absolute()
 
     for side in SIDES:
+        if (name := text_at("cell", side, "model", "file")) and "content" not in layer["cell"][side]["model"]:
+            model = layer["cell"][side]["model"] | {"file": str(located(name))}
+            layer = merge(layer, {"cell": {side: {"model": model}}})
         if name := text_at("cell", side, "kinematics"):
             try:
                 calibration = _read(located(name)).get("kinematics")
@@ -77,9 +85,12 @@ def _read(path: Path) -> Any:
     return content or {}
 
 
-def _assignment(text: str) -> Any:
+def _assignment(text: str, earlier: dict[str, Any]) -> Any:
     path, equals, value = text.partition("=")
-    keys = path.strip().split(".")
+    keys = tuple(path.strip().split("."))
     if not equals or not all(keys) or len(keys) > MAX_DEPTH:
         raise InputError(f"expected dotted.key=value, received {text!r:.80}")
-    return nested(path.strip(), parse(value, path))
+    parsed = parse(value, path, keys)
+    if keys[:-1] in MODEL_KEYS and isinstance(model := value_at(earlier, *keys[:-1]), dict):  # its file, or its flange
+        return nested(".".join(keys[:-1]), {key: model.get(key) for key in ("file", "flange")} | {keys[-1]: parsed})
+    return nested(path.strip(), parsed)

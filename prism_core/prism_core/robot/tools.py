@@ -5,7 +5,7 @@ A tool points along the flange's z. In the frame of its tip, however it is mount
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -14,8 +14,6 @@ import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.pose import Array, Floats, Pose, rotate
-from prism_core.robot.robot import SIDES
-from prism_core.settings.cell import Cell
 
 GRAVITY = np.array([0.0, 0.0, -9.81])
 
@@ -70,10 +68,12 @@ class Tool:
 
     @property
     def has_fingers(self) -> bool:
+        """Whether it is a gripper."""
         return self.type != "palm"
 
     @property
     def fingers(self) -> Fingers:
+        """A gripper's figures."""
         return FINGERS[self.type]
 
     @property
@@ -87,40 +87,22 @@ PALM, HAND_E, ROBOTIQ_2F85 = Tool("palm", mass=0.4), Tool("hand_e"), Tool("2f85"
 
 @dataclass(frozen=True)
 class Tools:
-    """What both arms carry.
+    """What the arms carry, one tool each.
 
     Attributes:
-        grip: Whether they take the payload between their fingers. If not, they press on it, and any gripper is closed.
+        grip: Whether they take an object between their fingers. If not, they press on it, and any gripper is closed.
     """
 
     each: tuple[Tool, ...]
     grip: bool
 
-    @classmethod
-    def of(cls, cell: Cell, default: Tool) -> Tools:
-        """The cell's, for a task whose own tool is `default`. Raises InputError if they cannot do its work."""
-        each = []
-        for side, arm in zip(SIDES, cell.arms, strict=True):
-            given, field = arm.tool.model_dump(exclude_none=True), f"cell.{side}.tool"
-            model = next(tool for tool in (default, PALM, HAND_E, ROBOTIQ_2F85) if arm.tool.type in (None, tool.type))
-            each.append(tool := replace(model, **given))
-            if tool.has_fingers:
-                check_force(tool, f"{field}.force")
-                if tool.length < SHORTEST_GRIPPER:
-                    raise InputError(f"{field}.length: a gripper is at least {SHORTEST_GRIPPER} m long")
-            elif default.has_fingers:
-                raise InputError(f"{field}.type: this task needs a gripper on each arm, and a palm cannot grip")
-            elif unused := given.keys() & {"speed", "force"}:
-                raise InputError(f"{field}.{min(unused)}: a palm has no fingers")
-        return cls(tuple(each), default.has_fingers)
-
     @cached_property
     def tips(self) -> Pose:
-        """(2,) each in its flange's frame."""
+        """(arms,) each in its flange's frame."""
         return Pose.stack([tool.tip for tool in self.each])
 
     def weight(self, flanges: Pose) -> Floats:
-        """(..., 2, 3) newtons, in each flange's frame."""
+        """(..., arms, 3) newtons, in each flange's frame."""
         return rotate(flanges.rotation.mT, np.outer([tool.mass for tool in self.each], GRAVITY))
 
     def contact_force(self, flanges: Pose, wrist_forces: Floats) -> Floats:
@@ -129,12 +111,15 @@ class Tools:
 
 
 def check_force(tool: Tool, field: str) -> None:
+    """Raises InputError, which names `field`, if the gripper cannot grip with its force."""
     least, most = tool.fingers.forces
     if not least <= tool.force <= most:
         raise InputError(f"{field}: a {tool.type} grips with {least:g} to {most:g} N, received {tool.force:g}")
 
 
 class GripperCommand(IntEnum):
+    """What a plan asks of a gripper."""
+
     KEEP = 0
     OPEN = 1
     CLOSE = 2
@@ -150,5 +135,7 @@ class GripperStatus(IntEnum):
 
 
 class GripperState(NamedTuple):
+    """A gripper's status, and the `opening` between its fingers, m."""
+
     status: GripperStatus = GripperStatus.OPEN
     opening: float = HAND_E.fingers.stroke

@@ -12,7 +12,7 @@ RETREAT_PACE = 0.5  # of the speed at which the arms came, at the most
 
 
 def braking_commands(plan: Plan, tick: int, stop_limits: Limits, retreat_ticks: int = 0) -> Floats:
-    """Commands (ticks, 12) from `tick` on that slow the plan's clock to a halt, as fast as the stop limits allow.
+    """Commands (ticks, joints) from `tick` on that slow the plan's clock to a halt, as fast as the stop limits allow.
 
     The arms stay on the path that was rolled out, so what they hold together is neither crushed nor dropped. With
     `retreat_ticks`, the clock then runs back, to that long before `tick`.
@@ -37,9 +37,9 @@ def _retrace(plan: Plan, halted: float, earlier: float, limits: Limits) -> Float
         s = np.minimum(_ticks_of(duration) / duration, 1)
         share, rate = s**3 * (10 - 15 * s + 6 * s**2), 30 * (s * (1 - s)) ** 2 / duration  # of least jerk
         commands = (earlier - halted) * rate[:, None] * plan.velocity(halted + (earlier - halted) * share)
-        if limits.use(np.vstack([np.zeros((2, 12)), commands])).max() <= PLAN_SHARE:
+        if limits.use(np.vstack([np.zeros((2, len(plan.origin))), commands])).max() <= PLAN_SHARE:
             return commands
-    return np.zeros((0, 12))
+    return np.zeros((0, len(plan.origin)))
 
 
 def _ticks_of(duration: float) -> Floats:

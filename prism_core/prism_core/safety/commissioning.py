@@ -9,9 +9,9 @@ from functools import reduce
 from typing import Any
 
 from prism_core.errors import InputError
-from prism_core.robot.robot import SIDES
 from prism_core.settings import Settings
-from prism_core.settings.schema import merge, unknown, validate
+from prism_core.settings.cell import Cell
+from prism_core.settings.schema import ROTATION_FORMS, merge, unknown, validate, value_at
 
 REAL = ("ur_rtde", "ros2_control")
 HARDWARE = ("sim", "emulated", *REAL)
@@ -33,6 +33,10 @@ def settings_for(hardware: str, stated: dict[str, Any]) -> Settings:
         raise InputError(unknown("hardware", hardware, HARDWARE))
     if hardware != "sim" and (limits := inherited_limits(stated)):
         stated = _filled(stated, "limits", limits)
+        if "velocity" in limits:  # as any default, it gives way to a slower joint
+            top_speeds = validate(Cell, stated.get("cell") or {}, "cell").robot.top_speeds
+            if top_speeds.min() < limits["velocity"]:
+                stated = _filled(stated, "limits", {"velocity": top_speeds.clip(max=limits["velocity"]).tolist()})
         if limits.keys() != {"force_n"} and _at(stated, "task.time_limit_s") is None:
             stated = _filled(stated, "task", {"time_limit_s": FIRST_RUN_TIME_LIMIT})
     return validate(Settings, stated)
@@ -50,32 +54,32 @@ def refuse_unproven(settings: Settings) -> None:
         raise InputError(f"not shown to be safe, so it runs in simulation only: {', '.join(found)}")
 
 
-def unstated(stated: dict[str, Any], payload_keys: Sequence[str]) -> str | None:
-    """Why real arms may not be armed, with every key that is missing. `payload_keys` are the task's."""
+def unstated(stated: dict[str, Any], required_keys: Sequence[str]) -> str | None:
+    """Why real arms may not be armed, with every key that is missing. `required_keys` are the task's."""
     settings, missing = settings_for(REAL[0], stated), []
-    for side, arm in zip(SIDES, settings.cell.arms, strict=True):
-        missing += [key for key in (f"cell.{side}.base.xyz", f"cell.{side}.base.yaw_deg") if _at(stated, key) is None]
+    for side, arm in zip(settings.cell.sides, settings.cell.arms, strict=True):
+        base = f"cell.{side}.base"
+        missing += [f"{base}.xyz"] * (_at(stated, f"{base}.xyz") is None)
+        missing += [f"{base}.yaw_deg"] * all(_at(stated, f"{base}.{form[-1]}") is None for form in ROTATION_FORMS)
         missing += [f"cell.{side}.tool.{key}" for key in ("type", "yaw_deg") if getattr(arm.tool, key) is None]
     missing += ["obstacles ([] for none)"] * (settings.obstacles is None)
-    missing += [f"task.payload.{key}" for key in payload_keys if _at(stated, f"task.payload.{key}") is None]
+    missing += [key for key in required_keys if _at(stated, key) is None]
     return f"real arms assume nothing, so the settings must state {', '.join(missing)}" if missing else None
 
 
-def notes(hardware: str, stated: dict[str, Any], payload_keys: Sequence[str]) -> list[str]:
+def notes(hardware: str, stated: dict[str, Any], required_keys: Sequence[str]) -> list[str]:
     """What an operator should hear before arming."""
     found = []
     if limits := inherited_limits(stated):
         listed = ", ".join(f"limits.{key} {value:g}" for key, value in limits.items())
         found.append(f"until they are stated, a first run's limits apply: {listed}")
-    if refusal := unstated(stated, payload_keys):
+    if refusal := unstated(stated, required_keys):
         found.append(refusal if hardware in REAL else f"only the emulator can be armed: {refusal}")
     return found
 
 
 def _at(stated: Any, dotted_key: str) -> Any:
-    for key in dotted_key.split("."):
-        stated = stated.get(key) if isinstance(stated, dict) else None
-    return stated
+    return value_at(stated, *dotted_key.split("."))
 
 
 def _filled(stated: dict[str, Any], section: str, values: dict[str, Any]) -> dict[str, Any]:

@@ -7,10 +7,9 @@ import numpy as np
 
 from prism_core.limits import POSITION_TOLERANCE, Limits
 from prism_core.observation import ArmState
-from prism_core.plan import Plan
+from prism_core.plan import KEEP_GRIPPERS, Plan
 from prism_core.pose import Floats
 from prism_core.robot.tools import GripperCommand, Tools
-from prism_core.robot.ur import JOINT_NAMES, SIDES
 from prism_core.safety.braking import braking_commands
 from prism_core.settings import Settings
 from prism_core.solids import Solids
@@ -45,16 +44,16 @@ class Supervisor:
         """A `lenient` one lets plans break the joint limits. It is for the paper's baselines, on a simulated plant."""
         self._lenient = lenient
         self._limits, self._stop_limits = Limits.of(settings), Limits.for_stopping(settings)
-        self._chain, self.tools, self._force_limit = settings.cell.chain, tools, settings.limits.force_n
+        self._robot, self.tools, self._force_limit = settings.cell.robot, tools, settings.limits.force_n
         self._fixtures = Solids.of(settings.cell.fixtures)
-        self._braking: Floats = np.zeros((0, 12))
+        self._braking: Floats = np.zeros((0, self._robot.joints))
         self._grippers_due: deque[Plan] = deque()
         self.tick = 0
-        self.plan = Plan.rest(np.zeros(12), 0, first_token - 1)
+        self.plan = Plan.rest(np.zeros(self._robot.joints), 0, first_token - 1)
         self.fault: str | None = NOT_ARMED
         self.stop_tick: int | None = 0
         self.retreat_ticks = self._safe_tick = 0
-        self.grippers: tuple[GripperCommand, ...] = (GripperCommand.KEEP, GripperCommand.KEEP)
+        self.grippers: tuple[GripperCommand, ...] = KEEP_GRIPPERS
 
     @property
     def at_rest(self) -> bool:
@@ -84,7 +83,7 @@ class Supervisor:
         self.leave_grippers()
 
     def stop(self, reason: str, retreat_ticks: int = 0) -> None:
-        """The same, but brake both arms in step now."""
+        """The same, but brake the arms in step now."""
         self.finish(reason)
         if self.stop_tick is None:
             self.stop_tick, self.retreat_ticks = self.tick, retreat_ticks
@@ -94,12 +93,12 @@ class Supervisor:
     def leave_grippers(self) -> None:
         """Drop the gripper commands of the plans so far."""
         self._grippers_due.clear()
-        self.grippers = (GripperCommand.KEEP, GripperCommand.KEEP)
+        self.grippers = KEEP_GRIPPERS
 
     def submit(self, plan: Plan, deliver: Callable[[Plan], str | None] = lambda plan: None) -> str | None:
         """Run `plan` from now on. Returns why it was refused, or None. After a refusal the running plan goes on.
 
-        A plan that is only late, or was made under another arming, is no fault. `deliver` hands a sound plan to a
+        A plan that is only late, or was made under another arming, is no fault. `deliver` hands a valid plan to a
         driver, and may still find it late.
         """
         if self.fault is not None:
@@ -130,14 +129,14 @@ class Supervisor:
         if forces.max() <= SAFE_SHARE * self._force_limit:
             self._safe_tick = self.tick
         if not error.max() <= MAX_TRACKING_ERROR:
-            self.stop(f"{JOINT_NAMES[error.argmax()]} is {error.max():.3f} rad off its command")
+            self.stop(f"{self._robot.joint_names[error.argmax()]} is {error.max():.3f} rad off its command")
         elif overload := self._overload(forces):
             self.stop(overload, min(self.tick - self._safe_tick + RETREAT_TICKS[0], RETREAT_TICKS[1]))
         elif self.tick - self.plan.first_tick > SILENT_TICKS and not self.at_rest:
             self.finish("the planner has fallen silent")
 
     def command(self) -> Floats:
-        """The 12 joint velocities for this tick, rad/s. Advances the clock."""
+        """The velocities (joints,) for this tick, rad/s. Advances the clock."""
         velocity = self._braking[0] if len(self._braking) else self.plan.command(self.tick)
         self.skip_to(self.tick + 1)
         return velocity
@@ -153,20 +152,22 @@ class Supervisor:
         return flaw
 
     def _forces(self, arms: ArmState) -> Floats:
-        """(2,) of contact at each wrist, N."""
-        flanges = self._chain.flange(arms.position.reshape(2, 6))
+        """(arms,) of contact at each wrist, N."""
+        flanges = self._robot.flanges(arms.position)
         return np.linalg.norm(self.tools.contact_force(flanges, arms.wrenches[:, :3]), axis=1)
 
     def _overload(self, forces: Floats) -> str | None:
         if forces.max() <= self._force_limit:
             return None
-        side = SIDES[forces.argmax()]
+        side = self._robot.sides[forces.argmax()]
         return f"{forces.max():.0f} N at the {side} wrist's sensor is over the limit of {self._force_limit:g} N"
 
-    @staticmethod
-    def _malformed(plan: Plan) -> str | None:
-        if plan.points.shape != (12, POINTS) or plan.origin.shape != (12,):
-            return f"expected control points of shape {(12, POINTS)}, received {plan.points.shape}"
+    def _malformed(self, plan: Plan) -> str | None:
+        joints, arms = self._robot.joints, len(self._robot.arms)
+        if plan.points.shape != (joints, POINTS) or plan.origin.shape != (joints,):
+            return f"expected control points of shape {(joints, POINTS)}, received {plan.points.shape}"
+        if len(plan.grippers) < arms:
+            return f"expected {arms} gripper commands, received {len(plan.grippers)}"
         if not (np.isfinite(plan.points).all() and np.isfinite(plan.origin).all()):
             return "it holds a number that is not finite"
         if not 1 <= plan.latency_periods <= MAX_LATENCY_PERIODS:
@@ -190,15 +191,15 @@ class Supervisor:
         return None
 
     def _unsafe_for_tools(self, plan: Plan) -> str | None:
-        angles = plan.position(plan.start_time + PERIOD * np.arange(SEGMENTS + 1)).reshape(-1, 2, 6)
-        tips = self._chain.flange(angles).apply(self.tools.tips.position)
+        angles = plan.position(plan.start_time + PERIOD * np.arange(SEGMENTS + 1))
+        tips = self._robot.flanges(angles).apply(self.tools.tips.position)
         # A tool that stands too low may still be raised.
         if (under := tips[..., 2] < np.minimum(0, tips[0, :, 2] - 1e-3)).any():
-            return f"it takes the {SIDES[under.any(axis=0).argmax()]} tool below the table"
-        gaps = self._fixtures.distance(tips.reshape(-1, 3)).reshape(-1, 2)
+            return f"it takes the {self._robot.sides[under.any(axis=0).argmax()]} tool below the table"
+        gaps = self._fixtures.distance(tips.reshape(-1, 3)).reshape(tips.shape[:-1])
         if (inside := gaps < np.minimum(0, gaps[0] - 1e-3)).any():
-            return f"it takes the {SIDES[inside.any(axis=0).argmax()]} tool into a fixture"
+            return f"it takes the {self._robot.sides[inside.any(axis=0).argmax()]} tool into a fixture"
         speed, limit = np.linalg.norm(np.diff(tips, axis=0), axis=-1).max(axis=0) / PERIOD, self._limits.tool_speed
         if speed.max() > limit:
-            return f"the {SIDES[speed.argmax()]} tool reaches {speed.max():.2f} m/s, over the limit of {limit:g}"
+            return f"the {self._robot.sides[speed.argmax()]} tool reaches {speed.max():.2f} m/s, over the limit of {limit:g}"
         return None

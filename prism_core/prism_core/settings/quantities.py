@@ -46,11 +46,14 @@ Count = Annotated[int, BeforeValidator(as_typed)]
 
 @dataclass(frozen=True)
 class Range:
+    """A check of one number. Both ends are allowed."""
+
     least: float
     most: float
     unit: str = ""
 
     def __call__(self, value: float) -> float:
+        """The value itself. Raises ValueError if it lies outside."""
         if self.least <= value <= self.most:
             return value
         likely = [
@@ -69,6 +72,7 @@ def within(least: float, most: float, unit: str = "") -> AfterValidator:
 
 
 def metres(least: float, most: float) -> AfterValidator:
+    """`within`, for a length."""
     return within(least, most, "metres")
 
 

@@ -3,13 +3,36 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
 from prism_core.errors import InputError
+from prism_core.robot.robot import SIDES
 from prism_core.settings.quantities import Number as Number
 from prism_core.settings.quantities import metres as metres
+
+ANGLE_KEYS = ("roll_deg", "pitch_deg", "yaw_deg")
+ROTATION_FORMS = (ANGLE_KEYS, ("rpy_deg",), ("wxyz",))
+ARM_KEYS = [("cell", side) for side in SIDES]
+MODEL_KEYS = [(*arm, "model") for arm in ARM_KEYS]
+
+
+class KeyProblem(ValueError):
+    """For a section's validator to blame one key, dotted from that section on."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"{key}: {problem}")
+
+
+@contextmanager
+def about(key: str, lead_in: str = "") -> Iterator[None]:
+    """Blames `key` for a ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise KeyProblem(key, f"{lead_in}{error}") from None
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
@@ -32,6 +55,9 @@ def matching(pattern: str, in_words: str) -> AfterValidator:
 
 
 class Section(BaseModel):
+    """Frozen, with no unknown key. A key that is null takes its default, unless it is in `null_is_a_value`."""
+
+    null_is_a_value: ClassVar[tuple[str, ...]] = ()
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_default=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -44,7 +70,7 @@ class Section(BaseModel):
                 raise ValueError(f"unknown key {key!r}; is that a decimal comma? Write a point")
             if key not in cls.model_fields:
                 raise ValueError(unknown("key", key, cls.model_fields))
-        return {key: value for key, value in given.items() if value is not None}  # an empty section is left out
+        return {key: value for key, value in given.items() if value is not None or key in cls.null_is_a_value}
 
 
 SectionT = TypeVar("SectionT", bound=Section)
@@ -56,9 +82,12 @@ def validate(section: type[SectionT], given: object, path: str = "") -> SectionT
         return section.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
-        field = ".".join(filter(None, [path, *_as_written(first["loc"], given)])) or "settings"
+        keys = [key for key in (path, *_as_written(first["loc"], given)) if key]
+        field = ".".join(keys) or "settings"
+        if isinstance(problem := first.get("ctx", {}).get("error"), KeyProblem):
+            raise InputError(".".join([*keys, str(problem)])) from None
         if first["type"] == "value_error":
-            raise InputError(f"{field}: {first['ctx']['error']}") from None
+            raise InputError(f"{field}: {problem}") from None
         if first["type"] == "missing":
             raise InputError(f"{field}: this value is required") from None
         expected = "Input should be a section of keys" if first["type"] == "model_type" else first["msg"]
@@ -77,15 +106,29 @@ def _as_written(location: Iterable[str | int], given: Any) -> Iterator[str]:
         yield str(step)
 
 
-def merge(earlier: Any, later: Any) -> Any:
-    """Lay `later` over `earlier`. Sections merge key by key, an empty one changes nothing, lists are replaced."""
+def merge(earlier: Any, later: Any, at: tuple[str, ...] = ()) -> Any:
+    """Lay `later` over `earlier`, which stand `at` these keys of the settings.
+
+    Sections merge key by key, and an empty one changes nothing. Lists, an arm's model and a rotation that is written in
+    another form are replaced whole, and an arm that is null is gone.
+    """
     if not isinstance(earlier, dict):
         return later
     if later is None:
-        return earlier
-    if not isinstance(later, dict):
+        return None if at in ARM_KEYS else earlier
+    if not isinstance(later, dict) or at in MODEL_KEYS:
         return later
-    return earlier | {key: merge(earlier.get(key), value) for key, value in later.items()}
+    if forms := [form for form in ROTATION_FORMS if any(later.get(key) is not None for key in form)]:
+        outdated = {key for form in ROTATION_FORMS if form not in forms for key in form}
+        earlier = {key: value for key, value in earlier.items() if key not in outdated}
+    return earlier | {key: merge(earlier.get(key), value, (*at, key)) for key, value in later.items()}
+
+
+def value_at(settings: Any, *keys: str) -> Any:
+    """What plain data holds under these keys, or None."""
+    for key in keys:
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings
 
 
 def nested(dotted_key: str, value: Any) -> Any:

@@ -1,36 +1,38 @@
 """The one settings schema, for the CLI and the nodes alike. docs/settings.md describes each key."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from prism_core.pose import Pose
-from prism_core.robot.ur import JOINT_NAMES, JOINT_RANGE, MAX_VELOCITY
-from prism_core.settings.cell import Cell, refuse_one_arm
+from prism_core.settings.cell import Cell
 from prism_core.settings.quantities import (
     JOINT_ANGLES,
     Count,
-    Degrees,
     Number,
     Radians,
+    Range,
     Share,
     Vector,
     as_typed,
     metres,
     within,
 )
-from prism_core.settings.schema import Section, matching, merge, unknown, validate
+from prism_core.settings.rotations import Angles, as_rpy
+from prism_core.settings.schema import KeyProblem, Section, about, matching, merge, unknown, validate
 from prism_core.settings.shapes import Obstacle as Obstacle
 from prism_core.spline import MAX_LATENCY_PERIODS
 
 PAPER_PLANNER = {"optimizer": "mppi", "samples": 200}
 
 OPTIMIZERS, RULE_IN_FILE = ("gauss-newton", "mppi", "cem"), r"(.+\.py):(\w+)"
-# gauss-newton probes 36 directions with all but 12 of its samples. With under half of them probed, it crawls or fails.
+# gauss-newton probes three directions a joint with most of its samples. With under half probed, it crawls or fails.
 LEAST_SAMPLES, LEAST_GAUSS_NEWTON_SAMPLES = 16, 32
 MOST_ROLLOUTS = 100_000  # a cycle: 20 times the paper's largest batch
+LEAST_RATE = 0.01  # below it, the projection's single-precision rows lose the margin that they rely on
 FRAME = "cell"
 TOPIC = r"^(/?[A-Za-z_][A-Za-z0-9_]*)(/[A-Za-z_][A-Za-z0-9_]*)*$"
 
@@ -39,12 +41,6 @@ T = TypeVar("T")
 
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
-
-
-def _one_a_joint(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    if len(values) not in (1, 6, 12):
-        raise ValueError(f"expected one value, 6 (for each arm) or 12, received {len(values)}")
-    return values
 
 
 def _as_range(value: Any) -> Any:
@@ -61,53 +57,52 @@ def _one_range_for_all(value: Any) -> Any:
     return [values] if len(values) == 2 and not any(isinstance(each, list | tuple) for each in values) else value
 
 
-PerJoint = Annotated[tuple[T, ...], BeforeValidator(_as_list), AfterValidator(_one_a_joint)]
+PerJoint = Annotated[tuple[T, ...], BeforeValidator(_as_list)]  # Settings checks the count against the robot
 AngleRange = Annotated[tuple[Radians, Radians], BeforeValidator(_as_range)]
-Angles = tuple[Degrees, Degrees, Degrees]
 Offset = Annotated[Number, metres(-0.5, 0.5)]
 Noise = Annotated[Number, within(1e-6, 100, "rad/s")]
 
 
-class MotionLimits(Section):
-    """Below rates of 0.01, the projection's single-precision rows lose the margin that they rely on."""
-
-    position: Annotated[PerJoint[AngleRange], BeforeValidator(_one_range_for_all)] | None = None
-    velocity: PerJoint[Annotated[Number, within(0.01, MAX_VELOCITY, "rad/s")]] = (1.0,)
-    acceleration: PerJoint[Annotated[Number, within(0.01, 25, "rad/s²")]] = (2.0,)
-    jerk: PerJoint[Annotated[Number, within(0.01, 200, "rad/s³")]] = (4.0,)
-    force_n: Annotated[Number, within(5, 1000, "newtons")] = 100.0
-    tool_speed: Annotated[Number, within(0.02, 5, "m/s")] = 1.0
-
-    @field_validator("position")
-    @classmethod
-    def _room_to_move(cls, ranges: Any) -> Any:
-        for (lower, upper), stop in zip(np.resize(ranges or [-1, 1], (12, 2)), np.tile(JOINT_RANGE, 2), strict=True):
-            if max(lower, -stop) >= min(upper, stop):
-                raise ValueError(f"[{lower}, {upper}] leaves the joint no room: expected [lower, upper] in radians")
-        return ranges
-
-
-class StopLimits(Section):
-    """A rate that is left out rises with `limits`: see `Limits.for_stopping`."""
-
-    acceleration: PerJoint[Annotated[Number, within(0.01, 40, "rad/s²")]] = (5.0,)  # speedJ takes no more
-    jerk: PerJoint[Annotated[Number, within(0.01, 2000, "rad/s³")]] = (100.0,)
+class _Limits(Section):
+    """Results and bags hold the defaults as lists. Such a list is not taken as stated, so it still follows the rest."""
 
     @model_validator(mode="before")
     @classmethod
     def _defaults_are_not_stated(cls, given: Any) -> Any:
-        """Results and bags hold the defaults as lists, whatever the limits were."""
         if not isinstance(given, dict):
             return given
-        stored = [(key, kind(field.default)) for key, field in cls.model_fields.items() for kind in (list, tuple)]
+        defaults = {key: field.default for key, field in cls.model_fields.items() if isinstance(field.default, tuple)}
+        stored = [(key, kind(default)) for key, default in defaults.items() for kind in (list, tuple)]
         return {key: value for key, value in given.items() if (key, value) not in stored}
 
 
+class MotionLimits(_Limits):
+    """A velocity that is left out is capped by each joint's top speed: see `Limits.of`."""
+
+    position: Annotated[PerJoint[AngleRange], BeforeValidator(_one_range_for_all)] | None = None
+    velocity: PerJoint[Number] = (1.0,)  # its range goes by the joint
+    acceleration: PerJoint[Annotated[Number, within(LEAST_RATE, 25, "rad/s²")]] = (2.0,)
+    jerk: PerJoint[Annotated[Number, within(LEAST_RATE, 200, "rad/s³")]] = (4.0,)
+    force_n: Annotated[Number, within(5, 1000, "newtons")] = 100.0
+    tool_speed: Annotated[Number, within(0.02, 5, "m/s")] = 1.0
+
+
+class StopLimits(_Limits):
+    """A rate that is left out rises with `limits`: see `Limits.for_stopping`."""
+
+    acceleration: PerJoint[Annotated[Number, within(LEAST_RATE, 40, "rad/s²")]] = (5.0,)  # speedJ takes no more
+    jerk: PerJoint[Annotated[Number, within(LEAST_RATE, 2000, "rad/s³")]] = (100.0,)
+
+
 class BridgeSettings(Section):
+    """`timeout_s` is the silence of a link or a process that stops real arms."""
+
     timeout_s: Annotated[Number, within(0.02, 1, "seconds")] = 0.1
 
 
 class MppiSettings(Section):
+    """Of the `mppi` update rule. Noise is a standard deviation in rad/s."""
+
     noise: Noise = 0.06
     noise_floor: Noise = 0.035
     temperature: Annotated[Number, within(1e-6, 1e6)] = 0.1
@@ -115,6 +110,8 @@ class MppiSettings(Section):
 
 
 class CemSettings(Section):
+    """Of the `cem` update rule. Noise is a standard deviation in rad/s."""
+
     noise: Noise = 0.06
     noise_floor: Noise = 0.035
     elite_share: Share = 0.05
@@ -122,19 +119,27 @@ class CemSettings(Section):
 
 
 class LowpassSettings(Section):
+    """Of the baseline that smooths samples with a Butterworth filter."""
+
     cutoff_hz: Annotated[Number, within(0.1, 9, "Hz")] = 1.0
 
 
 class SavgolSettings(Section):
+    """Of the baseline that smooths samples with a Savitzky-Golay filter."""
+
     window: Annotated[Count, within(5, 19, "points")] = 15
 
 
 class GaussNewtonSettings(Section):
+    """The sizes of the probes and of the wide samples, rad/s."""
+
     noise: Noise = 0.002
     wide_noise: Noise = 0.15
 
 
 class PlannerSettings(Section):
+    """How plans are searched for."""
+
     backend: Literal["auto", "cpu", "mjx-warp", "mjx-jax"] = "auto"
     optimizer: str = "gauss-newton"
     sampler: Literal["projection", "raw", "lowpass", "savgol"] = "projection"
@@ -185,30 +190,40 @@ class PlannerSettings(Section):
 
     @property
     def rule_options(self) -> dict[str, float]:
+        """The update rule's own numbers."""
         return dict(getattr(self, self.rule_section))
 
     @property
     def keeps_limits(self) -> bool:
+        """Whether every plan is within the joint limits, which the paper's baselines do not promise."""
         return self.sampler == "projection"
 
 
-class Frame(Section):
+class _StoredAsRpy(Section):
+    rpy_deg: Angles = (0, 0, 0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_rotation(cls, given: Any) -> Any:
+        return as_rpy(given)
+
+
+class Frame(_StoredAsRpy):
     """Where another frame lies in the cell's."""
 
     xyz: Vector = (0, 0, 0)
-    rpy_deg: Angles = (0, 0, 0)
 
     @property
     def pose(self) -> Pose:
+        """The same as arrays."""
         return Pose.from_rpy(self.xyz, np.radians(self.rpy_deg))
 
 
-class PoseSource(Section):
+class PoseSource(_StoredAsRpy):
     """`offset` and `rpy_deg` place the object in its marker's frame."""
 
     topic: Annotated[str, matching(TOPIC, "a ROS topic, such as /tracker/pose")] | None = None
     offset: tuple[Offset, Offset, Offset] = (0, 0, 0)
-    rpy_deg: Angles = (0, 0, 0)
     position_only: bool = False
     max_age_s: Annotated[Number, within(0.005, 10, "seconds")] = 0.15
     own_clock: bool = False
@@ -219,6 +234,8 @@ Weight = Annotated[Number, within(0, 1e6)]
 
 
 class Settings(Section):
+    """All settings, checked. `load_settings` reads them from files."""
+
     preset: Literal["default", "hand-set", "paper"] = "default"
     conditions: Literal["nominal", "rough"] = "nominal"
     seed: Annotated[Count, within(0, 2**32 - 1)] = 0
@@ -242,44 +259,75 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        names = ["payload", *(obstacle.name for obstacle in self.obstacles or ())]
+        names = [obstacle.name for obstacle in self.obstacles or ()]
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"two objects are named '{name}': rename the obstacle")
         if FRAME in self.frames:
             raise ValueError(f"frames.{FRAME}: that is the frame in which the others are given")
-        for name in self.objects:
-            if name not in names:
-                raise ValueError(f"in objects, {unknown('object', name, names)}")
+        return self
+
+    @model_validator(mode="after")
+    def _one_value_a_joint(self) -> Self:
+        robot = self.cell.robot
+        counts = {1: "one value", robot.joints: f"{robot.joints} (one for each joint)"}
+        if len(each := {arm.joints for arm in robot.arms}) == 1:
+            counts.setdefault(min(each), f"{min(each)} (for each arm alike)")
+        for section in ("limits", "stop_limits"):
+            for key, values in getattr(self, section):
+                if isinstance(values, tuple) and len(values) not in counts:
+                    expected = " or ".join(counts[count] for count in sorted(counts))
+                    raise KeyProblem(f"{section}.{key}", f"expected {expected}, received {len(values)}")
+        return self
+
+    @model_validator(mode="after")
+    def _limits_fit_the_joints(self) -> Self:
+        robot, limits = self.cell.robot, self.limits
+        if "velocity" in limits.model_fields_set:
+            stated = np.resize(limits.velocity, robot.joints)
+            joint = stated.argmin() if stated.min() < LEAST_RATE else (stated / robot.top_speeds).argmax()
+            with about("limits.velocity", f"for {robot.joint_names[joint]}, "):
+                Range(LEAST_RATE, robot.top_speeds[joint], "rad/s")(float(stated[joint]))
+        if limits.position:
+            ranges = np.resize(limits.position, (robot.joints, 2))
+            for name, (lower, upper), (least, most) in zip(robot.joint_names, ranges, robot.ranges.T, strict=True):
+                if max(lower, least) >= min(upper, most):
+                    raise KeyProblem(
+                        "limits.position",
+                        f"[{lower}, {upper}] leaves {name} no room: expected [lower, upper] in radians, "
+                        f"and its stops are at [{least:.3f}, {most:.3f}]",
+                    )
         return self
 
     @model_validator(mode="after")
     def _brakes_suffice(self) -> Self:
+        names = self.cell.robot.joint_names
         for rate in sorted(self.stop_limits.model_fields_set):
-            brake, limit = (np.resize(getattr(each, rate), 12) for each in (self.stop_limits, self.limits))
+            brake, limit = (np.resize(getattr(each, rate), len(names)) for each in (self.stop_limits, self.limits))
             if brake[joint := (brake - limit).argmin()] < limit[joint]:
                 raise ValueError(
-                    f"stop_limits.{rate} is {brake[joint]:g} for {JOINT_NAMES[joint]}, below its limits.{rate} of "
+                    f"stop_limits.{rate} is {brake[joint]:g} for {names[joint]}, below its limits.{rate} of "
                     f"{limit[joint]:g}: brakes must be at least as strong. Raise it, or leave it out"
                 )
         return self
 
     def pose_source(self, name: str) -> PoseSource:
+        """Where an object's or an obstacle's poses come from."""
         return self.objects.get(name) or PoseSource()
 
     def tracks(self, obstacle: Obstacle) -> bool:
         """Whether the obstacle's pose comes from observations rather than from the settings."""
         return obstacle.tracked or obstacle.velocity is not None or obstacle.name in self.objects
 
-    @property
-    def tracked(self) -> list[str]:
-        """The objects whose poses must come: the payload, and some of the obstacles."""
-        return ["payload", *(each.name for each in self.obstacles or () if self.tracks(each))]
+    def tracked(self, object_names: Iterable[str], obstacles: Iterable[Obstacle] | None = None) -> list[str]:
+        """The names whose poses must come: a task's objects, then the tracked `obstacles`, by default the settings'."""
+        among = (self.obstacles or ()) if obstacles is None else obstacles
+        return [*object_names, *(each.name for each in among if self.tracks(each))]
 
     def overlaid(self, layer: dict[str, Any]) -> "Settings":
-        """Raises InputError if the result is not valid."""
-        refuse_one_arm(layer.get("cell"))
+        """With `layer` merged in, as a later file would be. Raises InputError if the result is not valid."""
         return validate(Settings, merge(self.model_dump(mode="json"), layer))
 
     def with_seed(self, seed: int) -> Self:
+        """The same for another episode."""
         return self.model_copy(update={"seed": seed})

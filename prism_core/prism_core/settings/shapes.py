@@ -6,31 +6,22 @@ import numpy as np
 from pydantic import model_validator
 
 from prism_core.pose import Pose
-from prism_core.settings.quantities import Degrees, Length, Number, Vector, within
-from prism_core.settings.schema import Section, matching
+from prism_core.settings.quantities import Length, Number, Vector, within
+from prism_core.settings.rotations import Orientation
+from prism_core.settings.schema import matching
 
-QuaternionPart = Annotated[Number, within(-1.02, 1.02)]
 Speed = Annotated[Number, within(-5, 5, "m/s")]
 
 
-class Placement(Section):
-    """A pose: a position, turned by `yaw_deg` about the vertical or by the quaternion `wxyz`."""
+class Placement(Orientation):
+    """A pose: the position `xyz`, and a rotation."""
 
     xyz: Vector
-    yaw_deg: Degrees | None = None
-    wxyz: tuple[QuaternionPart, QuaternionPart, QuaternionPart, QuaternionPart] | None = None
-
-    @model_validator(mode="after")
-    def _one_rotation(self) -> Self:
-        if self.wxyz and self.yaw_deg is not None:
-            raise ValueError("give yaw_deg or wxyz, not both")
-        if self.wxyz and abs(np.linalg.norm(self.wxyz) - 1) > 0.02:
-            raise ValueError(f"wxyz must have length 1, received {list(self.wxyz)}")
-        return self
 
     @property
     def pose(self) -> Pose:
-        return Pose.from_wxyz(self.xyz, self.wxyz) if self.wxyz else Pose.at(self.xyz, np.radians(self.yaw_deg or 0))
+        """The same as arrays."""
+        return Pose(np.array(self.xyz, float), self.rotation)
 
 
 class Shape(Placement):
@@ -54,5 +45,7 @@ class Shape(Placement):
 
 
 class Obstacle(Shape):
+    """If `tracked`, its pose comes from observations. `velocity` (m/s) moves it in simulation, and tracks it."""
+
     tracked: bool = False
     velocity: tuple[Speed, Speed, Speed] | None = None

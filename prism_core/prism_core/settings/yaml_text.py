@@ -21,10 +21,14 @@ SCALARS: dict[str, tuple[str, Any]] = {
 }
 
 
-def parse(text: bytes | str, source: str) -> Any:
-    """Raises InputError, which names `source` and the line."""
+def parse(text: bytes | str, source: str, at: tuple[str, ...] = ()) -> Any:
+    """The settings that stand `at` these keys, as plain data. Raises InputError, which names `source` and the line."""
     try:
-        return yaml.load(text, _Loader)
+        loader = _Loader(text)
+        if (root := loader.get_single_node()) is None:
+            root = yaml.ScalarNode(f"{TAG}null", "")
+        _check_structure(root, at)
+        return loader.construct_document(root)
     except RecursionError:
         raise InputError(f"{source} is nested deeper than {MAX_DEPTH} levels") from None
     except yaml.MarkedYAMLError as error:
@@ -65,10 +69,6 @@ class _Loader(yaml.SafeLoader):
                 raise ScannerError(problem="a tab indents this line: use spaces", problem_mark=mark)
             super().scan_to_next_token()
 
-    def construct_document(self, node: yaml.Node) -> Any:
-        _check_structure(node)
-        return super().construct_document(node)
-
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         """Keys are names, whatever they look like."""
         if not isinstance(node, yaml.MappingNode):
@@ -91,16 +91,18 @@ for _name, (_pattern, _) in SCALARS.items():
     _Loader.add_constructor(TAG + _name, _Loader.construct_typed)
 
 
-def _check_structure(root: yaml.Node) -> None:
-    pending = [(root, 0)]
+def _check_structure(root: yaml.Node, at: tuple[str, ...]) -> None:
+    pending = [(root, 0, at)]
     for _ in range(MAX_VALUES):
         if not pending:
             return
-        node, depth = pending.pop()
+        node, depth, keys = pending.pop()
+        if keys == ("cell", "right") and (node.tag, node.value) == (f"{TAG}null", ""):  # to YAML, the same as null
+            raise _Refused("cell.right has nothing after it: write null for a cell with one arm, or leave it out", node)
         if depth > MAX_DEPTH:
             raise _Refused(f"nested deeper than {MAX_DEPTH} levels", node)
         if isinstance(node, yaml.SequenceNode):
-            pending += [(item, depth + 1) for item in node.value]
+            pending += [(item, depth + 1, (*keys, "-")) for item in node.value]
         elif isinstance(node, yaml.MappingNode):
             seen = set()
             for key, value in node.value:
@@ -109,5 +111,5 @@ def _check_structure(root: yaml.Node) -> None:
                 if key.value in seen:
                     raise _Refused(f"the key '{key.value}' stands twice", key)
                 seen.add(key.value)
-                pending.append((value, depth + 1))
+                pending.append((value, depth + 1, keys if key.value == "<<" else (*keys, key.value)))
     raise _Refused(f"holds more than {MAX_VALUES} values", root)
