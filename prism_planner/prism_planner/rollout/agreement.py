@@ -7,22 +7,23 @@ from prism_core.pose import Floats
 
 TOLERANCE = 1e-3  # m
 LEVER = 0.1  # m; a rotation counts by how far it moves a point at this distance
-SAMPLES, STEPS = 8, 6  # few steps, so that a payload that topples does not magnify rounding
+SAMPLES, STEPS = 8, 6  # few steps, so that an object that topples does not magnify rounding
 SLIDING = (0.16, 0.12, 0.0)  # m/s
 
 
 def sliding(model: mujoco.MjModel) -> tuple[Floats, Floats, Floats]:
-    """`qpos`, `qvel` and controls (SAMPLES, STEPS, 12): the payload slides on the table while the arms move at random.
+    """`qpos`, `qvel` and controls (SAMPLES, STEPS, joints): objects slide on the table, and arms move at random.
 
-    Without contact it would fall by 0.3 m, and without friction it would go 50 mm.
+    Without contact they would fall by 0.3 m, and without friction they would go 50 mm.
     """
     data, table, rng = mujoco.MjData(model), model.geom("table").id, np.random.default_rng(0)
     mujoco.mj_kinematics(model, data)
-    payload, beyond_all = data.joint("payload"), (data.geom_xpos[:, 1] + model.geom_rbound).max()
-    payload.qpos[:3], payload.qvel[:3] = (0, beyond_all + 2, 1), SLIDING
-    mujoco.mj_kinematics(model, data)
-    parts = np.flatnonzero(model.geom_bodyid == model.body("payload").id)
-    payload.qpos[2] -= min(mujoco.mj_geomDistance(model, data, table, part, 10, None) for part in parts) + 1e-4
+    beyond_all = (data.geom_xpos[:, 1] + model.geom_rbound).max()
+    for row, joint in enumerate(np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_FREE), 1):
+        free, parts = data.joint(joint), np.flatnonzero(model.geom_bodyid == model.jnt_bodyid[joint])
+        free.qpos[:3], free.qvel[:3] = (0, beyond_all + 2 * row, 1), SLIDING
+        mujoco.mj_kinematics(model, data)
+        free.qpos[2] -= min(mujoco.mj_geomDistance(model, data, table, part, 10, None) for part in parts) + 1e-4
     return data.qpos.copy(), data.qvel.copy(), rng.uniform(-1, 1, (SAMPLES, STEPS, model.nu))
 
 

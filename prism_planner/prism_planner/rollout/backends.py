@@ -23,15 +23,19 @@ log = logging.getLogger(__name__)
 
 ACCELERATED = ("mjx-warp", "mjx-jax")  # fastest first
 BYTES_PER_SAMPLE = {"cpu": 150_000, "mjx-warp": 250_000, "mjx-jax": 400_000}  # upper estimates, costs included
-MAX_CONTACTS = 32  # in one rollout; a box between two pads on the table makes 20
+MAX_CONTACTS = 32  # of each object in one rollout; a box between two pads on the table makes 20
 
 
 class Readings(NamedTuple):
-    """`sensors` (samples, steps, values), each from before its step, and `sound` (samples,): neither diverged nor
-    out of contact buffer."""
+    """What a batch of rollouts gave.
+
+    Attributes:
+        sensors: (samples, steps, values), each from before its step.
+        stable: (samples,) whether the rollout neither diverged nor ran out of contact buffer.
+    """
 
     sensors: Array
-    sound: Array
+    stable: Array
 
 
 class Backend(Protocol):
@@ -45,7 +49,7 @@ class Backend(Protocol):
     traceable: bool
 
     def __call__(self, qpos: Array, qvel: Array, controls: Array) -> Readings:
-        """Roll `controls` (samples, steps, 12) out from one state."""
+        """Roll `controls` (samples, steps, joints) out from one state."""
 
 
 class Threaded:
@@ -62,18 +66,19 @@ class Threaded:
         self.batch_seconds = 0.0
 
     def __call__(self, qpos: Array, qvel: Array, controls: Array) -> Readings:
+        """Roll `controls` (samples, steps, joints) out from one state, on the host."""
         worlds, (samples, steps, _) = self._worlds, controls.shape
         # With another rollout's warm start, equal inputs would give unequal costs.
         worlds.qpos, worlds.qvel, worlds.qacc_warmstart, worlds.warning[:] = qpos, qvel, 0, 0
-        sensors, sound = np.zeros((samples, steps, worlds.model.nsensordata)), np.ones(samples, bool)
+        sensors, stable = np.zeros((samples, steps, worlds.model.nsensordata)), np.ones(samples, bool)
         began = time.perf_counter()
         try:
             worlds.rollout(steps, controls, record=("sensordata",), ids=np.arange(samples), out={"sensordata": sensors})
         except batch.SimulationError as error:
-            sound[error.ids] = False
+            stable[error.ids] = False
         self.batch_seconds = time.perf_counter() - began
         warned = worlds.warning[:samples].reshape(samples, -1).any(axis=1)
-        return Readings(sensors.astype(np.float32), sound & ~warned)
+        return Readings(sensors.astype(np.float32), stable & ~warned)
 
 
 class Mjx:
@@ -93,7 +98,9 @@ class Mjx:
 
     @runtime.full_precision
     def __call__(self, qpos: Array, qvel: Array, controls: Array) -> Readings:
-        buffers = {"naconmax": MAX_CONTACTS * len(controls), "njmax": 4 * MAX_CONTACTS}
+        """Roll `controls` (samples, steps, joints) out from one state, on the device."""
+        contacts = MAX_CONTACTS * int((self._host_model.jnt_type == mujoco.mjtJoint.mjJNT_FREE).sum())
+        buffers = {"naconmax": contacts * len(controls), "njmax": 4 * contacts}
         start = self._mjx.make_data(self._host_model, impl=self._engine, **(buffers if self._engine == "warp" else {}))
 
         def step(data: Any, control: Array) -> tuple[Any, tuple[Array, Array]]:
@@ -154,7 +161,7 @@ def deviation(model: mujoco.MjModel, backend: Backend) -> float:
     qpos, qvel, controls = agreement.sliding(model)
     expected = Threaded(model, len(controls), 1)(qpos, qvel, controls)
     found = jax.device_get(jax.jit(backend)(qpos, qvel, controls))
-    return agreement.distance(model, expected.sensors, found.sensors) if found.sound.all() else np.inf
+    return agreement.distance(model, expected.sensors, found.sensors) if found.stable.all() else np.inf
 
 
 def _checked(model: mujoco.MjModel, settings: PlannerSettings, name: str) -> Backend:

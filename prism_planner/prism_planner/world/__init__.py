@@ -1,1 +1,1 @@
-"""The cell in MuJoCo: its geometry, the rollout back ends and the simulated plant."""
+"""The simulated world: the plant, its sensors and its judge, and the loop that runs a planner on them."""

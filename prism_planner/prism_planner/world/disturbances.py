@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 
 from prism_core.observation import ArmState, StampedPose
 from prism_core.pose import Floats, Pose, rotate
-from prism_core.robot.robot import SIDES
 from prism_core.robot.tools import PAD_STIFFNESS
 from prism_core.spline import TICK
-from prism_planner.scene.scene import Payload
-from prism_planner.scene.spec import Physics
-from prism_planner.tasks.task import Layout, Task
+from prism_planner.scene.objects import Body
+from prism_planner.scene.scene import Layout, Scene
+from prism_planner.tasks.task import Task
+from prism_planner.world.model import Physics
 from prism_planner.world.plant import Plant
 
 POSE_DELAY, POSE_LOSS = 0.04, 0.05  # s, and the share of poses that never come
@@ -29,17 +29,23 @@ GOAL_MOVE = 0.1  # m
 GOAL_MOVE_DELAY = (0.5, 2.0)  # s in the air
 
 
-def draw_physics(payload: Payload, rough: bool, rng: np.random.Generator) -> Physics:
-    """New draws go last, so that a seed keeps its episode."""
-    return Physics(
-        mass=rng.uniform(*payload.mass),
-        friction=rng.uniform(*payload.friction),
-        centre_of_mass=rng.uniform(-1, 1, 3) * payload.centre_of_mass_spread,
-        pad_stiffness=rng.uniform(*PAD_STIFFNESS),
-        base_errors=rng.uniform(-1, 1, (2, 3)) * BASE_ERROR * rough,
-        delays=tuple(round(delay / TICK) * rough for delay in rng.uniform(*COMMAND_DELAY, 2).tolist()),
-        scale=1 + rng.uniform(-1, 1) * SIZE_ERROR * rough,
-    )
+def draw_physics(scene: Scene, rough: bool, rng: np.random.Generator) -> Physics:
+    """One episode's hidden physics. New draws go last, so that a seed keeps its episode: further objects' do too."""
+
+    def material(body: Body) -> tuple[float, float, Floats]:
+        return rng.uniform(*body.mass), rng.uniform(*body.friction), rng.uniform(-1, 1, 3) * body.centre_of_mass_spread
+
+    def scale() -> float:
+        return 1 + rng.uniform(-1, 1) * SIZE_ERROR * rough
+
+    (first, *others), arms = scene.objects.values(), len(scene.robot.arms)
+    first_material = material(first)
+    pad_stiffness = rng.uniform(*PAD_STIFFNESS)
+    base_errors = rng.uniform(-1, 1, (arms, 3)) * BASE_ERROR * rough
+    delays = tuple(round(delay / TICK) * rough for delay in rng.uniform(*COMMAND_DELAY, arms).tolist())
+    objects = [(*first_material, scale()), *((*material(body), scale()) for body in others)]
+    mass, friction, centre_of_mass, scales = map(np.array, zip(*objects, strict=True))
+    return Physics(mass, friction, centre_of_mass, pad_stiffness, base_errors, delays, scales)
 
 
 def moved_goal(task: Task, layout: Layout, rng: np.random.Generator) -> Pose:
@@ -56,31 +62,36 @@ def moved_goal(task: Task, layout: Layout, rng: np.random.Generator) -> Pose:
     return goal
 
 
-def _turned_and_shrunk(rng: np.random.Generator) -> Floats:
-    """(2, 3, 3) for each arm, any rotation times a factor from 0 to 1."""
-    return Rotation.random(2, rng).as_matrix() * rng.uniform(0, 1, (2, 1, 1))
+def _turned_and_shrunk(arms: int, rng: np.random.Generator) -> Floats:
+    """(arms, 3, 3) for each arm, any rotation times a factor from 0 to 1."""
+    return Rotation.random(arms, rng).as_matrix() * rng.uniform(0, 1, (arms, 1, 1))
 
 
 class Sensors:
-    """Passes true readings on, or under rough conditions spoils them."""
+    """Passes true readings on, or under rough conditions spoils them.
+
+    Attributes:
+        objects: The newest pose that has arrived of each tracked object and obstacle.
+    """
 
     def __init__(self, plant: Plant, names: Sequence[str], rough: bool, rng: np.random.Generator) -> None:
-        self._rough, self._rng = rough, rng
-        self._bias = rng.uniform(-FORCE_BIAS, FORCE_BIAS, (2, 3))
+        self._rough, self._rng, sides = rough, rng, plant.scene.robot.sides
+        self._bias = rng.uniform(-FORCE_BIAS, FORCE_BIAS, (len(sides), 3))
         (apart,) = rng.spawn(1)  # which leaves a seed's noise as it is
-        self._drift = FORCE_DRIFT * _turned_and_shrunk(apart)[:, 0]
-        self._by_orientation = FORCE_BY_ORIENTATION * _turned_and_shrunk(apart)
-        self._data, self._flanges = plant.data, [plant.model.site(f"{side}_tool0").id for side in SIDES]
+        self._drift = FORCE_DRIFT * _turned_and_shrunk(len(sides), apart)[:, 0]
+        self._by_orientation = FORCE_BY_ORIENTATION * _turned_and_shrunk(len(sides), apart)
+        self._data, self._flanges = plant.data, [plant.model.site(f"{side}_tool0").id for side in sides]
         self._on_their_way: dict[str, deque[StampedPose]] = {name: deque() for name in names}
         self.objects: dict[str, StampedPose] = {}
 
     def arms(self, true: ArmState) -> ArmState:
+        """The arms as their sensors give them: under rough conditions, with bias, drift and noise on the forces."""
         if not self._rough:
             return true
         # What varies with orientation follows the vertical as the tool sees it, as a wrong tool weight does.
         up, wrenches = self._data.site_xmat[self._flanges, 6:], true.wrenches.copy()
         offset = self._bias + self._drift * self._data.time + rotate(self._by_orientation, up)
-        wrenches[:, :3] += offset + self._rng.normal(0, FORCE_NOISE, (2, 3))
+        wrenches[:, :3] += offset + self._rng.normal(0, FORCE_NOISE, offset.shape)
         return replace(true, wrenches=wrenches)
 
     def see(self, time: float, name: str, true: Pose) -> None:

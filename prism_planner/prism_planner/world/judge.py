@@ -1,83 +1,156 @@
 """Watches the plant's true state for what ends an episode as a failure."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
+from prism_core import failures
 from prism_core.pose import Pose
-from prism_core.robot.robot import SIDES
-from prism_planner.tasks.task import Truth
+from prism_planner.scene.truth import ObjectTruth, Truth
+from prism_planner.world.model import rider_name
 from prism_planner.world.plant import Plant
 
 MAX_FORCE = 100.0  # N of contact at a wrist, whatever the settings allow
 MAX_FALL = 0.01  # m, touching nothing
-MAX_LANDING_SPEED = 0.3  # m/s; faster than this, the payload has slid out of the tools
+MAX_LANDING_SPEED = 0.3  # m/s; faster than this, an object has slid out of the tools
+RIDER_GAP = 0.04  # m from a rider's centre to its object, beyond which it has come off
+BEARING = 0.5  # the upward part of a contact's normal, above which one object rests on another
+TABLE = 0  # the world body, which has the fixtures too
+
+
+@dataclass
+class _Followed:
+    """What the judge keeps of one object. Bodies go by their numbers, and arms by those of their bases.
+
+    Attributes:
+        supported_at: Its height when something last bore it, m.
+        sinking: Its speed downward after the step before, m/s.
+        arms, held_by: The arms that touch it, and those that do so with their tools.
+        rests_on: The table, and other objects.
+        sole_holders: The arms that have held it alone since it last rested.
+    """
+
+    name: str
+    dof: int
+    supported_at: float
+    sinking: float = 0.0
+    arms: set[int] = field(default_factory=set)
+    held_by: set[int] = field(default_factory=set)
+    rests_on: set[int] = field(default_factory=lambda: {TABLE})
+    sole_holders: set[int] = field(default_factory=set)
+    passed: bool = False
+    rider_fell: bool = False
 
 
 class Judge:
-    """Call `check` after every step.
+    """Follows every contact and every object. Call `check` after each step.
 
     Attributes:
         peak_force: The largest contact force at a wrist so far, N, whatever the verdict.
-        airborne: Whether a tool holds the payload off the table.
     """
 
     def __init__(self, plant: Plant) -> None:
-        self._plant, self._scene, model = plant, plant.scene, plant.model
-        bodies = [model.body(body).name for body in model.geom_bodyid]
-        self._owners = [
-            "table" if name == "world" else name.split("_")[0] if name.startswith(SIDES) else name for name in bodies
+        self._plant, model, scene = plant, plant.model, plant.scene
+        sides = scene.robot.sides
+        self._sides = {model.body(f"{side}_base_link").id: side for side in sides}
+        self._tips = [model.site(f"{side}_tip").id for side in sides]
+        tools = np.array([[model.body(f"{side}_tool").id] for side in sides])
+        self._in_tool = ((np.arange(model.nbody) == tools) | (model.body_parentid == tools)).astype(float)
+        # For each geom: the arm, object, obstacle or table that it is part of, and what a message calls it.
+        self._owners = model.body_rootid[model.geom_bodyid].tolist()
+        self._of_tool = self._in_tool.any(axis=0)[model.geom_bodyid].tolist()
+        self._names = [
+            (model.geom(geom) if body == TABLE else model.body(body)).name
+            for geom, body in enumerate(model.geom_bodyid)
         ]
-        self._names = [model.geom(geom).name if name == "world" else name for geom, name in enumerate(bodies)]
-        tools = [model.body(f"{side}_tool").id for side in SIDES]
-        self._in_tool = np.array(
-            [(np.arange(model.nbody) == tool) | (model.body_parentid == tool) for tool in tools], float
-        )
-        self._tips = [model.site(f"{side}_tip").id for side in SIDES]
-        self._payload, self._joint = plant.data.body("payload"), plant.data.joint("payload")
-        self._supported_at, self._sinking = self._payload.xpos[2], 0.0
-        self._on_table, self._rider_fell, self._passed = True, False, False
-        self._sole_holders: set[str] = set()
-        self.peak_force, self.airborne = 0.0, False
+        self._objects = {
+            model.body(name).id: _Followed(name, model.joint(name).dofadr[0], plant.data.body(name).xpos[2])
+            for name in scene.objects
+        }
+        self._riders = {
+            model.body(rider_name(scene, each.name)).id: each
+            for each in self._objects.values()
+            if scene.objects[each.name].rider
+        }
+        self._movable = self._sides.keys() | self._objects.keys()
+        self.peak_force = 0.0
+
+    @property
+    def airborne(self) -> bool:
+        """Whether an arm holds an object that rests on nothing."""
+        return any(each.arms and not each.rests_on for each in self._objects.values())
 
     def check(self) -> str | None:
         """What has gone wrong in this step, if anything. Everything is measured even then."""
-        data, touching, collision = self._plant.data, set(), None
-        for first, second in {*map(tuple, data.contact.geom[data.contact.dist <= 0].tolist())}:
-            pair = {self._owners[first], self._owners[second]}
-            if "rider" in pair:
-                self._rider_fell |= "table" in pair
-            elif "payload" in pair and pair <= {"payload", "table", *SIDES}:
-                touching |= pair - {"payload"}
-            elif pair & {"payload", *SIDES}:
-                names = (self._names[geom] for geom in (first, second))
-                collision = collision or "collision: {} touched {}".format(*names)
-
-        force = float(np.sqrt(((self._in_tool @ data.cfrc_ext[:, 3:]) ** 2).sum(axis=1).max()))
+        collision = self._sort_contacts()
+        force = float(np.sqrt(((self._in_tool @ self._plant.data.cfrc_ext[:, 3:]) ** 2).sum(axis=1).max()))
         self.peak_force = max(self.peak_force, force)
-        crushed = f"force: {force:.0f} N of contact at a wrist" if force > MAX_FORCE else None
-        dropped = self._follow_payload(touching)
+        crushed = f"{failures.FORCE}: {force:.0f} N of contact at a wrist" if force > MAX_FORCE else None
+        dropped = self._follow_objects()
         return collision or crushed or dropped
 
     def truth(self, goal: Pose) -> Truth:
-        plant, payload = self._plant, self._plant.pose("payload")
-        tips = plant.data.site_xpos[self._tips]
-        rider_on = not self._rider_fell
-        if self._scene.payload.rider:
-            rider_on &= bool(self._scene.payload.distance(payload, plant.data.body("rider").xpos[None])[0] < 0.04)
-        speed = float(np.linalg.norm(self._joint.qvel[:3]))
-        clear = float(self._scene.payload.distance(payload, tips).min())
-        return Truth(plant.angles, payload, goal, speed, self._on_table, clear, self._passed, rider_on)
+        """The true state after the last `check`, with the first object's `goal`."""
+        return Truth(self._plant.angles, {each.name: self._truth_of(each) for each in self._objects.values()}, goal)
 
-    def _follow_payload(self, touching: set[str]) -> str | None:
-        height, landing_speed = self._payload.xpos[2], self._sinking
-        self._sinking, self._on_table = -self._joint.qvel[2], "table" in touching
-        self.airborne = bool(touching) and not self._on_table
-        if touching:
-            self._supported_at = height
-        if self._on_table:
-            self._sole_holders.clear()
-        elif len(touching) == 1:
-            self._sole_holders |= touching
-            self._passed |= len(self._sole_holders) == 2
-        if height < self._supported_at - MAX_FALL or (self._on_table and landing_speed > MAX_LANDING_SPEED):
-            return "dropped: the payload fell"
-        return None
+    def _truth_of(self, each: _Followed) -> ObjectTruth:
+        data, scene = self._plant.data, self._plant.scene
+        body, pose, rider_on = scene.objects[each.name], self._plant.pose(each.name), not each.rider_fell
+        if body.rider:
+            rider_on &= bool(body.distance(pose, data.body(rider_name(scene, each.name)).xpos[None])[0] < RIDER_GAP)
+        return ObjectTruth(
+            pose=pose,
+            speed=float(np.linalg.norm(data.qvel[each.dof : each.dof + 3])),
+            on_table=bool(each.rests_on),
+            held_by=frozenset(self._sides[arm] for arm in each.held_by),
+            tools_clear=float(body.distance(pose, data.site_xpos[self._tips]).min()),
+            passed=each.passed,
+            rider_on=rider_on,
+        )
+
+    def _sort_contacts(self) -> str | None:
+        """Note what touches each object. Returns the first contact that is a collision."""
+        contact, objects, collision = self._plant.data.contact, self._objects, None
+        for each in objects.values():
+            each.arms, each.held_by, each.rests_on = set(), set(), set()
+        closed = contact.dist <= 0
+        # A normal points from the first geom to the second.
+        normals = zip(map(tuple, contact.geom[closed].tolist()), contact.frame[closed, 2].tolist(), strict=True)
+        for geoms, upward in dict(normals).items():
+            first, second = self._owners[geoms[0]], self._owners[geoms[1]]
+            if rider := self._riders.get(first) or self._riders.get(second):
+                rider.rider_fell |= TABLE in (first, second)
+            elif first in objects and second in objects:
+                if abs(upward) > BEARING:
+                    lower, upper = (first, second) if upward > 0 else (second, first)
+                    objects[upper].rests_on.add(lower)
+            elif not self._bears(*geoms) and not self._bears(*reversed(geoms)) and self._movable & {first, second}:
+                collision = collision or "collision: {} touched {}".format(*(self._names[geom] for geom in geoms))
+        return collision
+
+    def _bears(self, geom: int, other: int) -> bool:
+        """Whether `geom` is the table's or an arm's, and `other` an object's. If so, note it."""
+        owner, each = self._owners[geom], self._objects.get(self._owners[other])
+        if each is None or not (owner == TABLE or owner in self._sides):
+            return False
+        (each.rests_on if owner == TABLE else each.arms).add(owner)
+        if self._of_tool[geom]:
+            each.held_by.add(owner)
+        return True
+
+    def _follow_objects(self) -> str | None:
+        data, dropped = self._plant.data, None
+        sinking = {TABLE: 0.0} | {body: each.sinking for body, each in self._objects.items()}
+        for body, each in self._objects.items():
+            height, each.sinking = data.xpos[body, 2], -data.qvel[each.dof + 2]
+            if each.arms or each.rests_on:
+                each.supported_at = height
+            if each.rests_on:
+                each.sole_holders.clear()
+            elif len(each.arms) == 1:
+                each.sole_holders |= each.arms
+                each.passed |= len(each.sole_holders) > 1
+            struck = any(sinking[body] - sinking[below] > MAX_LANDING_SPEED for below in each.rests_on)
+            if struck or height < each.supported_at - MAX_FALL:
+                dropped = dropped or f"{failures.DROPPED}: the {each.name} fell"
+        return dropped

@@ -1,25 +1,28 @@
 """The simulated arms and objects, stepped a tick at a time. It stands where the hardware would."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import mujoco
 import numpy as np
 
 from prism_core.observation import ArmState
 from prism_core.pose import Floats, Pose
-from prism_core.robot.robot import SIDES
 from prism_core.robot.tools import GripperCommand, GripperState, GripperStatus, Tool
 from prism_core.settings.shapes import Obstacle
 from prism_core.spline import TICK
+from prism_planner.scene.arm_spec import FINGERS
 from prism_planner.scene.scene import Scene
-from prism_planner.scene.spec import FINGERS, Physics, arm_addresses, place_fingers, plant_model
+from prism_planner.scene.spec import arm_addresses, place_fingers
+from prism_planner.world.model import Physics, plant_model, rider_name
+from prism_planner.world.servos import POSITION_GAIN
 
-POSITION_GAIN = 40.0  # 1/s; a UR controller servoes to the integral of its velocity command
 STALL_TICKS = 15  # after which closing fingers that do not move have met something
 SHUT = 0.001  # m of opening
 BACKLASH = 0.0002  # m at each finger
+STACKED = 0.002  # m; an object that starts higher than this above the table may stand on another
 
 
 class Gripper:
@@ -35,6 +38,7 @@ class Gripper:
 
     @property
     def state(self) -> GripperState:
+        """What it reports."""
         return GripperState(self._status, self._positions[0].item() + self._positions[1].item())
 
     def control(self, command: GripperCommand) -> tuple[float, float, float]:
@@ -60,65 +64,74 @@ class Plant:
     """The plant's model and data.
 
     Attributes:
-        scene: With the payload at its true size.
-        commanded: (12,) where the commands sent so far lead, including those still on their way.
+        scene: With the objects at their true sizes.
+        commanded: (joints,) where the commands sent so far lead, including those still on their way.
+        grippers: By the index of each arm that has one.
         origins: Where each obstacle that has a velocity is at time zero. Changing one moves it.
     """
 
     def __init__(
-        self, scene: Scene, obstacles: Sequence[Obstacle], physics: Physics, angles: Floats, start: Pose
+        self, scene: Scene, obstacles: Sequence[Obstacle], physics: Physics, angles: Floats, starts: Mapping[str, Pose]
     ) -> None:
-        self.scene = scene = replace(scene, payload=scene.payload.scaled(physics.scale))
+        robot, scales = scene.robot, np.broadcast_to(physics.scale, len(scene.objects))
+        stacked = {name for name, start in starts.items() if scene.height(start, name) > STACKED}
+        true = {name: body.scaled(scale) for (name, body), scale in zip(scene.objects.items(), scales, strict=True)}
+        self.scene = scene = replace(scene, objects=true)
         self.model = model = plant_model(scene, obstacles, physics)
         self.data = data = mujoco.MjData(model)
-        self._positions, self._velocities = map(np.array, arm_addresses(model))
+        self._positions, self._velocities = map(np.array, arm_addresses(model, robot))
         self.commanded = np.array(angles)
-        at_rest = POSITION_GAIN * self.commanded.reshape(2, 6)
-        self._on_their_way = [deque([at_rest[arm]] * delay) for arm, delay in enumerate(physics.delays)]
+        at_rest = POSITION_GAIN * self.commanded
+        self._on_their_way = [
+            (joints, deque([at_rest[joints]] * delay))
+            for joints, delay in zip(robot.slices, physics.delays, strict=True)
+        ]
         self._moving = [(model.body(f"obstacle/{each.name}").mocapid[0], each) for each in obstacles if each.velocity]
         self.origins = {each.name: np.array(each.xyz) for _, each in self._moving}
         self.grippers = {
-            arm: Gripper(tool, [data.joint(f"{SIDES[arm]}_{each}") for each in FINGERS])
+            arm: Gripper(tool, [data.joint(f"{robot.sides[arm]}_{each}") for each in FINGERS])
             for arm, tool in enumerate(scene.tools.each)
             if tool.has_fingers
         }
         data.qpos[self._positions] = angles
         for arm, gripper in self.grippers.items():
-            place_fingers(model, data.qpos, SIDES[arm], gripper.tool, gripper.tool.fingers.stroke)
-        start = start.shifted((0, 0, -scene.height(start)))
-        data.joint("payload").qpos = *start.position, *start.wxyz
-        if scene.payload.rider:
-            rider = start @ scene.payload.rider.pose
-            data.joint("rider").qpos = *rider.position, *rider.wxyz
+            place_fingers(model, data.qpos, robot.sides[arm], gripper.tool, gripper.tool.fingers.stroke)
+        placed: list[str] = []
+        for name in sorted(starts, key=lambda name: scene.height(starts[name], name)):
+            self._set_down(name, starts[name], placed if name in stacked else [])
+            placed.append(name)
         mujoco.mj_forward(model, data)
 
     @property
     def angles(self) -> Floats:
+        """(joints,) rad."""
         return self.data.qpos[self._positions]
 
     @property
     def velocity(self) -> Floats:
+        """(joints,) rad/s."""
         return self.data.qvel[self._velocities]
 
     def step(self, command: Floats, grippers: Sequence[GripperCommand]) -> None:
-        """Send 12 joint velocities, and run for one tick."""
+        """Send joint velocities (joints,) in rad/s and a command for each arm's gripper, and run for one tick."""
         data, sent = self.data, command + POSITION_GAIN * self.commanded
-        left, right = self._on_their_way
-        left.append(sent[:6])
-        right.append(sent[6:])
-        ctrl = data.ctrl
-        ctrl[:6], ctrl[6:12] = left.popleft(), right.popleft()
-        ctrl[:12] -= POSITION_GAIN * self.angles
-        ctrl[12:] = [each for arm, gripper in self.grippers.items() for each in gripper.control(grippers[arm])]
+        ctrl, count = data.ctrl, len(sent)
+        for joints, queue in self._on_their_way:
+            queue.append(sent[joints])
+            ctrl[joints] = queue.popleft()
+        ctrl[:count] -= POSITION_GAIN * self.angles
+        ctrl[count:] = [each for arm, gripper in self.grippers.items() for each in gripper.control(grippers[arm])]
         self.commanded += TICK * command
         for index, obstacle in self._moving:
             data.mocap_pos[index] = self.origins[obstacle.name] + data.time * np.array(obstacle.velocity)
         mujoco.mj_step(self.model, data)
 
     def arms(self) -> ArmState:
+        """The arms' true state."""
+        arms = len(self.scene.robot.arms)
         # MuJoCo's sensors give what the wrist puts on the tool, and a UR reports the opposite.
-        wrenches = -self.data.sensordata.reshape(2, 6)
-        grippers = tuple(self.grippers[arm].state if arm in self.grippers else GripperState() for arm in range(2))
+        wrenches = -self.data.sensordata.reshape(arms, -1)
+        grippers = tuple(self.grippers[arm].state if arm in self.grippers else GripperState() for arm in range(arms))
         return ArmState(self.angles, self.velocity, wrenches, grippers)
 
     def state(self) -> Floats:
@@ -128,6 +141,26 @@ class Plant:
         return state
 
     def pose(self, name: str) -> Pose:
-        """The true pose of `payload` or of an obstacle."""
-        body = self.data.body(name if name == "payload" else f"obstacle/{name}")
+        """The true pose of an object or an obstacle."""
+        body = self.data.body(name if name in self.scene.objects else f"obstacle/{name}")
         return Pose(body.xpos.copy(), body.xmat.reshape(3, 3).copy())
+
+    def _set_down(self, name: str, start: Pose, below: Sequence[str]) -> None:
+        """Lower an object, at its true size, onto the table, a fixture or one of the objects `below`."""
+        if below:  # from well above, since whatever it stands on may be larger than declared
+            start = start.shifted((0, 0, self.scene.height(start, name)))
+        self._put(name, start)
+        for _ in range(50 if below else 1):  # a drop by the least gap passes through nothing
+            drop = min([self.scene.height(start, name), *(max(self._gap(name, other), 0) for other in below)])
+            self._put(name, start := start.shifted((0, 0, -drop)))
+        if rider := self.scene.objects[name].rider:
+            self._put(rider_name(self.scene, name), start @ rider.pose)
+
+    def _put(self, joint: str, pose: Pose) -> None:
+        self.data.joint(joint).qpos = *pose.position, *pose.wxyz
+        mujoco.mj_kinematics(self.model, self.data)
+
+    def _gap(self, first: str, second: str) -> float:
+        """Between two objects, m, or 1 if they are further apart."""
+        geoms = (np.flatnonzero(self.model.geom_bodyid == self.model.body(name).id) for name in (first, second))
+        return min(mujoco.mj_geomDistance(self.model, self.data, a, b, 1, None) for a, b in product(*geoms))

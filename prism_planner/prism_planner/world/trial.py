@@ -1,6 +1,7 @@
 """One seeded episode on the plant's side: the plant, its sensors, its goal, and the verdict."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +11,20 @@ from prism_core.limits import RATES, Limits
 from prism_core.observation import ArmState
 from prism_core.pose import Floats, Pose
 from prism_core.robot.tools import GripperCommand
-from prism_core.safety.supervisor import WATCH_TICKS
+from prism_core.safety.supervisor import WATCH_TICKS, Supervisor
 from prism_core.solids import Solids
 from prism_core.spline import TICK
 from prism_planner.guide.reachability import Reachability
+from prism_planner.scene.scene import Layout
 from prism_planner.tasks.jobs import Job
-from prism_planner.tasks.task import Layout, Task
+from prism_planner.tasks.task import Task
 from prism_planner.user_code import blamed
 from prism_planner.world import disturbances
 from prism_planner.world.judge import Judge
 from prism_planner.world.plant import Plant
 
 START_SPREAD = 0.1  # rad on every joint
+START_GAP = 0.005  # m that the arms start clear of everything
 HOLD_TICKS = 250  # for which success must last
 WARM_UP_TICKS = 50  # at rest before the episode, so that poses have arrived and contacts have settled
 
@@ -47,22 +50,29 @@ class Trial:
         settings, rough = task.settings, task.settings.conditions == "rough"
         self._task, self._home, self._limits = task, home, Limits.of(settings)
         physics_rng, start_rng, sensor_rng, goal_rng = (np.random.default_rng([seed, k]) for k in range(1, 5))
-        physics = disturbances.draw_physics(task.scene.payload, rough, physics_rng)
-        self.plant = Plant(task.scene, layout.obstacles, physics, self._start(layout, survey, start_rng), layout.start)
+        physics = disturbances.draw_physics(task.scene, rough, physics_rng)
+        angles = self._start(layout, survey, start_rng)
+        self.plant = Plant(task.scene, layout.obstacles, physics, angles, layout.starts)
         self.plant.data.time = -WARM_UP_TICKS * TICK
         self.judge = Judge(self.plant)
-        self.object_names = ["payload", *(each.name for each in layout.obstacles if settings.tracks(each))]
+        self.object_names = settings.tracked(task.scene.objects, layout.obstacles)
         self.sensors = disturbances.Sensors(self.plant, self.object_names, rough, sensor_rng)
-        self.goal, self._next_goal = layout.goal, disturbances.moved_goal(task, layout, goal_rng) if rough else None
+        moves = rough and not task.needs_more_arms
+        self.goal, self._next_goal = layout.goal, disturbances.moved_goal(task, layout, goal_rng) if moves else None
         self._goal_delay = goal_rng.uniform(*disturbances.GOAL_MOVE_DELAY)
-        self._commands: deque[Floats] = deque([np.zeros(12)] * 2, maxlen=WATCH_TICKS + 2)
+        self._commands: deque[Floats] = deque([np.zeros_like(angles)] * 2, maxlen=WATCH_TICKS + 2)
         self._checks = self._checks_over = 0
         self._job: Job | None = None
         self.verdict: Verdict | None = None
         self.given_goal: Pose | None = None
         self.tick, self.limit_use = -WARM_UP_TICKS, np.zeros(3)
         while self.tick < 0:
-            self.step(np.zeros(12), (GripperCommand.KEEP, GripperCommand.KEEP))
+            self.step(np.zeros_like(angles), (GripperCommand.KEEP,) * len(task.scene.robot.arms))
+
+    @property
+    def time(self) -> float:
+        """Since the episode began, s."""
+        return self.tick * TICK
 
     @property
     def time_over_limits(self) -> float:
@@ -74,8 +84,24 @@ class Trial:
         self._job, self._began, self._unmet, self.verdict = job, self.tick, self.tick, None
 
     def fail(self, failure: str) -> None:
+        """Make this the verdict, unless there is one already or no job has begun."""
         if self._job and not self.verdict:
             self.verdict = Verdict(failure, (self.tick - self._began) * TICK)
+
+    def advance(self, supervisor: Supervisor, on_tick: Callable[[Floats], None] | None = None) -> None:
+        """Run WATCH_TICKS of a supervisor's commands and let it watch the arms. `on_tick` follows each command."""
+        for _ in range(WATCH_TICKS):
+            command = supervisor.command()
+            self.step(command, supervisor.grippers)
+            if on_tick:
+                on_tick(command)
+        supervisor.watch(self.arms)
+        self.heed(supervisor)
+
+    def heed(self, supervisor: Supervisor) -> None:
+        """Fail if the supervisor has stopped the arms."""
+        if supervisor.fault:
+            self.fail(f"supervisor fault: {supervisor.fault}")
 
     def step(self, command: Floats, grippers: tuple[GripperCommand, ...], judged: bool = True) -> None:
         """One tick. A caller whose commands do not come one a tick passes them to `judge_commands` itself."""
@@ -94,10 +120,10 @@ class Trial:
     def _sense(self) -> None:
         self.arms: ArmState = self.sensors.arms(self.plant.arms())
         for name in self.object_names:
-            self.sensors.see(self.tick * TICK, name, self.plant.pose(name))
+            self.sensors.see(self.time, name, self.plant.pose(name))
 
     def judge_commands(self, commands: Floats) -> None:
-        """Three or more (ticks, 12) in a row."""
+        """Check three or more commands in a row, (ticks, joints) in rad/s, against the limits."""
         use = self._limits.use(commands)
         self.limit_use = np.maximum(self.limit_use, use)
         self._checks_over, self._checks = self._checks_over + (use.max() > 1), self._checks + 1
@@ -112,7 +138,7 @@ class Trial:
     def _check_success(self, job: Job) -> None:
         truth = self.judge.truth(self.given_goal or self.goal)
         met = job.succeeded(truth, self._home)
-        if self._next_goal and self.judge.airborne:
+        if self._next_goal and truth.first.held_by and not truth.first.on_table:
             self._goal_delay -= WATCH_TICKS * TICK
             if self._goal_delay <= 0 or met:  # a quick arrival does not escape the move
                 self.goal, self._next_goal, met = self._next_goal, None, False
@@ -126,11 +152,10 @@ class Trial:
 
     def _start(self, layout: Layout, survey: Reachability, rng: np.random.Generator) -> Floats:
         """Home, ± 0.1 rad on every joint: the first draw that is within the position limits and touches nothing."""
-        draws = self._home + rng.uniform(-START_SPREAD, START_SPREAD, (64, 12))
+        draws = self._home + rng.uniform(-START_SPREAD, START_SPREAD, (64, len(self._home)))
         draws = np.clip(draws, self._limits.lower, self._limits.upper)
-        gaps = survey.gaps(draws, layout.start, Solids.of(layout.obstacles))
-        of_arms = gaps._replace(payload_obstacles=gaps.payload.min(axis=(1, 2)))
-        clear = of_arms.forbidden().min(axis=1) > 0.005
+        clear = survey.least_gap(draws, layout.starts, Solids.of(layout.obstacles)) > START_GAP
         if not clear.any():
-            raise InputError("in the home pose, the arms touch something: see cell.left.home and cell.right.home")
+            keys = " and ".join(f"cell.{side}.home" for side in self._task.scene.robot.sides)
+            raise InputError(f"in the home pose, the arms touch something: see {keys}")
         return draws[clear.argmax()]
