@@ -200,8 +200,6 @@ class PlannerSettings(Section):
 
 
 class _StoredAsRpy(Section):
-    rpy_deg: Angles = (0, 0, 0)
-
     @model_validator(mode="before")
     @classmethod
     def _any_rotation(cls, given: Any) -> Any:
@@ -212,6 +210,7 @@ class Frame(_StoredAsRpy):
     """Where another frame lies in the cell's."""
 
     xyz: Vector = (0, 0, 0)
+    rpy_deg: Angles = (0, 0, 0)
 
     @property
     def pose(self) -> Pose:
@@ -224,6 +223,7 @@ class PoseSource(_StoredAsRpy):
 
     topic: Annotated[str, matching(TOPIC, "a ROS topic, such as /tracker/pose")] | None = None
     offset: tuple[Offset, Offset, Offset] = (0, 0, 0)
+    rpy_deg: Angles = (0, 0, 0)
     position_only: bool = False
     max_age_s: Annotated[Number, within(0.005, 10, "seconds")] = 0.15
     own_clock: bool = False

@@ -8,15 +8,17 @@ from pydantic import model_validator
 from prism_core.pose import Pose
 from prism_core.settings.quantities import Length, Number, Vector, within
 from prism_core.settings.rotations import Orientation
-from prism_core.settings.schema import matching
+from prism_core.settings.schema import Section, matching
 
 Speed = Annotated[Number, within(-5, 5, "m/s")]
 
 
-class Placement(Orientation):
-    """A pose: the position `xyz`, and a rotation."""
-
+class _Position(Section):
     xyz: Vector
+
+
+class Placement(Orientation, _Position):  # in this order `xyz` is dumped first, as the keys of stored journals have it
+    """A pose: the position `xyz`, and a rotation."""
 
     @property
     def pose(self) -> Pose:
