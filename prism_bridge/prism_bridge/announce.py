@@ -8,5 +8,6 @@ from prism_core import ros_names
 
 
 def announce(node: Node, hardware: str) -> None:
+    """Publish the hardware's name, latched."""
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     node.create_publisher(String, ros_names.HARDWARE, latched).publish(String(data=hardware))

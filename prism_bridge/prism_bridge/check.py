@@ -9,19 +9,19 @@ from rclpy.node import Node
 
 from prism_bridge.hardware import HardwareDriver
 from prism_core import process
-from prism_core.equipment import Outfit
+from prism_core.equipment import Requirements
 from prism_core.errors import InputError
 from prism_core.safety import commissioning
 from prism_core.safety.supervisor import Supervisor
 
-DISCOVERY = 1.0  # s
+LISTENING = 1.0  # s in which other nodes are found
 
 
-def rehearse_arming(outfit: Outfit, stated: dict[str, Any], hardware: str) -> list[str]:
+def rehearse_arming(requirements: Requirements, stated: dict[str, Any], hardware: str) -> list[str]:
     """Raises InputError with the reason for which arming would be refused. Returns what the bridge would warn of."""
-    settings, equipment = commissioning.settings_for(hardware, stated), outfit.equipment
+    settings, equipment = commissioning.settings_for(hardware, stated), requirements.equipment
     commissioning.refuse_unproven(settings)
-    if hardware in commissioning.REAL and (refusal := commissioning.unstated(stated, outfit.payload_keys)):
+    if hardware in commissioning.REAL and (refusal := commissioning.unstated(stated, requirements.required_keys)):
         raise InputError(refusal)
     process.keep_discovery_on_this_host()
     rclpy.init(args=[])
@@ -30,7 +30,7 @@ def rehearse_arming(outfit: Outfit, stated: dict[str, Any], hardware: str) -> li
         executor.add_node(node)
         driver = HardwareDriver(node, settings, equipment, hardware)
         try:
-            deadline = time.monotonic() + DISCOVERY
+            deadline = time.monotonic() + LISTENING
             while time.monotonic() < deadline:
                 executor.spin_once(timeout_sec=0.05)
             if refusal := driver.prepare(Supervisor(settings, equipment.tools), only_checking=True):
@@ -39,4 +39,4 @@ def rehearse_arming(outfit: Outfit, stated: dict[str, Any], hardware: str) -> li
             driver.close()
     finally:
         rclpy.try_shutdown()
-    return commissioning.notes(hardware, stated, outfit.payload_keys)
+    return commissioning.notes(hardware, stated, requirements.required_keys)

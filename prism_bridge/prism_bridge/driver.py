@@ -32,7 +32,7 @@ class Driver(Protocol):
         """Bring supervisor and arms up to date with each other. Called before and after each change to it."""
 
     def deliver(self, plan: Plan) -> str | None:
-        """Pass on a plan that the supervisor has found sound."""
+        """Pass on a plan that the supervisor has accepted."""
 
     def prepare(self, supervisor: Supervisor) -> str | None:
         """Get ready to be armed, without moving an arm."""
@@ -46,4 +46,5 @@ class Driver(Protocol):
     def health(self) -> dict[str, str]:
         """For /diagnostics."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End its connections. The arms are at rest by now."""

@@ -11,28 +11,36 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 
-from prism_bridge.arms.fleet import Fleet
+from prism_bridge.arms.processes import ArmProcesses
 from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.pose import Floats
 from prism_core.robot.tools import PALM, Tools
 from prism_core.settings import Settings
 
-STILL, DISTINCT = 0.001, 0.15  # rad: what a resting joint may wander, and how far one must have moved for a new pose
+WANDER, DISTINCT = 0.001, 0.15  # rad: what a resting joint may wander, and how far one must have moved for a new pose
 SETTLE, AVERAGE = 0.3, 0.5  # s at rest: for the tracker to catch up, and then over which its poses are averaged
 SILENCE = 10.0  # s
 
 
-class Watcher:
-    def __init__(self, node: Node, fleet: Fleet, settings: Settings) -> None:
-        self._node, self._fleet, self._settings, self._executor = node, fleet, settings, SingleThreadedExecutor()
+class GuidedPoses:
+    """Reads the arms' joints and a marker's poses."""
+
+    def __init__(self, node: Node, processes: ArmProcesses, settings: Settings) -> None:
+        self._node, self._processes, self._settings, self._executor = (
+            node,
+            processes,
+            settings,
+            SingleThreadedExecutor(),
+        )
         self._executor.add_node(node)
 
     def rests(self, arm: int, topic: str, say: Callable[[str], None]) -> Generator[tuple[Floats, Floats]]:
-        """Joint angles (6,), and the marker's position (3,) in the cell's frame, each time that the arm rests anew.
+        """Joint angles (joints,), and the marker's position (3,) in the cell's frame, each time that the arm rests anew.
 
         The pose in which it first stands does not count: the marker may not be on it yet.
         """
+        repeats_mean_lost = all(source.repeats_mean_lost for source in self._settings.objects.values())
         messages: list[PoseStamped] = []
         subscription = self._node.create_subscription(PoseStamped, topic, messages.append, qos_profile_sensor_data)
         taken = [resting := self._angles(arm)]
@@ -46,14 +54,14 @@ class Watcher:
                 heard = now if len(messages) > count else heard
                 if now - heard > SILENCE:
                     raise InputError(f"nothing comes on {topic}: name the marker's topic with --marker")
-                if abs(angles - resting).max() > STILL:
+                if abs(angles - resting).max() > WANDER:
                     resting, since = angles, now
                 if now - since < SETTLE or abs(angles - np.array(taken)).max(axis=1).min() < DISTINCT:
                     messages.clear()
                 elif now - since > SETTLE + AVERAGE and len(messages) >= 3:
                     seen = [ros_names.read_stamped_pose(each, self._settings, True).position for each in messages]
                     taken.append(angles)
-                    if np.ptp(seen, axis=0).any() or not self._settings.pose_source("payload").repeats_mean_lost:
+                    if np.ptp(seen, axis=0).any() or not repeats_mean_lost:
                         yield angles, np.median(seen, axis=0)
                     else:
                         say("the tracker repeats one pose, so it has lost the marker here: go on to another pose")
@@ -61,22 +69,23 @@ class Watcher:
             self._node.destroy_subscription(subscription)
 
     def _angles(self, arm: int) -> Floats:
-        self._fleet.tend()
-        while (state := self._fleet.state(self._fleet.board.now())) is None:
-            if trouble := self._fleet.connected():
+        self._processes.maintain()
+        while (state := self._processes.state(self._processes.memory.now())) is None:
+            if trouble := self._processes.connected():
                 raise InputError(trouble)
-        return state.position[6 * arm : 6 * arm + 6]
+        return state.position[self._settings.cell.robot.slices[arm]]
 
 
 @contextmanager
-def watching(settings: Settings, hardware: str) -> Iterator[Watcher]:
-    fleet = None
+def watching(settings: Settings, hardware: str) -> Iterator[GuidedPoses]:
+    """Connect to the arms for reading only, and disconnect afterwards."""
+    processes = None
     process.keep_discovery_on_this_host()
     rclpy.init(args=[], signal_handler_options=rclpy.SignalHandlerOptions.NO)
     try:
-        fleet = Fleet(settings, Tools((PALM, PALM), grip=False), hardware, pace=1.0)
-        yield Watcher(Node("prism_calibrate"), fleet, settings)
+        processes = ArmProcesses(settings, Tools((PALM,) * len(settings.cell.arms), grip=False), hardware, pace=1.0)
+        yield GuidedPoses(Node("prism_calibrate"), processes, settings)
     finally:
-        if fleet:
-            fleet.close()
+        if processes:
+            processes.close()
         rclpy.try_shutdown()

@@ -4,7 +4,7 @@ from rclpy.node import Node
 
 from prism_bridge.announce import announce
 from prism_bridge.hardware import HARDWARE, HardwareDriver
-from prism_bridge.outfit import outfit_for
+from prism_bridge.requirements import requirements_for
 from prism_bridge.server import Bridge, serve
 from prism_core import ros_names
 from prism_core.errors import InputError
@@ -13,6 +13,7 @@ from prism_core.settings.schema import unknown
 
 
 def build(node: Node) -> Bridge:
+    """From the node's parameters. Raises InputError for settings that these arms cannot run."""
     hardware, (task, stated) = ros_names.parameter(node, "hardware", ""), ros_names.task_and_stated(node)
     if hardware not in HARDWARE:
         raise InputError(unknown("hardware", hardware, HARDWARE))
@@ -23,18 +24,19 @@ def build(node: Node) -> Bridge:
     pace = ros_names.real_time_factor(node)
     if pace != 1 and hardware != "emulated":
         raise InputError("real_time_factor is set, but these arms run on the real clock")
-    outfit = outfit_for(task, settings)
-    refusal = commissioning.unstated(stated, outfit.payload_keys)
-    driver = HardwareDriver(node, settings, outfit.equipment, hardware, pace)
-    bridge = Bridge(node, settings, outfit.equipment.tools, driver, refusal=None if driver.simulated else refusal)
+    requirements = requirements_for(task, settings)
+    refusal = commissioning.unstated(stated, requirements.required_keys)
+    driver = HardwareDriver(node, settings, requirements.equipment, hardware, pace)
+    bridge = Bridge(node, settings, requirements.equipment.tools, driver, refusal=None if driver.simulated else refusal)
     announce(node, hardware)
-    for note in commissioning.notes(hardware, stated, outfit.payload_keys):
+    for note in commissioning.notes(hardware, stated, requirements.required_keys):
         node.get_logger().warning(note)
     node.get_logger().info(f"driving by `{hardware}`; nothing moves before {ros_names.ARM}")
     return bridge
 
 
 def main() -> None:
+    """Run the node until it is told to end."""
     serve("prism_bridge", build)
 
 

@@ -1,6 +1,7 @@
 """What arming and `prism check` ask of the cell as ROS shows it."""
 
 import time
+from collections.abc import Sequence
 
 from geometry_msgs.msg import PoseStamped
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
@@ -14,41 +15,45 @@ from prism_core.pose import Pose
 from prism_core.pose_stream import PoseStream
 from prism_core.settings import Settings
 
-OWN_CLOCK = "If that is only the tracker's clock, set objects.payload.own_clock"
 
-
-class Lookout:
+class PoseListener:
     """Listens only when asked, on a node of its own, so that the bridge's loop does not pay for these topics."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._node = Node("prism_lookout", use_global_arguments=False)
-        self._stream = PoseStream(settings, "payload", time.time())
-        self._executor = SingleThreadedExecutor()
+    def __init__(self, settings: Settings, names: Sequence[str]) -> None:
+        self._node, self._executor = Node("prism_pose_listener", use_global_arguments=False), SingleThreadedExecutor()
         self._executor.add_node(self._node)
-        self._topic, self._poses = ros_names.pose_topic(settings, "payload"), list[PoseStamped]()
-        self._node.create_subscription(PoseStamped, self._topic, self._poses.append, qos_profile_sensor_data)
+        self._streams = {name: PoseStream(settings, name, time.time()) for name in names}
+        self._topics = {name: ros_names.pose_topic(settings, name) for name in names}
+        self._messages = {name: list[PoseStamped]() for name in names}
+        for name, topic in self._topics.items():
+            self._node.create_subscription(PoseStamped, topic, self._messages[name].append, qos_profile_sensor_data)
 
-    def payload(self, patience: float) -> Pose:
-        """Raises InputError unless a fresh, usable pose comes."""
-        max_age, deadline = self._stream.source.max_age_s, time.monotonic() + patience
-        trouble = "no pose of the payload comes"
+    def fresh(self, patience: float) -> dict[str, Pose]:
+        """Each object's pose, by name. Raises InputError unless a fresh, usable one comes within `patience` seconds."""
+        return {name: self._fresh(name, time.monotonic() + patience) for name in self._streams}
+
+    def _fresh(self, name: str, deadline: float) -> Pose:
+        stream, messages, trouble = self._streams[name], self._messages[name], f"no pose of `{name}` comes"
         process.spin_until_idle(self._executor, TimeoutException)
-        self._stream.resynchronise()
-        self._poses.clear()  # these have waited since before the question
+        stream.resynchronise()
+        messages.clear()  # these have waited since before the question
         while time.monotonic() < deadline:
             self._executor.spin_once(timeout_sec=0.01)
-            if self._poses:
-                self._stream.take(self._poses.pop(), time.time())
+            if messages:
+                stream.take(messages.pop(), time.time())
                 try:
-                    seen = self._stream.newest()
+                    seen = stream.newest()
                 except InputError as error:
                     trouble = str(error)
                     continue
                 assert seen
-                if (age := time.time() - seen.time) <= max_age:
+                if (age := time.time() - seen.time) <= stream.source.max_age_s:
                     return seen.pose
-                trouble = f"the payload's pose is stamped {age:.2f} s ago. {OWN_CLOCK}"
-        raise InputError(f"{self._topic}: {trouble}")
+                trouble = (
+                    f"the pose of `{name}` is stamped {age:.2f} s ago. "
+                    f"If that is only the tracker's clock, set objects.{name}.own_clock"
+                )
+        raise InputError(f"{self._topics[name]}: {trouble}")
 
 
 class JointPublishers:

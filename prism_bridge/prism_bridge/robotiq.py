@@ -28,6 +28,7 @@ class Registers:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
     def get(self, name: str) -> int:
+        """One register's value."""
         answer = self._ask(f"GET {name}")
         echoed, _, value = answer.partition(" ")
         if echoed != name or not value.isdigit():  # question marks, in an emergency stop
@@ -35,6 +36,7 @@ class Registers:
         return int(value)
 
     def set(self, values: str) -> None:
+        """Write registers, given as names and values in turn."""
         if (answer := self._ask(f"SET {values}")) != "ack":
             raise ValueError(f"it answers {answer!r:.40} to SET {values}")
 
@@ -72,7 +74,7 @@ class Robotiq:
             self._commands.append(OPEN if command == GripperCommand.OPEN else SHUT)
 
     def activate(self) -> Future[None]:
-        """Sweep the fingers, unless it is active and sound. Once the future is done, `trouble` tells the outcome."""
+        """Sweep the fingers, unless it is active and free of faults. Once the future is done, `trouble` tells the outcome."""
         self._activations.append(future := Future[None]())
         return future
 

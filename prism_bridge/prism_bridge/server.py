@@ -21,7 +21,6 @@ from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.observation import ArmState
 from prism_core.plan import Plan
-from prism_core.robot.robot import SIDES
 from prism_core.robot.tools import GripperCommand, Tools
 from prism_core.safety.supervisor import NOT_ARMED, Supervisor
 from prism_core.settings import Settings
@@ -44,13 +43,16 @@ class Bridge:
         # A token that no recording can hold: no replayed plan is ever taken.
         self.supervisor = Supervisor(settings, tools, 1 + secrets.randbits(48), lenient)
         self._grippers_unread = any(tool.has_fingers for tool in tools.each)
-        self._planners, self._names = 0, settings.cell.joint_names
+        self._planners, self._names = 0, list(settings.cell.joint_names)
+        self._sides, self._plan_joints = settings.cell.sides, settings.cell.robot.joint_names
         self._state = BridgeState(simulated=driver.simulated)
         self._published: Plan | None = None
         self._states = node.create_publisher(BridgeState, ros_names.BRIDGE_STATE, 10)
         joints = ros_names.JOINT_STATES if driver.publishes_joints else ros_names.RELAYED_JOINTS
         self._joints = node.create_publisher(JointState, joints, 10)
-        self._wrenches = [node.create_publisher(WrenchStamped, topic, 10) for topic in ros_names.WRENCHES]
+        self._wrenches = [
+            node.create_publisher(WrenchStamped, topic, 10) for topic in ros_names.wrench_topics(settings)
+        ]
         node.create_subscription(JointVelocityPlan, ros_names.PLAN, self._on_plan, 4)
         node.create_subscription(String, ros_names.FAULT, lambda message: self.stop(message.data[:500] or "a fault"), 4)
         self._diagnostics = node.create_publisher(DiagnosticArray, ros_names.DIAGNOSTICS, 1)
@@ -61,6 +63,7 @@ class Bridge:
         node.create_service(Trigger, ros_names.ACTIVATE, self._on_activate)
 
     def advance(self) -> None:
+        """One cycle: read the arms, let the supervisor watch them, and publish their state."""
         supervisor, state = self.supervisor, self._state
         arms, stamp = self.driver.advance(supervisor)
         if arms:
@@ -75,7 +78,8 @@ class Bridge:
         if supervisor.fault and not state.fault and self._published:
             self.node.get_logger().error(f"stopped: {supervisor.fault}")
         if supervisor.plan is not self._published:
-            self._published, state.plan = supervisor.plan, JointVelocityPlan(**supervisor.plan.message_fields())
+            self._published = supervisor.plan
+            state.plan = JointVelocityPlan(**supervisor.plan.message_fields(self._plan_joints))
         state.tick, state.fault, state.at_rest = supervisor.tick, supervisor.fault or "", supervisor.at_rest
         if not self._grippers_unread:  # the message cannot say "unknown". /diagnostics tells what is amiss
             self._states.publish(state)
@@ -94,17 +98,19 @@ class Bridge:
         return refusal
 
     def stop(self, reason: str) -> None:
+        """Brake the arms now, and latch."""
         self.driver.follow(self.supervisor)
         self.supervisor.stop(reason)
         self.driver.follow(self.supervisor)
 
     def _publish_arms(self, arms: ArmState, header: Header) -> None:
-        self._state.grippers = [GripperState(status=int(each.status), opening=each.opening) for each in arms.grippers]
+        for index, (status, opening) in enumerate(arms.grippers):  # the message has two, however many arms there are
+            self._state.grippers[index] = GripperState(status=int(status), opening=opening)
         self._grippers_unread = False
         position, velocity = arms.position.tolist(), arms.velocity.tolist()
         self._joints.publish(JointState(header=header, name=self._names, position=position, velocity=velocity))
-        for side, publisher, wrench in zip(SIDES, self._wrenches, arms.wrenches.reshape(2, 2, 3).tolist(), strict=True):
-            force, torque = (Vector3(x=x, y=y, z=z) for x, y, z in wrench)
+        for side, publisher, wrench in zip(self._sides, self._wrenches, arms.wrenches.tolist(), strict=True):
+            force, torque = (Vector3(x=x, y=y, z=z) for x, y, z in (wrench[:3], wrench[3:]))
             in_flange = Header(stamp=header.stamp, frame_id=f"{side}_tool0")
             publisher.publish(WrenchStamped(header=in_flange, wrench=Wrench(force=force, torque=torque)))
 
@@ -124,7 +130,7 @@ class Bridge:
     def _on_plan(self, message: JointVelocityPlan) -> None:
         self.driver.follow(self.supervisor)
         try:
-            refusal = self.supervisor.submit(Plan.from_message(message), self.driver.deliver)
+            refusal = self.supervisor.submit(Plan.from_message(message, self._plan_joints), self.driver.deliver)
         except InputError as error:
             refusal = str(error)
             self.supervisor.finish(f"a plan was refused: {refusal}")
@@ -153,16 +159,16 @@ class Bridge:
         return response
 
     def _on_gripper(self, request: SetGripper.Request, response: SetGripper.Response) -> SetGripper.Response:
-        if request.side not in SIDES:
-            response.message = f"expected the side 'left' or 'right', received {request.side!r:.40}"
-        elif not self.supervisor.tools.each[SIDES.index(request.side)].has_fingers:
+        if request.side not in self._sides:
+            response.message = f"expected the side {' or '.join(map(repr, self._sides))}, received {request.side!r:.40}"
+        elif not self.supervisor.tools.each[self._sides.index(request.side)].has_fingers:
             response.message = f"the {request.side} arm carries a palm, not a gripper"
         elif not self.supervisor.at_rest:
             response.message = "the arms are moving: stop them first"
         else:
             self.supervisor.leave_grippers()
             command = GripperCommand.OPEN if request.open else GripperCommand.CLOSE
-            refusal = self.driver.grip(SIDES.index(request.side), command)
+            refusal = self.driver.grip(self._sides.index(request.side), command)
             response.success, response.message = not refusal, refusal or ("opening" if request.open else "closing")
         return response
 

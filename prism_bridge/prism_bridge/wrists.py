@@ -10,7 +10,7 @@ import numpy as np
 
 from prism_core.observation import ArmState
 from prism_core.pose import Floats
-from prism_core.robot.kinematics import Chain
+from prism_core.robot.robot import Robot
 from prism_core.robot.tools import Tools
 
 PRESSING = 5.0  # N on a palm that holds something
@@ -20,8 +20,8 @@ SAMPLES = 15  # readings in a mean, taken with the arms at rest
 class Wrists:
     """What to add to each sensor's reading. It is also kept in a file, for a bridge that starts while the arms hold."""
 
-    def __init__(self, chain: Chain, tools: Tools, cell_name: str) -> None:
-        self._chain, self._tools = chain, tools
+    def __init__(self, robot: Robot, tools: Tools, cell_name: str) -> None:
+        self._robot, self._tools = robot, tools
         self._file = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "prism" / cell_name
         self._offsets: Floats | None = None
         self._due: Floats | None = None
@@ -33,11 +33,12 @@ class Wrists:
         return self._due is not None
 
     def corrected(self, read: ArmState) -> ArmState:
+        """The state with the offsets added to its wrenches."""
         return read if self._offsets is None else replace(read, wrenches=read.wrenches + self._offsets)
 
     def pressing(self, arms: ArmState) -> bool:
-        """Whether both tools press on something."""
-        flanges = self._chain.flange(arms.position.reshape(2, 6))
+        """Whether all tools press on something."""
+        flanges = self._robot.flanges(arms.position)
         return bool((-self._tools.contact_force(flanges, arms.wrenches[:, :3])[:, 2] > PRESSING).all())
 
     def note_rest(self, arms: ArmState) -> None:
@@ -46,16 +47,16 @@ class Wrists:
             self._pressed.append(arms.wrenches)
 
     def recall(self, read: ArmState) -> None:
-        """The payload is in the air, at a tool. Makes up for a zeroing that this bridge has not brought about."""
+        """An object is in the air, at a tool. Makes up for a zeroing that this bridge has not brought about."""
         if self._offsets is None:
             with suppress(OSError, ValueError):
-                self._offsets = np.loadtxt(self._file).reshape(2, 6)
+                self._offsets = np.loadtxt(self._file).reshape(read.wrenches.shape)
         if self._pressed and not self._tools.grip and not self.pressing(self.corrected(read)):
             self._offsets = np.mean(self._pressed, axis=0) - read.wrenches
 
     def expect_zeroing(self, arms: ArmState, touching: np.ndarray) -> None:
-        """Each arm that is `touching` (2,) is then to read as in `arms`, and any other its tool's weight alone."""
-        weight = self._tools.weight(self._chain.flange(arms.position.reshape(2, 6)))
+        """Each arm that is `touching` (arms,) is then to read as in `arms`, and any other its tool's weight alone."""
+        weight = self._tools.weight(self._robot.flanges(arms.position))
         self._due = np.where(touching[:, None], arms.wrenches, np.pad(weight, ((0, 0), (0, 3))))
         self._pressed.clear()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from prism_bridge.guided_poses import watching
 from prism_bridge.hardware import HARDWARE
 from prism_core.base_fit import fit_base
 from prism_core.errors import InputError
-from prism_core.robot.robot import SIDES
 from prism_core.settings import Settings
 from prism_core.settings.schema import unknown
 
@@ -21,19 +20,21 @@ from prism_core.settings.schema import unknown
 def calibrate(
     settings: Settings, hardware: str, topics: Sequence[str], poses: int, say: Callable[..., None]
 ) -> dict[str, Any]:
-    """For each side: the `base` as settings give it, and how well it fits. `topics` are the two markers'."""
+    """For each side: the `base` as settings give it, and how well it fits. `topics`: one marker's, or one an arm."""
     if hardware not in HARDWARE:
         raise InputError(unknown("hardware", hardware, HARDWARE))
-    found = {}
+    sides, found = settings.cell.sides, {}
+    if len(topics) not in (1, len(sides)):
+        raise InputError(f"--marker: expected one topic, or one for each arm, received {len(topics)}")
     with watching(settings, hardware) as watcher:
-        for arm, (side, topic) in enumerate(zip(SIDES, topics, strict=True)):
+        for arm, (side, topic) in enumerate(zip(sides, cycle(topics))):
             rests = []
             with closing(watcher.rests(arm, topic, partial(say, f"{side} arm:"))) as each_rest:
                 for rest in islice(each_rest, poses):
                     rests.append(rest)
                     say(f"{side} arm:", f"pose {len(rests)} of {poses} taken")
             try:
-                fit = fit_base(settings.cell.arms[arm].origins, *map(np.array, zip(*rests, strict=True)))
+                fit = fit_base(settings.cell.arms[arm].actual, *map(np.array, zip(*rests, strict=True)))
             except InputError as error:
                 raise InputError(f"the {side} arm: {error}") from None
             # With fewer decimals, an angle could by chance read as a part of π, which the settings refuse.
@@ -55,6 +56,7 @@ def calibrate(
 
 
 def as_settings(found: dict[str, Any]) -> dict[str, Any]:
+    """What `calibrate` found, as a settings file's content."""
     return {"cell": {side: {"base": each["base"]} for side, each in found.items()}}
 
 
@@ -67,6 +69,7 @@ def check_result(settings: Settings, found: dict[str, Any]) -> None:
 
 
 def describe(found: dict[str, Any]) -> str:
+    """What `calibrate` found, a line an arm."""
     line = (
         "{side}: moved by {moved_mm} mm and {turned_deg}°; residual {residual_mm} mm, uncertainty {uncertainty_mm} mm"
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from plans import HOME, continuing
-from prism_bridge.arms.board import NO_STOP, Board
+from prism_bridge.arms.shared_memory import NO_STOP, SharedMemory
 from prism_bridge.arms.follower import Follower
 from prism_core.limits import PLAN_SHARE, Limits
 from prism_core.plan import Plan
@@ -48,14 +48,14 @@ def test_two_processes_brake_in_step_from_the_same_stop_tick():
 
 
 def test_a_retreat_reaches_the_arms_through_the_board_unless_an_arm_has_called_an_earlier_stop():
-    plan, board = continuing(REST, 0), Board()
-    board.stop_at(10**6, 100)
-    assert board.stop == (10**6, 100)
-    board.call_stop(0, "trouble")
-    assert board.stop[1] == 0
+    plan, memory = continuing(REST, 0), SharedMemory()
+    memory.stop_at(10**6, 100)
+    assert memory.stop == (10**6, 100)
+    memory.call_stop(0, "trouble")
+    assert memory.stop[1] == 0
 
-    board.forget_stops()
-    board.stop_at(350, 100)
+    memory.forget_stops()
+    memory.stop_at(350, 100)
     follower = Follower(LIMITS, STOP_LIMITS, plan, slice(0, 12))
-    commands = [each for tick in range(2000) if (each := follower.command(tick, *board.stop)) is not None]
+    commands = [each for tick in range(2000) if (each := follower.command(tick, *memory.stop)) is not None]
     assert HOME + TICK * np.sum(commands, axis=0) == pytest.approx(plan.position(250 * TICK), abs=1e-4)

@@ -12,7 +12,7 @@ import pytest
 from plans import HOME
 from prism_bridge import robotiq
 from prism_bridge.arms import polyscope
-from prism_bridge.arms.link import LinkError
+from prism_bridge.arms.interface import HardwareError
 from prism_bringup.emulator.controller import Controller
 from prism_bringup.emulator.gripper import GripperRegisters
 from prism_bringup.emulator.host import PORTS, Host
@@ -142,5 +142,5 @@ def test_a_controller_that_cannot_be_driven_is_named(rig, monkeypatch, version, 
     with rig.lock:
         rig.host.controller.version = version
         rig.host.switch_off(off)
-    with pytest.raises(LinkError, match=reason):
+    with pytest.raises(HardwareError, match=reason):
         polyscope.check(ADDRESS, polyscope.version_of(ADDRESS))

@@ -1,4 +1,4 @@
-"""The life of an arm process. The bridge node starts it with the descriptors of the board and of a pipe."""
+"""The life of an arm process. The bridge node starts it with the descriptors of shared memory and a pipe."""
 
 import gc
 import os
@@ -6,40 +6,39 @@ import signal
 import sys
 from multiprocessing.connection import Connection
 
-from prism_bridge.arms.board import Board
-from prism_bridge.arms.link import Link
-from prism_bridge.arms.stream import DEADMAN, Order, Stream, describe
-from prism_core.limits import Limits
+from prism_bridge.arms.interface import HardwareInterface
+from prism_bridge.arms.shared_memory import SharedMemory
+from prism_bridge.arms.stream import DEADMAN, Setup, Stream
 
 
-def connect(order: Order) -> Link:
-    if order.address is None:
-        from prism_bridge.arms.ros2_control import Ros2ControlLink
+def connect(setup: Setup) -> HardwareInterface:
+    """Only the library that is needed gets loaded."""
+    if setup.address is None:
+        from prism_bridge.arms.ros2_control import Ros2ControlInterface
 
-        return Ros2ControlLink(order.settings)
-    from prism_bridge.arms.rtde import RtdeLink
+        return Ros2ControlInterface(setup.settings)
+    from prism_bridge.arms.rtde import RtdeInterface
 
-    acceleration = Limits.for_stopping(order.settings).rates[1].max()
-    return RtdeLink(
-        order.address, order.settings.cell.arms[order.arms[0]], order.settings.bridge.timeout_s, acceleration
-    )
+    return RtdeInterface(setup.address, setup.settings, setup.arms[0])
 
 
 def main() -> None:
+    """Serve until the first stop, leave the arms at rest, and end."""
     signal.alarm(DEADMAN)
-    board, bridge = Board(int(sys.argv[1])), Connection(int(sys.argv[2]))
-    order, link = bridge.recv(), None
-    signal.signal(signal.SIGTERM, lambda *_: board.call_stop(order.arms[0], "an arm process was told to end"))
+    bridge, hardware = Connection(int(sys.argv[2])), None
+    setup: Setup = bridge.recv()
+    memory = SharedMemory([arm.joints for arm in setup.settings.cell.robot.arms], int(sys.argv[1]))
+    signal.signal(signal.SIGTERM, lambda *_: memory.call_stop(setup.arms[0], "an arm process was told to end"))
     try:
-        link = connect(order)
+        hardware = connect(setup)
         gc.freeze()
-        Stream(order, link, board, bridge).run()
+        Stream(setup, hardware, memory, bridge).run()
     except Exception as error:  # ur_rtde raises whatever its C++ throws
-        board.call_stop(order.arms[0], describe(order.arms, error))
+        memory.call_stop(setup.arms[0], setup.describe(error))
     try:
         signal.alarm(2)
-        if link:
-            link.release()
+        if hardware:
+            hardware.release()
     finally:
         os._exit(0)  # the client's destructors may block for minutes
 

@@ -31,6 +31,7 @@ class Follower:
         self._braking: tuple[int, Floats] | None = None
 
     def follow(self, plan: Plan) -> None:
+        """Take up the running plan's successor."""
         self.plan = plan
 
     def measure(self, seconds: float, position: Floats, velocity: Floats) -> None:

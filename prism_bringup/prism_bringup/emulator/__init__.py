@@ -1,1 +1,1 @@
-"""Two UR controllers and their grippers, speaking the wire protocols over a MuJoCo plant."""
+"""UR controllers and their grippers, speaking the wire protocols over a MuJoCo plant."""

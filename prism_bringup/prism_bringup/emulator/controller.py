@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from prism_core.pose import Floats, Pose
-from prism_core.robot.kinematics import NOMINAL, Chain
+from prism_bridge.arms.polyscope import controller_chain
+from prism_core.pose import Floats
+from prism_core.robot.model import Model
 from prism_core.robot.tools import GRAVITY
 from prism_core.spline import TICK
 
@@ -19,7 +20,6 @@ NORMAL, PROTECTIVE_STOP, SAFEGUARD_STOP, EMERGENCY_STOP = 1, 3, 5, 7
 SAFETY_BITS = {NORMAL: 1, PROTECTIVE_STOP: 1 << 2, SAFEGUARD_STOP: 1 << 4, EMERGENCY_STOP: 1 << 6 | 1 << 7}
 STOP_DECELERATION = 8.0  # rad/s² of the leading joint when the program ends or pauses; an estimate
 DASHBOARD_DELAY = 0.15  # s until the dashboard stops a running program; an estimate
-BASE_LINK = Pose.at(yaw=np.pi)
 VERSION = (5, 12, 0, 0)
 TCP_OFFSET = (0.0, 0.0, 0.15, 0.0, 0.0, 0.0)
 
@@ -33,8 +33,9 @@ class Controller:
         payload_error: By how much the pendant's payload is heavier than the tool, kg.
     """
 
-    def __init__(self, origins: Pose = NOMINAL, tool_mass: float = 0.0) -> None:
-        self._chain, self._tool_mass = Chain(BASE_LINK, origins), tool_mass
+    def __init__(self, model: Model, tool_mass: float = 0.0) -> None:
+        self._chain, self._tool_mass = controller_chain(model), tool_mass
+        self._top_speeds = np.array([link.velocity for link in model.links])
         self.version, self.payload_error = VERSION, 0.0
         self.program, self.safety, self.slider, self.remote = STOPPED, NORMAL, 1.0, True
         self.inputs_in_use, self.kinematics_error, self.clock = False, 0.0, 1000.0
@@ -54,6 +55,7 @@ class Controller:
             self.commanded, self._zero = [(0.0,) * 6] * 2, self._wrench
 
     def stop_program(self) -> None:
+        """The arm then brakes."""
         self.program, self._target, self._stop_in = STOPPED, np.zeros(6), np.inf
 
     def stop_from_dashboard(self) -> None:
@@ -68,6 +70,7 @@ class Controller:
         self.program, self.safety = PAUSED if self.program == PLAYING else self.program, safety
 
     def resume(self) -> None:
+        """Only once no safety stop stands."""
         if self.program == PAUSED and self.safety == NORMAL:
             self.program, self._fed = PLAYING, 0.0
 
@@ -93,11 +96,12 @@ class Controller:
         return self.velocity
 
     def measure(self, angles: Floats, speeds: Floats) -> None:
+        """Take in the plant's joints: (6,) rad and rad/s."""
         self._angles, self._speeds = angles, speeds
 
     def measure_tool(self, wrench: Floats) -> None:
         """From the contact wrench in the flange's frame. The controller reports along the axes of its own base."""
-        flange = self._chain.flange(self._angles)
+        flange = self._chain.forward(self._angles)
         self._wrench = wrench = wrench - np.concatenate([self.payload_error * GRAVITY @ flange.rotation, np.zeros(3)])
         position = flange.apply(np.array(TCP_OFFSET[:3])) + self.kinematics_error
         self._tool = {
@@ -132,7 +136,8 @@ class Controller:
             return
         self._handshake = READY if command in (NO_COMMAND, SPEED_J) else DONE
         if command == SPEED_J:
-            self._target, self._acceleration = np.array(arguments[:6]), arguments[6]
+            target, self._acceleration = np.array(arguments[:6]), arguments[6]
+            self._target = target / max(1, (abs(target) / self._top_speeds).max())
             self.commanded.append(arguments[:6])
         elif command == SPEED_STOP:
             self._target, self._acceleration = np.zeros(6), arguments[0]

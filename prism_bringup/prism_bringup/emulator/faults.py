@@ -8,9 +8,8 @@ from geometry_msgs.msg import PoseStamped
 from prism_bringup.emulator import controller as ur
 from prism_bringup.emulator.host import PORTS, Host
 from prism_bringup.emulator.operator import Operator
-from prism_bringup.stage import Stage
+from prism_bringup.sim_world import SimWorld
 from prism_core.errors import InputError
-from prism_core.robot.robot import SIDES
 from prism_core.settings.schema import unknown
 
 PUSH = 150.0  # N
@@ -44,19 +43,19 @@ def _run_other_program(controller: ur.Controller) -> None:
     controller.stop_program()
 
 
-def inject(text: str, hosts: list[Host], stage: Stage, operator: Operator) -> None:
+def inject(text: str, hosts: list[Host], world: SimWorld, operator: Operator) -> None:
     """Raises InputError for a line that names no fault."""
-    faults: dict[str, Callable[[], object]] = {"clear": partial(_clear, hosts, stage)}
+    faults: dict[str, Callable[[], object]] = {"clear": partial(_clear, hosts, world)}
     for how in ("stale", "jump", "high", "nan", "frame"):
-        faults[f"pose {how}"] = partial(setattr, stage, "spoil", partial(_spoil_pose, how))
-    faults["pose frozen"] = partial(setattr, stage, "spoil", partial(_repeat_pose, []))
-    for side, host in zip(SIDES, hosts, strict=True):
-        controller, tool = host.controller, stage.trial.plant.data.body(f"{side}_tool")
+        faults[f"pose {how}"] = partial(setattr, world, "spoil", partial(_spoil_pose, how))
+    faults["pose frozen"] = partial(setattr, world, "spoil", partial(_repeat_pose, []))
+    for arm, (side, host) in enumerate(zip(world.task.scene.robot.sides, hosts, strict=True)):
+        controller, tool = host.controller, world.trial.plant.data.body(f"{side}_tool")
         faults |= {
             f"{side} protective_stop": partial(controller.pause, ur.PROTECTIVE_STOP),
             f"{side} safeguard_stop": partial(controller.pause, ur.SAFEGUARD_STOP),
             f"{side} emergency_stop": partial(controller.pause, ur.EMERGENCY_STOP),
-            f"{side} guide": partial(operator.guide, SIDES.index(side)),
+            f"{side} guide": partial(operator.guide, arm),
             f"{side} pause": controller.pause,
             f"{side} resume": controller.resume,
             f"{side} slider": partial(setattr, controller, "slider", 0.9),
@@ -82,9 +81,9 @@ def inject(text: str, hosts: list[Host], stage: Stage, operator: Operator) -> No
     faults[name]()
 
 
-def _clear(hosts: list[Host], stage: Stage) -> None:
+def _clear(hosts: list[Host], world: SimWorld) -> None:
     """Like an operator who lifts each stop: a program that is still paused then goes on."""
-    stage.spoil, stage.trial.plant.data.xfrc_applied[:] = lambda message: message, 0
+    world.spoil, world.trial.plant.data.xfrc_applied[:] = lambda message: message, 0
     for host in hosts:
         controller, host.stalled = host.controller, False
         controller.safety, controller.slider, controller.remote = ur.NORMAL, 1.0, True

@@ -24,10 +24,11 @@ class GripperRegisters:
     def lose_power(self) -> None:
         """For a moment. The fingers lock, so what they hold stays held."""
         self._written = dict.fromkeys(("ACT", "GTO", "POS", "SPE", "FOR"), 0)
-        self._seen, self._stage, self._command = dict(self._written), RESET, GripperCommand.KEEP
+        self._seen, self._world, self._command = dict(self._written), RESET, GripperCommand.KEEP
         self._fault = 0
 
     def overload(self) -> None:
+        """Raise the fault of an overcurrent."""
         self._fault = OVERCURRENT
 
     def command(self) -> GripperCommand:
@@ -38,6 +39,7 @@ class GripperRegisters:
         return self._command
 
     def answer(self, request: str, powered: bool) -> str:
+        """To one line of GET or SET. Without power, every value is a question mark."""
         verb, *words = request.split() or [""]
         if verb == "GET" and words:
             return f"{words[0]} {self._values().get(words[0], 0) if powered else '?'}\n"
@@ -48,22 +50,22 @@ class GripperRegisters:
     def _exchange(self) -> None:
         self._seen, status = dict(self._written), self._fingers.state.status
         if not self._seen["ACT"]:
-            self._stage, self._command, self._fault = RESET, GripperCommand.KEEP, 0
-        elif self._stage == RESET:
-            self._stage, self._command = ACTIVATING, GripperCommand.CLOSE
-        elif self._stage == ACTIVATING and status in (GripperStatus.EMPTY, GripperStatus.HOLDING):
+            self._world, self._command, self._fault = RESET, GripperCommand.KEEP, 0
+        elif self._world == RESET:
+            self._world, self._command = ACTIVATING, GripperCommand.CLOSE
+        elif self._world == ACTIVATING and status in (GripperStatus.EMPTY, GripperStatus.HOLDING):
             self._command = GripperCommand.OPEN
-        elif self._stage == ACTIVATING and (status, self._command) == (GripperStatus.OPEN, GripperCommand.OPEN):
-            self._stage = ACTIVE
-        if self._stage == ACTIVE and self._seen["GTO"] and not self._fault:
+        elif self._world == ACTIVATING and (status, self._command) == (GripperStatus.OPEN, GripperCommand.OPEN):
+            self._world = ACTIVE
+        if self._world == ACTIVE and self._seen["GTO"] and not self._fault:
             self._command = GripperCommand.CLOSE if self._seen["POS"] > 127 else GripperCommand.OPEN
 
     def _values(self) -> dict[str, int]:
         (status, opening), model, going = self._fingers.state, self._fingers.tool.fingers, self._seen["GTO"]
         return self._seen | {
-            "STA": self._stage,
+            "STA": self._world,
             "PRE": self._seen["POS"],
             "POS": round(model.shut * min(1, max(0, 1 - opening / model.stroke))),
-            "OBJ": OBJECT[status] if going and self._stage == ACTIVE else 0,
-            "FLT": NOT_ACTIVATED if going and self._stage == RESET else self._fault,
+            "OBJ": OBJECT[status] if going and self._world == ACTIVE else 0,
+            "FLT": NOT_ACTIVATED if going and self._world == RESET else self._fault,
         }

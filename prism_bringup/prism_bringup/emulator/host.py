@@ -1,4 +1,4 @@
-"""One controller's sockets. Nothing here blocks, so that one thread serves both arms and steps the plant."""
+"""One controller's sockets. Nothing here blocks, so that one thread serves every arm and steps the plant."""
 
 import selectors
 import socket
@@ -39,6 +39,7 @@ class Host:
         self.switch_all_on()
 
     def switch_all_on(self) -> None:
+        """Listen on each of its ports. Raises InputError if one is taken."""
         for name in self._services.keys() - self._listeners.keys():
             try:
                 self._listeners[name] = listener = socket.create_server((self._address, PORTS[name]))
@@ -57,15 +58,18 @@ class Host:
             self._close(connection)
 
     def stream(self) -> None:
+        """Queue this tick's state for each client that has asked for it."""
         outputs = self.controller.outputs()
         for connection, session in self._sessions.items():
             self._unsent[connection] = self._unsent.get(connection, b"") + session.stream(outputs)
 
     def flush(self) -> None:
+        """Send what `stream` has queued."""
         while self._unsent:
             self._send(*self._unsent.popitem())
 
     def drop_connections(self) -> None:
+        """Close every connection. It goes on listening."""
         for connection in list(self._sessions):
             self._close(connection)
 

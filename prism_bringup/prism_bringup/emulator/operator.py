@@ -4,7 +4,7 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 
-from prism_bringup.stage import Stage, stamped
+from prism_bringup.sim_world import SimWorld, stamped
 from prism_core.pose import Floats, Pose
 from prism_core.pose_stream import in_trackers_frame
 from prism_core.robot.robot import SIDES
@@ -18,29 +18,33 @@ SPEED, GAIN = 1.5, 12.0  # rad/s, and 1/s
 
 
 class Operator:
-    def __init__(self, node: Node, stage: Stage) -> None:
-        self._stage, self._plant, self._rng = stage, stage.trial.plant, np.random.default_rng(stage.task.settings.seed)
-        self._first = self._plant.commanded.reshape(2, 6).copy()
+    """Moves arms as in freedrive, and publishes the markers."""
+
+    def __init__(self, node: Node, world: SimWorld) -> None:
+        self._world, self._plant, self._rng = world, world.trial.plant, np.random.default_rng(world.task.settings.seed)
+        self._robot, self._first = world.task.scene.robot, self._plant.commanded.copy()
         self._targets: dict[int, Floats] = {}
-        self._markers = [node.create_publisher(PoseStamped, topic, 10) for topic in MARKERS]
+        self._markers = [node.create_publisher(PoseStamped, topic, 10) for topic in MARKERS[: len(self._robot.arms)]]
 
     def guide(self, arm: int) -> None:
         """Take this arm to another pose."""
-        self._targets[arm] = self._first[arm] + self._rng.uniform(*REACH)
+        self._targets[arm] = self._first[self._robot.slices[arm]] + self._rng.uniform(*REACH)
 
     def push(self) -> Floats:
-        """(12,) joint velocities for this tick."""
-        velocity = np.zeros((2, 6))
+        """(joints,) velocities for this tick, rad/s."""
+        velocity = np.zeros(self._robot.joints)
         for arm, target in list(self._targets.items()):
-            velocity[arm] = np.clip(GAIN * (target - self._plant.commanded[6 * arm : 6 * arm + 6]), -SPEED, SPEED)
-            if abs(velocity[arm]).max() < 1e-3:
+            part = self._robot.slices[arm]
+            velocity[part] = np.clip(GAIN * (target - self._plant.commanded[part]), -SPEED, SPEED)
+            if abs(velocity[part]).max() < 1e-3:
                 del self._targets[arm]
-        return velocity.ravel()
+        return velocity
 
     def publish(self, now: float) -> None:
-        for side, publisher in zip(SIDES, self._markers, strict=True):
+        """Each marker that has a listener, stamped with this ROS time."""
+        for side, publisher in zip(self._robot.sides, self._markers, strict=True):
             if publisher.get_subscription_count():
                 flange = self._plant.data.site(f"{side}_tool0")
                 position = self._rng.normal(flange.xpos + flange.xmat.reshape(3, 3) @ MARKER, NOISE)
-                frame, pose = in_trackers_frame(self._stage.task.settings, Pose.at(position))
+                frame, pose = in_trackers_frame(self._world.task.settings, Pose.at(position))
                 publisher.publish(stamped(pose, now, frame))

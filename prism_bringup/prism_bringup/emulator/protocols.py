@@ -23,10 +23,13 @@ TYPES = (
 
 
 def type_of(name: str) -> str:
+    """An RTDE variable's type, as the protocol names it."""
     return next((kind for kind, marks in TYPES if any(mark in name for mark in marks)), "DOUBLE")
 
 
 class Session:
+    """One connection. `greeting` is sent as it opens."""
+
     greeting = b""
 
     def __init__(self) -> None:
@@ -38,6 +41,7 @@ class Session:
         return "".join(self.answer(line.decode(errors="replace")) for line in lines).encode()
 
     def answer(self, line: str) -> str:
+        """The reply to one line."""
         raise NotImplementedError
 
     def stream(self, outputs: dict[str, Any]) -> bytes:
@@ -55,6 +59,7 @@ class Rtde(Session):
         self._recipes: list[tuple[list[str], struct.Struct]] = []
 
     def receive(self, data: bytes) -> bytes:
+        """The replies to each frame that is now whole."""
         self._buffer += data
         replies = b""
         while len(self._buffer) >= HEADER.size:
@@ -69,6 +74,7 @@ class Rtde(Session):
         return replies
 
     def stream(self, outputs: dict[str, Any]) -> bytes:
+        """A frame of the variables that the client has asked for, once it has started the stream."""
         if not self._started:
             return b""
         fields = (
@@ -118,6 +124,7 @@ class Dashboard(Session):
         self._controller = controller
 
     def answer(self, line: str) -> str:
+        """Act on a command, or answer a question."""
         controller, request = self._controller, line.strip()
         actions = {"stop": controller.stop_from_dashboard, "pause": controller.pause, "play": controller.resume}
         actions.get(request, str)()
@@ -141,6 +148,7 @@ class Script(Session):
         self._controller = controller
 
     def answer(self, line: str) -> str:
+        """Start the program at its last line. There is no reply."""
         if line.rstrip() == "end":
             self._controller.start_program()
         return ""
@@ -154,6 +162,7 @@ class Robotiq(Session):
         self._controller, self._registers = controller, registers
 
     def answer(self, line: str) -> str:
+        """The gripper has no power during an emergency stop."""
         return self._registers.answer(line, powered=self._controller.safety != EMERGENCY_STOP)
 
 

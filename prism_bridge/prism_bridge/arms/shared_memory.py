@@ -8,15 +8,20 @@ import mmap
 import os
 import time
 import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from prism_core.pose import Floats
 from prism_core.spline import TICK
 
 NO_STOP = 2**40
-RETREATS = 2**20  # a stop is one word, tick × this + retreat ticks, so that both arms always see the same pair
+RETREATS = 2**20  # a stop is one word, tick × this + retreat ticks, so that all arms always see the same pair
 STOP_NOTICE = 4  # ticks between calling a stop and braking, so that every process hears of it in time
 JITTER_BINS = np.geomspace(1e-5, 1, 101)  # s
+
+BRIDGE = [("pace", "f8"), ("epoch", "f8"), ("beat", "f8"), ("plan_id", "u8"), ("stop", "i8")]
 
 
 class Register:
@@ -31,12 +36,15 @@ class Register:
 
     @staticmethod
     def field(name: str, value: np.dtype) -> tuple[str, np.dtype, int]:
+        """Its entry in a structured dtype."""
         return name, np.dtype([("checksum", "u8"), ("number", "u8"), ("value", value)]), 2
 
     def read(self) -> np.ndarray:
+        """The value of the last write that was finished."""
         return self._newest()["value"]
 
     def write(self, value: object) -> None:
+        """Only one process may."""
         self._put(int(self._newest()["number"]) + 1, value)
 
     def format(self) -> None:
@@ -58,42 +66,62 @@ def _checksum(slot: np.ndarray) -> int:
     return zlib.crc32(slot.tobytes()[8:])
 
 
-STATE = np.dtype(
-    [
-        ("measured", "f8"),  # when; like every time here, on the clock of `Board.now`. Zero if never.
-        ("position", "f8", 6),
-        ("velocity", "f8", 6),
-        ("wrench", "f8", 6),  # in the flange's frame, without the tool's weight
-    ]
-)
 ARM = np.dtype(
     [
         ("beat", "f8"),  # when its process last ran
         ("stop", "i8"),
-        ("halt", "i8"),  # whether its process has called for both controllers to stop their own arms
+        ("halt", "i8"),  # whether its process has called for every controller to stop its own arm
         ("jitter", "i8", len(JITTER_BINS) + 1),  # a histogram of how far each command period was from 2 ms
-        Register.field("state", STATE),
         Register.field("trouble", np.dtype("S480")),
     ]
 )
-BOARD = np.dtype([("pace", "f8"), ("epoch", "f8"), ("beat", "f8"), ("plan_id", "u8"), ("stop", "i8"), ("arms", ARM, 2)])
 
 
-class Board:
+def _state(joints: int) -> np.dtype:
+    """`measured` is when; like every time here, on the clock of `SharedMemory.now`. It is zero if never."""
+    return np.dtype([("measured", "f8"), ("position", "f8", joints), ("velocity", "f8", joints), ("wrench", "f8", 6)])
+
+
+def _layout(joints: Sequence[int]) -> np.dtype:
+    states = [Register.field(f"state_{arm}", _state(count)) for arm, count in enumerate(joints)]
+    return np.dtype([*BRIDGE, ("arms", ARM, (len(joints),)), *states])
+
+
+class Measured(NamedTuple):
+    """The state of some arms, at one time.
+
+    Attributes:
+        ages: (arms,) since each was measured, s.
+        position, velocity: (joints,) rad, carried forward by that age, and rad/s.
+        wrenches: (arms, 6) in each flange's frame, without the tool's weight.
+    """
+
+    ages: Floats
+    position: Floats
+    velocity: Floats
+    wrenches: Floats
+
+
+class SharedMemory:
     """A shared file, seen as records.
 
     Attributes:
         bridge, arms: The node's record, and one for each arm.
-        states, troubles: For each arm, its `STATE` and why it has called a stop.
+        states, troubles: For each arm, its (measured, position, velocity, wrench), and why it has called a stop.
     """
 
-    def __init__(self, descriptor: int | None = None, pace: float = 1.0) -> None:
-        """Make a board, or open the one that a parent has passed down. Only emulators have a `pace` other than 1."""
+    def __init__(self, joints: Sequence[int], descriptor: int | None = None, pace: float = 1.0) -> None:
+        """Make it for arms with these numbers of joints, or open the one that a parent has passed down.
+
+        Only emulators have a `pace` other than 1.
+        """
+        layout = _layout(joints)
         self.descriptor = os.memfd_create("prism") if descriptor is None else descriptor
-        os.ftruncate(self.descriptor, BOARD.itemsize)
-        self.bridge = np.frombuffer(mmap.mmap(self.descriptor, BOARD.itemsize), BOARD)[0]
+        os.ftruncate(self.descriptor, layout.itemsize)
+        self.bridge = np.frombuffer(mmap.mmap(self.descriptor, layout.itemsize), layout)[0]
         self.arms = self.bridge["arms"]
-        self.states, self.troubles = ([Register(slots) for slots in self.arms[name]] for name in ("state", "trouble"))
+        self.states = [Register(self.bridge[f"state_{arm}"]) for arm in range(len(joints))]
+        self.troubles = [Register(slots) for slots in self.arms["trouble"]]
         self._arm_stops, self._arm_halts = self.arms["stop"], self.arms["halt"]
         if descriptor is None:
             self.bridge["pace"] = pace
@@ -117,6 +145,7 @@ class Board:
         return int((self.now() - self._epoch) / TICK)
 
     def time_of(self, tick: int) -> float:
+        """When a tick's command is due, on the clock of `now`."""
         return self._epoch + tick * TICK
 
     @property
@@ -126,10 +155,12 @@ class Board:
 
     @property
     def stop_tick(self) -> int:
+        """Where braking begins, or NO_STOP."""
         return self.stop[0]
 
     @property
     def halting(self) -> bool:
+        """Whether any arm's process has called a halt."""
         return any(self._arm_halts.tolist())
 
     @property
@@ -137,12 +168,18 @@ class Board:
         """Of the plan to follow, among those that the arm processes have been sent."""
         return int(self.bridge["plan_id"])
 
-    def both_states(self) -> np.ndarray:
-        """(2,) of `STATE`."""
-        return np.array([each.read() for each in self.states], STATE)
+    def measured(self, at: float, arms: Sequence[int] | None = None) -> Measured:
+        """These arms, by default all, at a time on this clock."""
+        states = [self.states[arm].read() for arm in arms or range(len(self.states))]
+        return Measured(
+            np.array([at - each["measured"] for each in states]),
+            np.concatenate([each["position"] + (at - each["measured"]) * each["velocity"] for each in states]),
+            np.concatenate([each["velocity"] for each in states]),
+            np.array([each["wrench"] for each in states]),
+        )
 
     def call_stop(self, arm: int, trouble: str) -> None:
-        """From this arm's process: have both arms brake. The first reason stays."""
+        """From this arm's process: have every arm brake. The first reason stays."""
         if not self.troubles[arm].read():
             self.troubles[arm].write(trouble.encode())
         self._arm_stops[arm] = min(self._arm_stops[arm], (self.tick + STOP_NOTICE) * RETREATS)
@@ -161,10 +198,11 @@ class Board:
 
     def forget_arm(self, arm: int) -> None:
         """Only once its process has ended."""
-        self.states[arm].write(np.zeros((), STATE))
+        self.states[arm].write(np.zeros((), self.states[arm].read().dtype))
         self.troubles[arm].write(b"")
 
     def forget_stops(self) -> None:
+        """For a new arming, before any process is engaged."""
         self.bridge["stop"] = self.arms["stop"] = NO_STOP * RETREATS
         self._arm_halts[:] = False
 

@@ -4,12 +4,14 @@ from typing import NamedTuple, Protocol
 
 from prism_core.pose import Floats
 
+FULL_SPEED = 0.995  # a speed scaling below this is a fault
 
-class LinkError(RuntimeError):
+
+class HardwareError(RuntimeError):
     """The hardware cannot be used. The message says why, for the operator."""
 
 
-class ControllerStopError(LinkError):
+class ControllerStopError(HardwareError):
     """The arm's own controller is stopping it, faster than PRISM may brake."""
 
 
@@ -22,19 +24,20 @@ class Reading(NamedTuple):
     wrench: Floats
 
 
-class Link(Protocol):
-    """Serves one arm, or both."""
+class HardwareInterface(Protocol):
+    """Serves one arm, or all."""
 
     def read(self) -> list[Reading | None]:
-        """The newest state of each of its arms. Raises LinkError once the connection is lost."""
+        """The newest state of each of its arms. Raises HardwareError once the connection is lost."""
 
     def check(self, engaged: bool) -> None:
-        """Raises LinkError if the controller is not fit to move, or has stopped taking commands."""
+        """Raises HardwareError if the controller is not fit to move, or has stopped taking commands."""
 
     def engage(self, tool_masses: list[float]) -> None:
-        """Take control, without moving. It may zero the force sensors. The masses are in kg. Raises LinkError."""
+        """Take control, without moving. It may zero the force sensors. The masses are in kg. Raises HardwareError."""
 
-    def send(self, velocity: Floats) -> None: ...
+    def send(self, velocity: Floats) -> None:
+        """One tick's command for its arms: (joints,) rad/s."""
 
     def release(self) -> None:
         """Leave the arms at rest, so that nothing can make them take up an old command. Their controllers stop them."""
