@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from prism_core.errors import InputError
 from prism_core.limits import Limits
 from prism_core.settings.sections import OPTIMIZERS
 from prism_planner import Planner
@@ -9,12 +10,16 @@ from prism_planner.guide.home import home_angles
 from prism_planner.guide.reachability import Reachability
 from prism_planner.rollout import backends
 from prism_planner.rollout.simulator import Simulator
-from prism_planner.tasks.jobs import check_weights, jobs_of
-from prism_planner.tasks.outfit import outfit_of
+from prism_planner.tasks.jobs import ERRANDS, check_weights, jobs_of
+from prism_planner.tasks.requirements import requirements_of
 from prism_planner.tasks.task import Task
 
 
-def check_settings(task: Task) -> list[str]:
+def check_settings(task: Task, job: str | None = None) -> list[str]:
+    """For the task's own work, or for another `job` in its scene, such as `home`."""
+    errand = job in ERRANDS
+    if task.needs_more_arms and not errand:
+        raise InputError(task.needs_more_arms)
     settings = task.settings
     check_weights(settings.weights, jobs_of(task))
     if task.source.endswith(".py") or settings.planner.optimizer not in OPTIMIZERS:
@@ -22,6 +27,8 @@ def check_settings(task: Task) -> list[str]:
     else:
         backends.create(Simulator(task.scene).model, settings.planner)  # it may be absent, wrong, or short of memory
     home_angles(task, task.layout(settings.seed), Reachability(task.scene, Limits.of(settings)))
+    if task.needs_more_arms:
+        return [f"the settings suit `{job}` in the scene of `{task.name}`, and the home pose is within reach"]
     return [f"the settings suit `{task.name}`, and its start, goal and home pose are within reach"]
 
 
@@ -29,12 +36,12 @@ def check_hardware(task: Task, hardware: str, stated: dict[str, Any]) -> tuple[l
     """Also returns notes on what the arms will do. `stated` is what the user wrote, with no defaults."""
     from prism_bridge.check import rehearse_arming
 
-    notes = rehearse_arming(outfit_of(task), stated, hardware)
+    notes = rehearse_arming(requirements_of(task), stated, hardware)
     controllers = "the position controllers are active"
     if hardware != "ros2_control":
-        controllers = "each arm has its own address, is in remote control, and agrees with a UR5e's kinematics"
+        controllers = "each arm has its own address, is in remote control, and agrees with its model's kinematics"
     return [
-        "both arms send their state, at full speed and with no stop",
+        "each arm sends its state, at full speed and with no stop",
         controllers,
-        "the payload's pose is fresh, and it is at rest",
+        *(f"the pose of `{name}` is fresh, and it is at rest" for name in task.scene.objects),
     ], notes

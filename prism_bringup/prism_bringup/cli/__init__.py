@@ -21,7 +21,7 @@ for command in commands:
 
 @app.callback(invoke_without_command=True)
 def root(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
-    """Plan contact-rich work for two UR5e arms, online in MuJoCo."""
+    """Plan contact-rich work for one or two arms, online in MuJoCo."""
     if version:
         print(__version__)
         raise typer.Exit
@@ -35,6 +35,7 @@ class _Stderr(logging.Handler):
 
 
 def main() -> None:
+    """Run the command. Bad input ends it with one message and status 2."""
     log = logging.getLogger("prism_planner")
     log.addHandler(_Stderr())
     log.setLevel(logging.INFO)

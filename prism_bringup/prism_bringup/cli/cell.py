@@ -12,16 +12,17 @@ from typing import Annotated
 import typer
 import yaml
 
-from prism_bringup.cli.common import Config, Json, Set, Task, deliver, needs, settings_from
+from prism_bringup.cli.common import TASK_HELP, Config, Json, Set, deliver, needs, settings_from
 from prism_core import ros_names
 from prism_core.errors import InputError
 from prism_core.safety import commissioning
+from prism_core.settings import Settings
 from prism_core.settings.sections import TOPIC
 from prism_core.settings_file import read_stated
 
 
 def check(
-    task: Task = "ball",
+    task: Annotated[str | None, typer.Argument(help=f"{TASK_HELP} By default ball, or with one arm, home.")] = None,
     hardware: Annotated[str | None, typer.Option(help="By default ur_rtde, if the settings give addresses.")] = None,
     config: Config = [],
     assignments: Set = [],
@@ -36,8 +37,9 @@ def check(
     from prism_planner.tasks.registry import load_task
 
     with redirect_stdout(sys.stderr):
-        loaded = load_task(task, settings)
-        passed, notes = checks.check_settings(loaded), list[str]()
+        job = task or ("ball" if settings.cell.right else "home")
+        loaded = load_task(job, settings)
+        passed, notes = checks.check_settings(loaded, job), list[str]()
     if hardware != "sim":
         with needs("robot"):
             of_arms, notes = checks.check_hardware(loaded, hardware, stated)
@@ -48,7 +50,7 @@ def check(
 
 def calibrate(
     marker: Annotated[
-        list[str], typer.Option(metavar="TOPIC", help="By default the payload's. Twice: left, right.")
+        list[str], typer.Option(metavar="TOPIC", help="By default the object's. Twice: left, right.")
     ] = [],
     poses: Annotated[int, typer.Option(min=5, max=100, help="For each arm.")] = 8,
     hardware: Annotated[str, typer.Option(help="ur_rtde, ros2_control or emulated.")] = "ur_rtde",
@@ -59,16 +61,16 @@ def calibrate(
 ) -> None:
     """Fit each base to the pose source, from poses that you guide the arms to by hand. It commands no motion."""
     settings = settings_from(config, assignments)
-    topics = marker or [ros_names.pose_topic(settings, "payload")]
-    if len(topics) > 2 or not all(re.fullmatch(TOPIC, topic) for topic in topics):
-        raise InputError(f"--marker: expected one or two topics, received {topics}")
+    topics = marker or [ros_names.pose_topic(settings, _marked_object(settings))]
+    if len(topics) > len(settings.cell.arms) or not all(re.fullmatch(TOPIC, topic) for topic in topics):
+        raise InputError(f"--marker: expected one topic, or one for each arm, received {topics}")
     if out.is_dir() or not os.access(out.parent, os.W_OK):
         raise InputError(f"--out: cannot write a file at {out}")
     with needs("robot"):
         from prism_bringup import calibrate
     from prism_tuning import saving
 
-    found = calibrate.calibrate(settings, hardware, (topics[0], topics[-1]), poses, partial(print, file=sys.stderr))
+    found = calibrate.calibrate(settings, hardware, topics, poses, partial(print, file=sys.stderr))
     bases = yaml.safe_dump(calibrate.as_settings(found), default_flow_style=None, sort_keys=False)
     try:
         saving.prepare_folder(out.parent, [out.name])
@@ -77,3 +79,13 @@ def calibrate(
         deliver(f"{calibrate.describe(found)}\n{bases}", json.dumps(found), as_json, [str(error)])
     calibrate.check_result(settings, found)
     deliver(f"{calibrate.describe(found)}\nGive {out} after your cell's settings.", json.dumps(found), as_json)
+
+
+def _marked_object(settings: Settings) -> str:
+    """The first object that has a pose source in the settings, or else that of the built-in tasks."""
+    obstacles = {each.name for each in settings.obstacles or ()}
+    if named := [name for name in settings.objects if name not in obstacles]:
+        return named[0]
+    from prism_planner.tasks.registry import load_task
+
+    return load_task("ball", Settings()).scene.first

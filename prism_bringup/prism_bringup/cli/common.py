@@ -40,6 +40,7 @@ RayAddress = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Run t
 
 @contextmanager
 def needs(extra: str) -> Iterator[None]:
+    """Turns a missing module into advice on which extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -50,6 +51,7 @@ def needs(extra: str) -> Iterator[None]:
 
 
 def settings_from(files: list[Path], assignments: list[str], **options: Any) -> Settings:
+    """From `--config`, then `--set`, then the `options` that were given, each a key of the settings."""
     given = [f"{key}={json.dumps(value)}" for key, value in options.items() if value is not None]
     return load_settings(files, [*assignments, *given])
 
@@ -92,6 +94,7 @@ def deliver(summary: str, in_full: str, as_json: bool, unsaved: Sequence[str] = 
 
 
 def command_line() -> str:
+    """The command that is running, to be typed again."""
     return shlex.join(["prism", *sys.argv[1:]])
 
 

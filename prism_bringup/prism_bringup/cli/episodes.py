@@ -85,8 +85,7 @@ def run(
                 out / "report.html": lambda: episode_page(episode, record),
             }
         if video:
-            model = episode.trial.plant.model
-            files[video] = lambda: filming.render(video, model, episode.trace()["qpos"], episode.scenery)
+            files[video] = lambda: filming.render(video, episode)
         unsaved = saving.write_all(files)
         if live:
             with suppress(KeyboardInterrupt):

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from prism_bringup.view.framing import Framing
 from prism_bringup.view.panel import Panel
 from prism_bringup.view.picture import Picture
 from prism_bringup.view.server import HOST, LocalServer
@@ -14,7 +15,7 @@ from prism_core.pose import Pose
 from prism_core.settings import Settings
 from prism_core.spline import PERIOD
 from prism_planner.tasks.registry import load_task
-from prism_tuning.episode import Episode
+from prism_planner.world.episode import Episode
 
 PATIENCE = 30.0  # s for a browser to come, before the episode runs unseen
 RELOAD = 3.0  # s for which a browser may be gone
@@ -37,10 +38,11 @@ class LiveView:
         server.gui.configure_theme(show_logo=False, show_share_button=False)
         server.gui.main_panel.dock_right()
         server.gui.main_panel.set_width(390)
-        centre = episode.planner.task.scene.centre
-        server.initial_camera.position = centre.apply(np.array([0.45, -1.45, 0.9]))
-        server.initial_camera.look_at = centre.apply(np.array([0, 0, 0.2]))
-        self._picture, self._panel = Picture(server.scene, episode), Panel(server.gui, episode.planner)
+        framing = Framing.of(episode.planner.task.scene.robot, episode.trial.goal)
+        server.initial_camera.position = framing.point(0.45, -1.45, 0.9)
+        server.initial_camera.look_at = framing.point(0, 0, 0.2)
+        self._picture = Picture(server.scene, episode, framing.scale)
+        self._panel = Panel(server.gui, episode.planner)
         self._goal, self._refusal, self._due, self._cycles = episode.trial.goal, "", 0.0, 0
         self._picture.show(episode)
         print(f"view: http://{HOST}:{server.get_port()}", file=sys.stderr, flush=True)
@@ -55,6 +57,7 @@ class LiveView:
         self._server.stop()
 
     def __call__(self, episode: Episode) -> None:
+        """Show the cycle, wait for real time, and take what the user has changed."""
         status, panel = episode.planner.status, self._panel
         self._cycles += 1
         panel.note_costs(episode.time)

@@ -60,13 +60,16 @@ class Panel:
         return dict(weights)
 
     def say(self, text: str) -> None:
+        """Replace the line of status."""
         self._status.content = f'<p id="status" style="margin: 0.3em 0.75em 0.7em">{html.escape(text)}</p>'
 
     def note_costs(self, time: float) -> None:
+        """Add the last cycle's costs at `time`, s. An earlier time begins the plot anew."""
         if self._history and time < self._history[-1][0]:
             self._history.clear()
         costs = self._planner.status.costs
         self._history.append([time, *(np.log10(max(costs.get(name, 0), LEAST_COST)) for name in self._names)])
 
     def plot(self) -> None:
+        """Send the costs to the browser."""
         self._plot.data = tuple(np.array(self._history).T)

@@ -8,23 +8,23 @@ import trimesh
 import viser
 
 from prism_core.pose import Floats, Pose
-from prism_tuning.episode import Episode
+from prism_planner.world.episode import Episode
 
 PLAN_COLOUR, FAN_COLOUR, GOAL_COLOUR = (25, 110, 235), (140, 185, 245), (50, 200, 80)
+TABLE_COLOUR = 235, 235, 228
 
 
 class Picture:
-    """Drawn from the plant's own model.
+    """Drawn from the plant's own model, on a table that is `scale` times the benchmark's.
 
     Attributes:
         goal, obstacles: The handles that the user drags.
     """
 
-    def __init__(self, scene: viser.SceneApi, episode: Episode) -> None:
+    def __init__(self, scene: viser.SceneApi, episode: Episode, scale: float) -> None:
         self._scene, model = scene, episode.trial.plant.model
-        scene.add_grid(
-            "/table", 2.4, 1.6, cell_size=0.1, section_size=0.5, plane_opacity=0.6, plane_color=(235, 235, 228)
-        )
+        table = 2.4 * scale, 1.6 * scale
+        scene.add_grid("/table", *table, cell_size=0.1, section_size=0.5, plane_opacity=0.6, plane_color=TABLE_COLOUR)
         self._bodies = [scene.add_frame(f"/plant/{body}", show_axes=False) for body in range(model.nbody)]
         self.goal = scene.add_transform_controls("/goal", 0.22, disable_rotations=True, depth_test=False)
         self.obstacles = {
@@ -34,19 +34,22 @@ class Picture:
         for geom in map(model.geom, range(model.ngeom)):
             if geom.type[0] != mujoco.mjtGeom.mjGEOM_PLANE:
                 self._add(f"/plant/{geom.bodyid[0]}/{geom.id}", geom, tuple(int(255 * each) for each in geom.rgba[:3]))
-            if geom.bodyid[0] == model.body("payload").id:
+            if geom.bodyid[0] == model.body(episode.planner.task.scene.first).id:
                 self._add(f"/goal/{geom.id}", geom, GOAL_COLOUR, opacity=0.3)
         self.place_handles(episode)
 
     def place_handles(self, episode: Episode) -> None:
+        """Put each handle where its goal or obstacle is."""
         self.place_goal(episode.trial.goal)
         for name, handle in self.obstacles.items():
             handle.position = episode.trial.plant.origins[name]
 
     def place_goal(self, goal: Pose) -> None:
+        """Move the goal's handle, with its ghost of the object."""
         self.goal.position, self.goal.wxyz = goal.position, goal.wxyz
 
     def show(self, episode: Episode) -> None:
+        """Draw the plant as it stands, and the tips' paths under the plan and the samples."""
         data, planner, plan = episode.trial.plant.data, episode.planner, episode.supervisor.plan
         for frame, position, wxyz in zip(self._bodies, data.xpos, data.xquat, strict=True):
             frame.position, frame.wxyz = position, wxyz

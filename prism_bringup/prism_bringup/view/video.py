@@ -5,15 +5,19 @@ import errno
 import os
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import imageio.v2 as imageio
 import imageio_ffmpeg
 import numpy as np
 
+from prism_bringup.view.framing import Framing
 from prism_core.errors import InputError
-from prism_core.pose import Floats, Pose
+from prism_core.pose import Pose
 from prism_core.spline import TICK
+
+if TYPE_CHECKING:
+    from prism_planner.world.episode import Episode
 
 FORMATS = {".mp4": (960, 544, 25), ".gif": (480, 272, 12.5)}  # width, height, frames a second
 GOAL_COLOUR = np.array([0.2, 0.8, 0.3, 0.3])
@@ -29,31 +33,29 @@ def prepare(file: Path) -> None:
         os.environ["MUJOCO_GL"] = found[0].lower()
 
 
-def render(file: Path, model: Any, qpos: Floats, scenery: list[tuple[int, Pose, Floats]]) -> bytes:
-    """What `file` should hold, from `qpos` (ticks, nq). Raises OSError if there is no room to make it.
-
-    `scenery` holds, from a tick on, the goal and where the moving obstacles are.
-    """
+def render(file: Path, episode: "Episode") -> bytes:
+    """What `file` should hold. Raises OSError if there is no room to make it."""
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder) / file.name
         try:
-            _film(draft, model, qpos, scenery)
+            _film(draft, episode)
             imageio_ffmpeg.count_frames_and_secs(draft)  # ffmpeg can fail on its last write without a word
         except (OSError, RuntimeError):
             raise OSError(errno.EIO, f"the video could not be finished in {Path(folder).parent}: is it full?") from None
         return draft.read_bytes()
 
 
-def _film(file: Path, model: Any, qpos: Floats, scenery: list[tuple[int, Pose, Floats]]) -> None:
+def _film(file: Path, episode: "Episode") -> None:
     import mujoco
 
+    model, qpos, scenery = episode.trial.plant.model, episode.trace()["qpos"], episode.scenery
+    scene = episode.planner.task.scene
     width, height, rate = FORMATS[file.suffix.lower()]
     model.vis.global_.offwidth, model.vis.global_.offheight, model.vis.quality.shadowsize = width, height, 1024
     model.vis.quality.numslices, model.vis.quality.numstacks, model.vis.headlight.ambient = 16, 8, (0.35,) * 3
-    data, camera, payload = mujoco.MjData(model), mujoco.MjvCamera(), model.body("payload").id
-    bases = [model.body(f"{side}_base_link").pos for side in ("left", "right")]
-    camera.lookat, camera.distance, camera.elevation = np.mean(bases, axis=0) + np.array([0, 0, 0.22]), 1.55, -24
-    camera.azimuth = 112 + np.degrees(np.arctan2(*(bases[1] - bases[0])[1::-1]))
+    data, camera, framing = mujoco.MjData(model), mujoco.MjvCamera(), Framing.of(scene.robot, episode.trial.goal)
+    camera.lookat, camera.distance, camera.elevation = framing.point(0, 0, 0.22), 1.55 * framing.scale, -24
+    camera.azimuth = 112 + np.degrees(np.arctan2(*framing.centre.rotation[1::-1, 0]))
     timing = {"duration": 1000 / rate, "loop": 0} if file.suffix.lower() == ".gif" else {"fps": rate}
     with mujoco.Renderer(model, height, width) as renderer, imageio.get_writer(file, **timing) as writer:
         for tick in range(0, len(qpos), round(1 / rate / TICK)):
@@ -62,7 +64,7 @@ def _film(file: Path, model: Any, qpos: Floats, scenery: list[tuple[int, Pose, F
             mujoco.mj_kinematics(model, data)
             mujoco.mj_camlight(model, data)
             renderer.update_scene(data, camera)
-            for geom in np.flatnonzero(model.geom_bodyid == payload):
+            for geom in np.flatnonzero(model.geom_bodyid == model.body(scene.first).id):
                 at = goal @ Pose.from_wxyz(model.geom_pos[geom], model.geom_quat[geom])
                 ghost, renderer.scene.ngeom = renderer.scene.geoms[renderer.scene.ngeom], renderer.scene.ngeom + 1
                 look = model.geom_type[geom], model.geom_size[geom], at.position, at.rotation.ravel(), GOAL_COLOUR
