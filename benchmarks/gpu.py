@@ -22,7 +22,7 @@ from prism_core.errors import InputError
 from prism_core.settings import Settings
 from prism_planner import Planner, runtime
 from prism_planner.rollout import agreement, backends
-from prism_planner.scene.spec import planning_model
+from prism_planner.rollout.model import planning_model
 from prism_planner.tasks.registry import TASKS, load_task
 from prism_tuning import report, results, speed
 from prism_tuning.episode import Episode

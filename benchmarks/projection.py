@@ -17,9 +17,10 @@ SAMPLES = 48
 
 def main() -> None:
     limits, rng = Limits.of(Settings()), np.random.default_rng(1000)
-    projection, anchor, origin = Projection.factorise(limits, 1), np.zeros((12, POINTS)), np.zeros(12)
+    joints = len(limits.joint_names)
+    projection, anchor, origin = Projection.factorise(limits, 1), np.zeros((joints, POINTS)), np.zeros(joints)
     solve, project = jax.jit(Projection.solve, static_argnums=(4, 5)), jax.jit(Projection.__call__)
-    smooth = rng.normal(size=(SAMPLES, 12, 3)) @ np.asarray(bumps(projection.free, 3))
+    smooth = rng.normal(size=(SAMPLES, joints, 3)) @ np.asarray(bumps(projection.free, 3))
     kinds = {"smooth, σ 0.3": 0.3 * smooth, "white, σ 1": rng.normal(size=smooth.shape)}
     print("RMS distance from OSQP, rad/s: ADMM converged | ADMM, 20 iterations | with the ratio test || speed ratio")
     for name, raw in kinds.items():

@@ -17,12 +17,15 @@ from prism_tuning.results import Result
 from prism_tuning.worker import Order, Worker
 
 
-class RayHand:
+class RayHandle:
+    """The pool's end of a worker that is a Ray actor."""
+
     def __init__(self, threads: int, gpus: int) -> None:
         actor: Any = ray.remote(Worker)
         self._actor = actor.options(num_cpus=threads, num_gpus=gpus, scheduling_strategy="SPREAD").remote(threads)
 
     def wait_until_ready(self) -> None:
+        """Raises InputError if its node has no PRISM, or another version."""
         try:
             version = ray.get(self._actor.version.remote())
         except RayActorError as error:
@@ -33,6 +36,7 @@ class RayHand:
             raise InputError(f"--ray-address: a node has PRISM {version}, and this is {__version__}")
 
     def run(self, order: Order) -> Result:
+        """One episode, with the user's files sent along. Raises WorkerDied."""
         try:
             return ray.get(self._actor.run.remote(order, order.files))
         except RayActorError:
@@ -40,7 +44,8 @@ class RayHand:
         except RayTaskError as error:
             raise error.cause from None
 
-    def dismiss(self) -> None:
+    def kill(self) -> None:
+        """End the actor at once."""
         ray.kill(self._actor)
 
 
@@ -57,7 +62,7 @@ def ray_pool(address: str, settings: PlannerSettings, workers: int | None) -> It
         gpus = int(resources.get("GPU", 0)) if settings.backend != "cpu" else 0
         if not (count := gpus or int(resources.get("CPU", 0)) // threads):
             raise InputError(f"--ray-address: the cluster has no GPU, and fewer than {threads} CPUs")
-        with Pool([partial(RayHand, threads, min(gpus, 1))] * min(count, workers or count)) as pool:
+        with Pool([partial(RayHandle, threads, min(gpus, 1))] * min(count, workers or count)) as pool:
             yield pool
     finally:
         ray.shutdown()

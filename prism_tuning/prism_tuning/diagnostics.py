@@ -15,7 +15,9 @@ from prism_core.spline import POINTS
 from prism_planner.motion.filters import Filter
 from prism_planner.motion.projection import Projection
 
-LIMITS, REST, ORIGIN = Limits.of(Settings()), np.zeros((12, POINTS)), np.zeros(12)
+LIMITS = Limits.of(Settings())  # of the paper's cell, which is the default
+JOINTS = len(LIMITS.joint_names)
+REST, ORIGIN = np.zeros((JOINTS, POINTS)), np.zeros(JOINTS)
 WITHIN = 0.99  # the share of a filter's samples that must keep to the limits
 WIDE_NOISE = 10.0  # rad/s, for the projection, whose samples all do
 FILTERS: dict[str, dict[str, Any]] = {
@@ -27,7 +29,7 @@ ITERATIONS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
 
 
 def limit_use(points: Floats) -> Floats:
-    """Each joint's peak share of any rate limit, (samples, 12)."""
+    """Each joint's peak share of any rate limit, (samples, joints)."""
     use = [abs(spline.derivative_points(points, n)).max(axis=-1) / LIMITS.rates[n] for n in range(3)]
     return np.max(use, axis=0)
 
@@ -38,7 +40,7 @@ def coverage(samples: int, seed: int) -> list[dict[str, Any]]:
     Only the projection must end at rest: a filter's jump to rest would otherwise be all that limits it.
     `radius` is the RMS velocity, rad/s, and `reach` the RMS angle at the end of the horizon, rad.
     """
-    noise = np.random.default_rng(seed).normal(size=(-(-samples // 12), 12, POINTS))
+    noise = _white_noise(samples, seed)
     drawn = {"projection": (WIDE_NOISE, np.asarray(Projection.factorise(LIMITS, 1)(WIDE_NOISE * noise, REST, ORIGIN)))}
     for name, given in FILTERS.items():
         points = Filter.design(validate(PlannerSettings, given), 1)(noise, REST, ORIGIN)[..., :-2]
@@ -60,7 +62,7 @@ def coverage(samples: int, seed: int) -> list[dict[str, Any]]:
 
 def admm_convergence(samples: int, seed: int) -> list[dict[str, float]]:
     """For white noise of 1 rad/s: how far ADMM's own result is over the limits, and from its converged result."""
-    raw = np.random.default_rng(seed).normal(size=(-(-samples // 12), 12, POINTS))
+    raw = _white_noise(samples, seed)
     projection, solve = Projection.factorise(LIMITS, 1), jax.jit(Projection.solve)
     converged, *early = (np.asarray(solve(projection, raw, REST, ORIGIN, count, 0.0)) for count in (2000, *ITERATIONS))
     return [
@@ -72,3 +74,8 @@ def admm_convergence(samples: int, seed: int) -> list[dict[str, float]]:
         }
         for count, points in zip(ITERATIONS, early, strict=True)
     ]
+
+
+def _white_noise(samples: int, seed: int) -> Floats:
+    """(plans, joints, POINTS) of 1 rad/s, in which each joint of each plan is a sample."""
+    return np.random.default_rng(seed).normal(size=(-(-samples // JOINTS), JOINTS, POINTS))

@@ -5,7 +5,7 @@ import io
 import mujoco
 import numpy as np
 
-from prism_tuning.episode import Episode
+from prism_planner.world.episode import Episode
 
 
 def plant(episode: Episode) -> bytes:

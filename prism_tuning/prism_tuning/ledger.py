@@ -73,9 +73,11 @@ class Ledger:
         return entries
 
     def append(self, name: str, entry: dict[str, Any]) -> None:
+        """Add a line to a journal. It is on disk when this returns."""
         self._add(name, json.dumps({"format": FORMAT} | entry, allow_nan=False) + "\n")
 
     def write(self, name: str, text: str) -> None:
+        """Replace a file in the folder, whole or not at all."""
         with self._resumable():
             saving.write(self.folder / name, text)
 

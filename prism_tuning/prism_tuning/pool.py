@@ -23,30 +23,32 @@ ATTEMPTS = 2
 
 
 class WorkerDied(Exception):
-    pass
+    """A worker ended before it answered."""
 
 
-class Hand(Protocol):
+class WorkerHandle(Protocol):
     """The pool's end of one worker."""
 
-    def wait_until_ready(self) -> None: ...
+    def wait_until_ready(self) -> None:
+        """Block until it can take an order."""
 
     def run(self, order: Order) -> Result:
-        """Raises WorkerDied."""
+        """One episode. Raises WorkerDied."""
 
-    def dismiss(self) -> None: ...
+    def kill(self) -> None:
+        """End it at once."""
 
 
 class Pool:
     """Use it in a `with`. A seed gives the same episode on any worker, with any number of threads."""
 
-    def __init__(self, hirers: list[Callable[[], Hand]]) -> None:
-        """Each of `hirers` starts one worker, and is called again whenever that has died."""
-        self.size, self._hands, self._closed = len(hirers), list[Hand](), False
-        self._idle = SimpleQueue[tuple[Hand, Callable[[], Hand]] | BaseException]()
+    def __init__(self, starters: list[Callable[[], WorkerHandle]]) -> None:
+        """Each of `starters` starts one worker, and is called again whenever that has died."""
+        self.size, self._handles, self._closed = len(starters), list[WorkerHandle](), False
+        self._idle = SimpleQueue[tuple[WorkerHandle, Callable[[], WorkerHandle]] | BaseException]()
         self._threads = ThreadPoolExecutor(self.size)
-        for hire in hirers:
-            self._hire(hire)
+        for start in starters:
+            self._start(start)
 
     def __enter__(self) -> Self:
         return self
@@ -55,8 +57,8 @@ class Pool:
         self._closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._idle.put(InterruptedError())
-        for hand in self._hands:
-            hand.dismiss()
+        for handle in self._handles:
+            handle.kill()
 
     def run(self, orders: Iterable[Order]) -> Iterator[Result]:
         """In the order given, each as soon as it and those before it are done."""
@@ -70,7 +72,7 @@ class Pool:
             try:
                 result = idle[0].run(order)
             except WorkerDied:
-                self._hire(idle[1])
+                self._start(idle[1])
                 continue
             except BaseException:
                 self._idle.put(idle)
@@ -79,22 +81,24 @@ class Pool:
             return result
         return crashed(order.task, order.settings.seed, f"its worker died or hung {ATTEMPTS} times")
 
-    def _hire(self, hire: Callable[[], Hand]) -> None:
+    def _start(self, start: Callable[[], WorkerHandle]) -> None:
         """No episode waits for a worker that is not ready: on a cluster that has lost a node, it may never be."""
 
-        def enlist(hand: Hand) -> None:
+        def queue_when_ready(handle: WorkerHandle) -> None:
             try:
-                hand.wait_until_ready()
-                self._idle.put((hand, hire))
+                handle.wait_until_ready()
+                self._idle.put((handle, start))
             except Exception as error:
                 self._idle.put(error)
 
         if not self._closed:
-            self._hands.append(hand := hire())
-            threading.Thread(target=enlist, args=[hand], daemon=True).start()
+            self._handles.append(handle := start())
+            threading.Thread(target=queue_when_ready, args=[handle], daemon=True).start()
 
 
-class LocalHand:
+class LocalHandle:
+    """The pool's end of a worker that is a process on this host."""
+
     def __init__(self, threads: int, gpu: str | None) -> None:
         context = multiprocessing.get_context("spawn")  # JAX does not survive a fork
         self._pipe, theirs = context.Pipe()
@@ -103,9 +107,10 @@ class LocalHand:
         theirs.close()
 
     def wait_until_ready(self) -> None:
-        pass  # the pipe holds an order meanwhile
+        """Returns at once: the pipe holds an order meanwhile."""
 
     def run(self, order: Order) -> Result:
+        """One episode. Raises WorkerDied, or the InputError that the worker met."""
         try:
             self._pipe.send(order)
             answer = self._pipe.recv()
@@ -115,7 +120,8 @@ class LocalHand:
             raise answer
         return answer
 
-    def dismiss(self) -> None:
+    def kill(self) -> None:
+        """End the process at once."""
         self._process.kill()
 
 
@@ -141,5 +147,5 @@ def local_pool(settings: PlannerSettings, workers: int | None, episodes: int) ->
         gpus = visible.split(",") if visible else [str(device.id) for device in jax.devices()]
     count = min(workers or len(gpus) or max(1, cores // (settings.threads or 1)), episodes)
     return Pool(
-        [partial(LocalHand, max(1, cores // count), gpus[n % len(gpus)] if gpus else None) for n in range(count)]
+        [partial(LocalHandle, max(1, cores // count), gpus[n % len(gpus)] if gpus else None) for n in range(count)]
     )

@@ -6,10 +6,12 @@ from typing import Any
 
 
 def as_json(value: object) -> str:
+    """Indented, and strict: a number that is not finite is an error."""
     return json.dumps(value, indent=2, allow_nan=False) + "\n"
 
 
 def describe(record: dict[str, Any]) -> str:
+    """One episode's result in a few lines."""
     outcome = "success in" if record["success"] else "FAILED after"
     use = ", ".join(f"{rate} {share:.0%}" for rate, share in record["limit_use"].items())
     lines = [
@@ -48,10 +50,12 @@ def rows_of(summaries: Sequence[dict[str, Any]], first_column: str = "Task") -> 
 
 
 def table(summaries: Sequence[dict[str, Any]]) -> str:
+    """A benchmark's summaries as Markdown."""
     return markdown(rows_of(summaries))
 
 
 def markdown(rows: list[list[str]]) -> str:
+    """A table with aligned columns. The first row holds the headings."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)

@@ -60,11 +60,14 @@ TUNED_NUMBERS = ("noise", "noise_floor", "temperature")
 
 
 def ledger_for(folder: Path, scale: Scale, settings: Settings) -> Ledger:
+    """The folder of a reproduction, which only the same scale and settings may resume."""
     definition = {"scale": asdict(scale), "settings": settings.model_dump(mode="json", exclude_defaults=True)}
     return Ledger(folder, definition, (BENCHMARKS, RESULTS, REPORT))
 
 
 class Reproduction:
+    """Tunes and benchmarks every method, and skips what the ledger already holds."""
+
     def __init__(
         self, scale: Scale, settings: Settings, ledger: Ledger, pool: Pool, show: Callable[[str, int, int], None]
     ) -> None:

@@ -32,6 +32,7 @@ def crashed(task: str, seed: int, why: str) -> Result:
 def summarise(
     job: str, seed: int, verdict: Verdict, trial: Trial, planner: Planner, cycles: Sequence[tuple[float, Status]]
 ) -> Result:
+    """A finished job's result. `cycles` holds when each planning cycle began, s, and what it did."""
     statuses = [status for _, status in cycles]
     plan_ms = [1e3 * status.plan_s for status in statuses]
     phases = groupby(cycles, key=lambda cycle: cycle[1].phase)

@@ -2,16 +2,17 @@
 
     cost = ∫ (1 + distance / 0.25 m) dt + peak force / 20 N + pose error + failure
 
-The distance is the payload's from its goal plus the nearer tip's from the payload. A failed episode is charged its
-last rate up to the time limit, so that failing early gains nothing, and then four time limits more.
+The distance is the first object's from its goal plus the nearest tip's from that object. A failed episode is charged
+its last rate up to the time limit, so that failing early gains nothing, and then four time limits more.
 """
 
 from collections import deque
 
 import numpy as np
 
-from prism_planner.tasks.task import Truth
-from prism_tuning.episode import Episode
+from prism_planner.rollout.agreement import LEVER
+from prism_planner.scene.truth import Truth
+from prism_planner.world.episode import Episode
 
 DISTANCE_UNIT, FARTHEST = 0.25, 0.75  # m
 FORCE_UNIT = 20.0  # N
@@ -35,31 +36,31 @@ class Scorer:
         self._over = False
 
     def __call__(self, episode: Episode) -> None:
+        """Charge the cycle that has just run."""
         trial, scene = episode.trial, episode.planner.task.scene
         elapsed, self._time = episode.time - self._time, episode.time
         if self._over and trial.verdict:  # braking
             return
         self._truth, self._over = (truth := trial.judge.truth(trial.goal)), trial.verdict is not None
-        self._rate = 1 + min(truth.payload.distance(truth.goal) + max(0, truth.tools_clear), FARTHEST) / DISTANCE_UNIT
+        distance = truth.first.pose.distance(truth.goal) + max(0, truth.first.tools_clear)
+        self._rate = 1 + min(distance, FARTHEST) / DISTANCE_UNIT
         self._dense += elapsed * self._rate
         if self._stall_s:
-            # A turn counts as the motion of a point 0.1 m out.
-            tips = scene.tips(truth.angles)
-            self._recent.append(
-                (self._time, np.r_[truth.payload.position, tips.position.flat, 0.1 * tips.rotation.ravel()])
-            )
+            tips, objects = scene.tips(truth.angles), [each.pose.position for each in truth.objects.values()]
+            self._recent.append((self._time, np.r_[*objects, tips.position.flat, LEVER * tips.rotation.ravel()]))
             if self._time - self._recent[0][0] >= self._stall_s:
                 if np.ptp([places for _, places in self._recent], axis=0).max() < STALLED:
                     trial.fail(f"stalled: nothing has moved for {self._stall_s:g} s")
                 self._recent.popleft()
 
     def cost(self, episode: Episode) -> float:
+        """Of the episode, once it has a verdict, s."""
         truth, verdict, task = self._truth, episode.trial.verdict, episode.planner.task
         assert truth
         assert verdict
         cost = self._dense + episode.trial.judge.peak_force / FORCE_UNIT
-        cost += POSITION_ERROR * min(truth.payload.distance(truth.goal), FARTHEST)
-        cost += ROTATION_ERROR * truth.payload.angle(truth.goal) * task.turns_payload
+        cost += POSITION_ERROR * min(truth.first.pose.distance(truth.goal), FARTHEST)
+        cost += ROTATION_ERROR * truth.first.pose.angle(truth.goal) * task.turns_payload
         if verdict.failure:
             limit = task.parameters.time_limit_s
             cost += max(0, limit - verdict.seconds) * self._rate + _failure(limit)

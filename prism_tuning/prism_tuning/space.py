@@ -49,6 +49,7 @@ class Space:
 
     @property
     def start(self) -> dict[str, float]:
+        """Each axis's value before tuning, by name."""
         return {axis.name: axis.start for axis in self.axes}
 
     def values(self, point: Floats) -> dict[str, float]:
@@ -61,6 +62,7 @@ class Space:
         return {name: max(value, self._floors.get(name, value)) for name, value in values.items()}
 
     def point(self, values: dict[str, float]) -> Floats:
+        """(axes,) where these values lie in the unit cube."""
         return (np.log([values[axis.name] for axis in self.axes]) - self._low) / (self._high - self._low)
 
     def layer(self, values: dict[str, float]) -> dict[str, Any]:
@@ -68,6 +70,7 @@ class Space:
         return reduce(merge, (nested(key, values[axis.name]) for axis in self.axes for key in axis.keys), {})
 
     def settings(self, base: Settings, values: dict[str, float]) -> Settings:
+        """`base` with these values."""
         return base.overlaid(self.layer(values))
 
 

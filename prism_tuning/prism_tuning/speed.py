@@ -20,13 +20,13 @@ from prism_core.settings.sections import PlannerSettings
 from prism_planner import Planner, runtime
 from prism_planner.optimize.problem import Problem, Progress, Sampler
 from prism_planner.rollout import backends
-from prism_tuning.episode import Episode
+from prism_planner.world.episode import Episode
 from prism_tuning.report import markdown
 
 PARTS = ("sampling", "projection", "physics", "costs", "update")
 PAPER_STEPS = 15
 PAPER = {"preset": "paper", "planner": {"optimizer": "mppi", "backend": "mjx-jax", "samples": 500}}
-WINDOW = 20  # cycles, from the moment that the payload first moves
+WINDOW = 20  # cycles, from the moment that the first object moves
 OVERRUN = 3  # a cell is left out if one step would take this many times its allowance
 
 Cycle = tuple[Observation, Plan]
@@ -63,6 +63,7 @@ def measure(
 
 
 def describe(table: dict[str, Any]) -> str:
+    """What `measure` gave, as Markdown."""
     rows = [["Back end", "Samples", "Step", *map(str.capitalize, PARTS), "Bare batch", "Step / physics", "Step / bare"]]
     for cell in table["cells"]:
         if "step" in cell:
@@ -88,11 +89,12 @@ def _cycles(task: str, settings: Settings) -> list[Cycle]:
     """Where contact makes the physics dearest."""
     planner = Planner(task, settings.overlaid({"planner": {"backend": "cpu"}}))
     episode, seen, moving = Episode(planner, settings.seed), [], 0
+    first = planner.task.scene.first
     episode.trial.begin(planner.jobs[planner.first_job])
     while moving < WINDOW and not episode.trial.verdict:
         seen.append((episode.observe(), episode.supervisor.plan))
         episode.cycle()
-        moving += bool(moving or episode.trial.plant.pose("payload").distance(planner.layout.start) > 0.01)
+        moving += bool(moving or episode.trial.plant.pose(first).distance(planner.layout.start) > 0.01)
     return seen[-WINDOW:]
 
 
@@ -168,5 +170,5 @@ class _ShortRollouts(backends.Mjx):
         super().__init__(model, settings.backend)
 
     def __call__(self, qpos: Array, qvel: Array, controls: Array) -> backends.Readings:
-        sensors, sound = super().__call__(qpos, qvel, controls[:, :PAPER_STEPS])
-        return backends.Readings(sensors[:, np.minimum(np.arange(spline.SEGMENTS), PAPER_STEPS - 1)], sound)
+        sensors, stable = super().__call__(qpos, qvel, controls[:, :PAPER_STEPS])
+        return backends.Readings(sensors[:, np.minimum(np.arange(spline.SEGMENTS), PAPER_STEPS - 1)], stable)

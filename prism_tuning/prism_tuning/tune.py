@@ -136,9 +136,11 @@ class Study:
         return values if done else [space.start, *values[1:]]
 
     def surrogate(self, trials: Sequence[Trial]) -> Surrogate:
+        """The model of the loss, fitted to these trials."""
         return Surrogate(self.points(trials), np.array([each["loss"] for each in trials]))
 
     def points(self, trials: Sequence[Trial]) -> Floats:
+        """(trials, axes) in the unit cube."""
         return np.array([self.space.point(each["values"]) for each in trials])
 
     def ranking(self, trials: Sequence[Trial]) -> list[int]:
@@ -198,10 +200,13 @@ def winner_of(finals: Sequence[Trial], risk: float) -> Trial:
 
 
 def successes(trial: Trial) -> int:
+    """How many of its episodes succeeded."""
     return sum(episode["success"] for episode in trial["episodes"])
 
 
 def verdict(outcome: Outcome) -> str:
+    """One sentence on who won the final."""
+
     def record(trial: Trial) -> str:
         return f"{successes(trial)}/{len(trial['episodes'])} successes at a cost of {np.exp(trial['loss']):.1f}"
 

@@ -40,10 +40,13 @@ class Order(NamedTuple):
 
 
 class Worker:
+    """Runs episodes on so many threads, and keeps its last few planners compiled."""
+
     def __init__(self, threads: int) -> None:
         self._threads, self._planner = threads, lru_cache(maxsize=4)(self._compile)
 
     def version(self) -> str:
+        """Of the PRISM that it runs."""
         return __version__
 
     def run(self, order: Order, files: Mapping[str, bytes]) -> Result:

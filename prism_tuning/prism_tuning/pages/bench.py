@@ -13,6 +13,7 @@ Summary = dict[str, Any]
 
 
 def bench_page(summaries: Sequence[Summary]) -> str:
+    """The HTML for each task's summary, as `results.pool` gives it."""
     page = Page("Benchmark")
     for each in summaries:
         seeds, last = [record["seed"] for record in each["results"]], each["results"][-1]

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from prism_core.limits import RATES, Limits
-from prism_core.robot.ur import JOINTS, SIDES
 from prism_core.safety.supervisor import WATCH_TICKS
 from prism_core.spline import TICK
 from prism_planner.scene.spec import arm_addresses
-from prism_tuning.episode import Episode
+from prism_planner.world.episode import Episode
 from prism_tuning.pages.page import BAD, FAINT, Page, plain_log, term_style
 from prism_tuning.report import describe
 
@@ -19,6 +18,7 @@ MOST_POINTS = 1500  # a line
 
 
 def episode_page(episode: Episode, record: dict[str, Any]) -> str:
+    """The HTML for an episode that has run, and its result's `record`."""
     headline, *details = describe(record).splitlines()
     page, trace, settings = Page(headline), episode.trace(), episode.planner.settings
     page.table([("", ""), *((line[2:14].strip(), line[14:]) for line in details)])
@@ -31,21 +31,26 @@ def episode_page(episode: Episode, record: dict[str, Any]) -> str:
                 axes.text(began, 1.02, name, transform=axes.get_xaxis_transform(), rotation=45, fontsize=8)
 
     page.heading("Joint commands against their limits")
-    rates, commands = Limits.of(settings).rates.reshape(3, 2, 6), np.pad(trace["command"], ((2, 0), (0, 0)))
+    scene, robot = episode.planner.task.scene, settings.cell.robot
+    rates, commands = robot.split(Limits.of(settings).rates), np.pad(trace["command"], ((2, 0), (0, 0)))
     every = slice(None, None, 1 + len(commands) // MOST_POINTS)
-    with page.figure("Velocity, acceleration and jerk", 3, 2, 6.5, sharex=True, sharey="row") as plots:
-        for (order, arm), axes in np.ndenumerate(plots):
-            values = np.diff(commands[:, 6 * arm : 6 * arm + 6], order, axis=0) / TICK**order
+    shape = len(RATES), len(robot.arms)
+    with page.figure("Velocity, acceleration and jerk", *shape, 7, sharex=True, sharey="row", squeeze=False) as plots:
+        for (order, index), axes in np.ndenumerate(plots):
+            arm, limits = robot.arms[index], rates[index][order]
+            values = np.diff(robot.split(commands)[index], order, axis=0) / TICK**order
             lines = axes.plot(TICK * np.arange(len(values))[every], values[every], linewidth=0.8)
-            for line, limit in zip(lines, rates[order, arm], strict=True):
+            for line, limit in zip(lines, limits, strict=True):
                 for bound in (-limit, limit):
-                    colour = line.get_color() if np.ptp(rates[order, arm]) else BAD
-                    axes.axhline(bound, color=colour, linestyle="--", linewidth=0.8)
+                    axes.axhline(
+                        bound, color=line.get_color() if np.ptp(limits) else BAD, linestyle="--", linewidth=0.8
+                    )
             mark_phases(axes, named=order == 0)
-            axes.set(
-                ylabel=f"{RATES[order]}, {UNITS[order]}" * (arm == 0), xlabel=f"{SIDES[arm]} arm, s" * (order == 2)
-            )
-        axes.figure.legend(lines, JOINTS, loc="outside lower center", ncols=6)
+            axes.set(ylabel=f"{RATES[order]}, {UNITS[order]}" * (index == 0))
+            if order == len(RATES) - 1:
+                axes.set(xlabel=f"{arm.side} arm, s")
+                joints = [link.joint.removesuffix("_joint") for link in arm.model.links]
+                axes.legend(lines, joints, loc="upper center", bbox_to_anchor=(0.5, -0.3), ncols=3)
 
     page.heading("Cost of the plan sent, by term")
     names = dict.fromkeys(name for _, status in episode.cycles for name in status.costs)
@@ -59,11 +64,11 @@ def episode_page(episode: Episode, record: dict[str, Any]) -> str:
         axes.figure.legend(loc="outside right center")
 
     page.heading("Contact force at the wrists")
-    scene, positions = episode.planner.task.scene, arm_addresses(episode.trial.plant.model)[0]
+    positions = arm_addresses(episode.trial.plant.model, robot)[0]
     flanges = scene.flanges(trace["qpos"][WATCH_TICKS - 1 :: WATCH_TICKS, positions])
     forces = np.linalg.norm(scene.tools.contact_force(flanges, np.array(episode.wrist_forces)), axis=-1)
     with page.figure("Wrist forces, as their sensors read them") as axes:
-        axes.plot(WATCH_TICKS * TICK * np.arange(len(forces)), forces, label=SIDES, linewidth=1)
+        axes.plot(WATCH_TICKS * TICK * np.arange(len(forces)), forces, label=robot.sides, linewidth=1)
         axes.axhline(settings.limits.force_n, color=BAD, linestyle="--", linewidth=0.8, label="limit")
         mark_phases(axes)
         axes.set(xlabel="s", ylabel="N")

@@ -25,13 +25,17 @@ STYLE: Any = {
 
 
 class Page:
+    """Collects blocks in the order in which they are added."""
+
     def __init__(self, title: str) -> None:
         self._title, self._blocks = title, list[tuple[str, Any]]()
 
     def heading(self, text: str) -> None:
+        """Begin a section."""
         self._blocks.append(("heading", text))
 
     def text(self, text: str) -> None:
+        """Add a paragraph. Markup in it is escaped."""
         self._blocks.append(("text", text))
 
     def table(self, rows: Sequence[Sequence[object]]) -> None:
@@ -50,6 +54,7 @@ class Page:
         self._blocks.append(("figure", (description, base64.b64encode(drawing.getvalue()).decode())))
 
     def html(self) -> str:
+        """The whole page, with its figures inlined."""
         template = jinja2.Template(Path(__file__).with_name("page.html").read_text(), autoescape=True, trim_blocks=True)
         return template.render(title=self._title, blocks=self._blocks, version=__version__)
 

@@ -12,6 +12,7 @@ PAPER_SUCCESS = {"ball": (75, 100), "tray": (45, 90), "handover": (60, 95), "box
 
 
 def coverage_rows(results: dict[str, Any]) -> list[list[str]]:
+    """The table of what each sampler can explore, headings first."""
     ours = results["coverage"][0]
     heading = [
         "Sampler",
@@ -37,6 +38,7 @@ def coverage_rows(results: dict[str, Any]) -> list[list[str]]:
 
 
 def reproduce_page(results: dict[str, Any], command: str) -> str:
+    """The HTML for what `Reproduction.run` gave."""
     page, scale = Page("The experiments of arXiv 2608.25666"), results["scale"]
     page.text(command)
 

@@ -11,6 +11,7 @@ from prism_tuning.tune import Outcome, Study, successes, verdict
 
 
 def tune_page(study: Study, outcome: Outcome, command: str) -> str:
+    """The HTML for a study's final, its convergence, and which weights matter."""
     page, trials = Page(f"Tuning {study.name}"), outcome.trials
     page.text(verdict(outcome))
     page.text(command)
