@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from prism_bridge.arms.fleet import addresses
+from prism_bridge.addresses import addresses
 from prism_bringup.urdf import urdf
 from prism_core import ros_names
 from prism_core.errors import InputError

@@ -39,17 +39,15 @@ class MujocoDriver:
         """Step the plant to its next reading. Returns the arms' state, and its ROS time."""
         trial = self._world.trial
         self._due = max(self._due, time.monotonic() - MAX_BACKLOG) + self._interval
-        for _ in range(WATCH_TICKS):
-            trial.step(supervisor.command(), supervisor.grippers)
-        now = START + trial.tick * TICK
+        trial.advance(supervisor)
+        now = START + trial.time
         self._clock.publish(Clock(clock=Time(nanoseconds=round(1e9 * now)).to_msg()))
         self._world.publish(now)
         return trial.arms, now
 
     def follow(self, supervisor: Supervisor) -> None:
         """A fault of the supervisor fails the trial."""
-        if supervisor.fault:
-            self._world.trial.fail(f"supervisor fault: {supervisor.fault}")
+        self._world.trial.heed(supervisor)
 
     def deliver(self, plan: Plan) -> None:
         """Never refuses: the plant runs the supervisor's own commands."""

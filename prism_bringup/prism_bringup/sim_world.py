@@ -13,7 +13,6 @@ from prism_core.limits import Limits
 from prism_core.pose import Pose
 from prism_core.pose_stream import marker_pose
 from prism_core.safety import commissioning
-from prism_core.spline import TICK
 from prism_planner.guide.home import home_angles
 from prism_planner.guide.reachability import Reachability
 from prism_planner.tasks.jobs import jobs_of
@@ -51,7 +50,7 @@ class SimWorld:
         """Whatever is new. `now` is the ROS time of the trial's present tick."""
         trial = self.trial
         for name, seen in trial.sensors.objects.items():
-            stamp = now + seen.time - trial.tick * TICK
+            stamp = now + seen.time - trial.time
             if self._is_new(f"pose/{name}", seen):
                 frame, marker = marker_pose(self.task.settings, name, seen.pose)
                 if message := self.spoil(stamped(marker, stamp, frame)):

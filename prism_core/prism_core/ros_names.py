@@ -25,6 +25,8 @@ CYCLE, SETTINGS = "/prism/planner/cycle", "/prism/planner/settings"
 EMULATOR_FAULT = "/prism/emulator/fault"
 SIM_EPISODE, SIM_VERDICT = "/prism/sim/episode", "/prism/sim/verdict"
 
+MAX_AGE = 0.25  # s, beyond which a joint state or a wrench is not used
+
 
 def wrench_topics(settings: Settings) -> list[str]:
     """Where the bridge puts each arm's wrench."""

@@ -9,7 +9,7 @@ from prism_core.errors import InputError
 from prism_core.safety import commissioning
 from prism_core.settings import Settings
 from prism_planner.node.outputs import latched
-from prism_planner.tasks.outfit import outfit_of
+from prism_planner.tasks.requirements import requirements_of
 from prism_planner.tasks.task import Task
 
 
@@ -46,7 +46,7 @@ class Hardware:
         if self.kind != "sim":
             commissioning.refuse_unproven(self.settings)
         if self.kind in commissioning.REAL and (
-            refusal := commissioning.unstated(self._stated, outfit_of(task).payload_keys)
+            refusal := commissioning.unstated(self._stated, requirements_of(task).required_keys)
         ):
             raise InputError(f"on the planner's side, {refusal}")
 

@@ -21,7 +21,6 @@ from prism_core.ros_names import seconds
 from prism_core.spline import TICK
 from prism_planner.planner import Planner
 
-MAX_AGE = 0.25  # s, of joint states and wrenches
 MAX_LEAD = 0.25  # s by which a stamp may be ahead of the bridge's
 
 
@@ -101,7 +100,7 @@ class Inputs:
         now, stamp = self.state.tick * TICK, seconds(self.state.header.stamp)
 
         def when(topic: str, stamped: float) -> float:
-            if not -MAX_LEAD <= stamp - stamped <= MAX_AGE:
+            if not -MAX_LEAD <= stamp - stamped <= ros_names.MAX_AGE:
                 state = f"{stamp - stamped:.2f} s old" if stamped < stamp else f"{stamped - stamp:.2f} s in the future"
                 raise InputError(f"the newest message on {topic} is {state}")
             return now + stamped - stamp
