@@ -1,4 +1,4 @@
-"""Each fault, in real time through bridge, ur_rtde and emulator, while the arms carry the payload at their fastest.
+"""Each fault, in real time through bridge, ur_rtde and emulator, while the arms carry the object at their fastest.
 
 One episode is planned in lockstep first. Its plans are then sent again for each fault, to a fresh plant.
 """
@@ -22,12 +22,12 @@ from prism_core.spline import TICK
 from prism_planner import Planner
 from prism_tuning.episode import Episode
 
-COLUMNS = "Fault", "Tools' speed", "At rest after", "Change in the tools' distance", "Payload", "Peak force", "At rest"
+COLUMNS = "Fault", "Tools' speed", "At rest after", "Change in the tools' distance", "Object", "Peak force", "At rest"
 TRIES = 3
 
 
 def record(task: str) -> tuple[list[Plan], int]:
-    """An episode's plans, and the tick at which the tools are fastest with the payload in the air."""
+    """An episode's plans, and the tick at which the tools are fastest with the object in the air."""
     plans, speeds = [], {}
 
     def keep(episode: Episode) -> None:
@@ -58,16 +58,17 @@ def measure(cell: Cell, player: Player, fault: Fault, plans: list[Plan], fastest
     with suffering(cell, player, fault) as (seconds, change):
         if fault.reason and not re.search(fault.reason, reason := lab.state(lambda state: state.fault).fault):
             return reason
-        payload = "kept" if lab.next(Bool, HELD).data else "dropped"
+        held = "kept" if lab.next(Bool, HELD.format(cell.scene.first)).data else "dropped"
         forces = [f"{lab.next(Float64, topic).data:.0f} N" for topic in (PEAK_FORCE, WRIST_FORCE)]
-    return [f"{speed:.2f} m/s", f"{seconds:.2f} s", f"{1e3 * change:.1f} mm", payload, *forces]
+    return [f"{speed:.2f} m/s", f"{seconds:.2f} s", f"{1e3 * change:.1f} mm", held, *forces]
 
 
 def main(task: str = "ball", only: Annotated[list[str] | None, typer.Option(help="A fault's name.")] = None) -> None:
     plans, fastest = record(task)
     print(f"| {' | '.join(COLUMNS)} |")
     with tempfile.TemporaryDirectory() as logs, Lab(Path(logs), domain=91) as lab:
-        cell, player = Cell(lab, task), Player(lab)
+        cell = Cell(lab, task)
+        player = Player(lab, cell.scene.robot.joint_names)
         cell.start_bridge()
         for name in only or FAULTS:
             for _ in range(TRIES):

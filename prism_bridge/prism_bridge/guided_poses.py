@@ -36,11 +36,11 @@ class GuidedPoses:
         self._executor.add_node(node)
 
     def rests(self, arm: int, topic: str, say: Callable[[str], None]) -> Generator[tuple[Floats, Floats]]:
-        """Joint angles (joints,), and the marker's position (3,) in the cell's frame, each time that the arm rests anew.
+        """Angles (joints,), and the marker's position (3,) in the cell's frame, each time that the arm rests anew.
 
         The pose in which it first stands does not count: the marker may not be on it yet.
         """
-        repeats_mean_lost = all(source.repeats_mean_lost for source in self._settings.objects.values())
+        repeats_mean_lost = all(self._settings.pose_source(name).repeats_mean_lost for name in self._settings.objects)
         messages: list[PoseStamped] = []
         subscription = self._node.create_subscription(PoseStamped, topic, messages.append, qos_profile_sensor_data)
         taken = [resting := self._angles(arm)]

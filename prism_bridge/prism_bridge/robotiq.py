@@ -74,7 +74,7 @@ class Robotiq:
             self._commands.append(OPEN if command == GripperCommand.OPEN else SHUT)
 
     def activate(self) -> Future[None]:
-        """Sweep the fingers, unless it is active and free of faults. Once the future is done, `trouble` tells the outcome."""
+        """Sweep the fingers, unless it is active and has no fault. Once the future is done, see `trouble`."""
         self._activations.append(future := Future[None]())
         return future
 

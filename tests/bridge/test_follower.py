@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from plans import HOME, continuing
-from prism_bridge.arms.shared_memory import NO_STOP, SharedMemory
 from prism_bridge.arms.follower import Follower
+from prism_bridge.arms.shared_memory import NO_STOP, SharedMemory
 from prism_core.limits import PLAN_SHARE, Limits
 from prism_core.plan import Plan
 from prism_core.settings import Settings
@@ -47,8 +47,8 @@ def test_two_processes_brake_in_step_from_the_same_stop_tick():
     assert STOP_LIMITS.use(moving.reshape(-1, 12)).max() <= 1
 
 
-def test_a_retreat_reaches_the_arms_through_the_board_unless_an_arm_has_called_an_earlier_stop():
-    plan, memory = continuing(REST, 0), SharedMemory()
+def test_a_retreat_reaches_the_arms_through_shared_memory_unless_an_arm_has_called_an_earlier_stop():
+    plan, memory = continuing(REST, 0), SharedMemory((6, 6))
     memory.stop_at(10**6, 100)
     assert memory.stop == (10**6, 100)
     memory.call_stop(0, "trouble")

@@ -1,4 +1,4 @@
-"""The memory, with a real process that writes to it as fast as it can."""
+"""Shared memory, with a real process that writes to it as fast as it can."""
 
 import signal
 import subprocess
@@ -11,25 +11,24 @@ from prism_bridge.arms.shared_memory import NO_STOP, SharedMemory
 
 WRITER = """
 import itertools, sys
-import numpy as np
 from prism_bridge.arms.shared_memory import SharedMemory
-memory = SharedMemory(int(sys.argv[1]))
+memory = SharedMemory((6, 7), int(sys.argv[1]))
 for number in itertools.count(1):
-    memory.states[1].write((number, *np.full((3, 6), number)))
+    memory.states[1].write((number,) * 4)
     memory.troubles[1].write(bytes([65 + number % 26]) * 480)
 """
 
 
 def read_whole(memory):
     """The number that every word of the state holds."""
-    (number,) = set(memory.both_states()[1:].view(float))
+    (number,) = set(np.frombuffer(memory.states[1].read().tobytes()))
     assert len(set(memory.troubles[1].read())) <= 1
     return number
 
 
 @pytest.fixture
 def written():
-    memory = SharedMemory()
+    memory = SharedMemory((6, 7))
     writer = subprocess.Popen([sys.executable, "-c", WRITER, str(memory.descriptor)], pass_fds=[memory.descriptor])
     try:
         while not read_whole(memory):
@@ -56,24 +55,34 @@ def test_a_state_is_read_whole_while_its_writer_runs_freezes_and_dies(written):
 
 
 def test_a_write_that_is_cut_off_at_any_byte_leaves_the_last_state():
-    memory = SharedMemory()
-    memory = memory.arms["state"][1].view(np.uint8)
+    memory = SharedMemory((6, 7))
+    raw = memory.bridge["state_1"].view(np.uint8)
     for number in (1, 2, 3):
-        before = memory.copy()
-        memory.states[1].write((number, *np.full((3, 6), number)))
-    after = memory.copy()
-    for cut in range(len(memory)):
+        before = raw.copy()
+        memory.states[1].write((number,) * 4)
+    after = raw.copy()
+    for cut in range(len(raw)):
         for first, second in ((after, before), (before, after)):  # stores may be seen in either order
-            memory[:] = np.concatenate([first[:cut], second[cut:]])
-            assert read_whole(memory) == (3 if (memory == after).all() else 2)
+            raw[:] = np.concatenate([first[:cut], second[cut:]])
+            assert read_whole(memory) == (3 if (raw == after).all() else 2)
 
 
 def test_the_first_reason_for_a_stop_stays_until_the_arm_is_forgotten():
-    memory = SharedMemory()
-    assert (memory.stop_tick, memory.both_states()["measured"].any()) == (NO_STOP, False)
-    memory.states[1].write((7, *np.ones((3, 6))))
+    memory = SharedMemory((6, 7))
+    assert (memory.stop_tick, memory.measured(5).ages.tolist()) == (NO_STOP, [5, 5])
+    memory.states[1].write((7, 1, 1, 1))
     memory.call_stop(1, "first")
     memory.call_stop(1, "second")
     assert (memory.troubles[1].read(), memory.stop_tick < NO_STOP) == (b"first", True)
     memory.forget_arm(1)
     assert (memory.troubles[1].read(), read_whole(memory)) == (b"", 0)
+
+
+def test_arms_with_different_joint_counts_are_each_carried_forward_by_their_own_age():
+    memory = SharedMemory((7, 6))
+    memory.states[0].write((9.9, np.arange(7), 1, 3))
+    memory.states[1].write((9.8, np.arange(6), -1, 4))
+    ages, position, _, wrenches = SharedMemory((7, 6), memory.descriptor).measured(10)
+    assert (ages, wrenches.tolist()) == (pytest.approx([0.1, 0.2]), [[3] * 6, [4] * 6])
+    assert position == pytest.approx([*(np.arange(7) + 0.1), *(np.arange(6) - 0.2)])
+    assert memory.measured(10, [1]).position == pytest.approx(position[7:])

@@ -7,19 +7,19 @@ from prism_core.observation import ArmState
 from prism_core.robot.tools import PALM, Tools
 from prism_core.settings import Settings
 
-CHAIN, PALMS = Settings().cell.chain, Tools((PALM, PALM), grip=False)
+ROBOT, PALMS = Settings().cell.robot, Tools((PALM, PALM), grip=False)
 
 
 def pressed(left, right):
     """The state in which the sensors read these forces along each tool, N, and the tool's weight."""
-    force = PALMS.weight(CHAIN.flange(HOME.reshape(2, 6))) - np.outer([left, right], [0, 0, 1])
+    force = PALMS.weight(ROBOT.flanges(HOME)) - np.outer([left, right], [0, 0, 1])
     return ArmState(HOME, np.zeros(12), np.pad(force, ((0, 0), (0, 3))))
 
 
 @pytest.fixture
 def wrists(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    return Wrists(CHAIN, PALMS, "cell")
+    return Wrists(ROBOT, PALMS, "cell")
 
 
 @pytest.mark.parametrize("after", [(0, 0), (20, 7)], ids=["zeroed", "not zeroed"])
@@ -40,7 +40,7 @@ def test_a_new_bridge_takes_the_offsets_of_its_own_cell_and_only_when_asked(wris
     wrists.expect_zeroing(pressed(20, 21), np.array([True, True]))
     wrists.settle(pressed(0, 0))
     for name, expected in (("cell", (22, 23)), ("another", (2, 2))):
-        new = Wrists(CHAIN, PALMS, name)
+        new = Wrists(ROBOT, PALMS, name)
         assert new.corrected(pressed(2, 2)).wrenches == pytest.approx(pressed(2, 2).wrenches)
         new.recall(pressed(2, 2))
         assert new.corrected(pressed(2, 2)).wrenches == pytest.approx(pressed(*expected).wrenches)

@@ -17,6 +17,7 @@ from prism_bringup.emulator.controller import Controller
 from prism_bringup.emulator.gripper import GripperRegisters
 from prism_bringup.emulator.host import PORTS, Host
 from prism_core.robot.tools import HAND_E, GripperCommand, GripperStatus
+from prism_core.robot.ur import MODELS
 from prism_core.settings import Settings
 from prism_planner.tasks.registry import load_task
 from prism_planner.world.disturbances import draw_physics
@@ -30,10 +31,13 @@ class Rig:
 
     def __init__(self):
         task, self._selector = load_task("handover", Settings()), selectors.SelectSelector()
-        physics = draw_physics(task.scene.payload, False, np.random.default_rng(0))
-        self._plant = Plant(task.scene, [], physics, HOME, task.layout(0).start)
+        physics = draw_physics(task.scene, False, np.random.default_rng(0))
+        self._plant = Plant(task.scene, [], physics, HOME, task.layout(0).starts)
         self.registers, self.narrowest = GripperRegisters(self._plant.grippers[0]), np.inf
-        self.host, self.lock = Host(ADDRESS, Controller(), self.registers, self._selector), threading.Lock()
+        self.host, self.lock = (
+            Host(ADDRESS, Controller(MODELS["ur5e"]), self.registers, self._selector),
+            threading.Lock(),
+        )
         self._running, self._thread = True, threading.Thread(target=self._run)
         self._thread.start()
 

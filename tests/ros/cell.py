@@ -52,7 +52,8 @@ class Cell:
         self._specs = {spec.name.removeprefix("prism_"): spec for spec in specs if spec.package is None}
         for name in self._specs.keys() - {"emulator"} if launch is not None else ():
             lab.start(name, *self._specs[name].arguments, **self._specs[name].parameters)
-        self.scene = load_task(task, load_settings(self.files)).scene
+        self.settings = load_settings(self.files)
+        self.scene = load_task(task, self.settings).scene
         self.start_emulator()
 
     def start_emulator(self):

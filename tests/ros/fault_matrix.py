@@ -14,7 +14,6 @@ from sensor_msgs.msg import JointState
 
 from cell import gone
 from prism_core import ros_names
-from prism_core.robot.ur import JOINT_NAMES
 
 FINISH, BRAKE, BACK_OFF = 1.6, 0.5, 2.0  # s within which the arms must rest
 
@@ -53,7 +52,8 @@ def second_planner(cell, player):
 def second_joint_publisher(cell, player):
     node = cell.lab.node
     publisher = node.create_publisher(JointState, ros_names.JOINT_STATES, 1)
-    timer = node.create_timer(0.01, lambda: publisher.publish(JointState(name=JOINT_NAMES, position=[0.0] * 12)))
+    names = list(cell.scene.cell.joint_names)
+    timer = node.create_timer(0.01, lambda: publisher.publish(JointState(name=names, position=[0.0] * len(names))))
     cell.remedies.callback(node.destroy_publisher, publisher)
     cell.remedies.callback(node.destroy_timer, timer)
 

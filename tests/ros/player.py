@@ -22,12 +22,13 @@ class Player:
         fault: The bridge's, while it plays.
     """
 
-    def __init__(self, lab):
+    def __init__(self, lab, joint_names):
+        self._names = joint_names
         self._lab, self._waiting, self._subscription = lab, deque(), None
         self._publisher = lab.node.create_publisher(JointVelocityPlan, ros_names.PLAN, 4)
 
     def send(self, plan):
-        self._publisher.publish(JointVelocityPlan(**plan.message_fields()))
+        self._publisher.publish(JointVelocityPlan(**plan.message_fields(self._names)))
 
     def play(self, plans):
         """A chain that starts at tick 0 and at rest, from wherever the arms have been armed."""
@@ -48,7 +49,7 @@ class Player:
 
     def _on_state(self, state):
         if self._running is None:
-            self._running = Plan.from_message(state.plan).from_tick(state.tick + TICKS_PER_PERIOD)
+            self._running = Plan.from_message(state.plan, self._names).from_tick(state.tick + TICKS_PER_PERIOD)
             self._shift = self._running.origin - self._waiting[0].origin
             self._due = 0
         start, token = self._running.first_tick, self._running.token
@@ -60,8 +61,8 @@ class Player:
 
 
 def cruise(velocity, count=15):
-    """Plans that take the joints up to a steady velocity (12,) in a second. Each ends by slowing to rest."""
-    plans, running, index = [], Plan.rest(np.zeros(12), 0), np.arange(POINTS)
+    """Plans that take the joints up to a steady velocity (joints,) in a second. Each ends by slowing to rest."""
+    plans, running, index = [], Plan.rest(np.zeros_like(velocity), 0), np.arange(POINTS)
     slowing = np.sin(np.pi / 2 * np.clip((28 - index) / 18, 0, 1)) ** 2
     for number in range(count):
         rising = np.sin(np.pi / 2 * np.clip((number * LATENCY + index - LATENCY - 1) / 15, 0, 1)) ** 2

@@ -21,6 +21,7 @@ from harness import pose_at
 from prism_core import ros_names
 from prism_core.robot.tools import GripperStatus
 
+WRENCHES = "/prism/left/wrench", "/prism/right/wrench"
 SET_PARAMETERS = "/prism_planner/set_parameters"
 
 
@@ -31,7 +32,7 @@ def set_weight(lab, name, value):
 
 def wrist_forces(lab):
     """(2, 3) as the bridge next publishes them."""
-    return np.array([ros_names.read_wrench(lab.next(WrenchStamped, topic))[:3] for topic in ros_names.WRENCHES])
+    return np.array([ros_names.read_wrench(lab.next(WrenchStamped, topic))[:3] for topic in WRENCHES])
 
 
 class TestBall:

@@ -22,7 +22,7 @@ WRIST_SPEED = 0.25  # rad/s
 def cell(open_lab):
     with open_lab() as lab:
         cell = Cell(lab, pace=0.7)
-        cell.player, cell.home = Player(lab), cell.joints[-1].position
+        cell.player, cell.home = Player(lab, cell.scene.robot.joint_names), cell.joints[-1].position
         cell.start_bridge()
         yield cell
         last = psutil.Process(lab.processes["bridge"].pid).children()
@@ -41,7 +41,7 @@ def sway(cell):
 
 def refusal_of_a_plan(cell):
     state = cell.lab.state()
-    cell.player.send(continuing(Plan.from_message(state.plan), state.tick, id=77))
+    cell.player.send(continuing(Plan.from_message(state.plan, state.plan.joint_names), state.tick, id=77))
     return cell.lab.state(lambda state: state.received_id == 77).refusal
 
 
@@ -57,7 +57,7 @@ def test_launching_moves_nothing_and_takes_no_plan(cell):
         ("left protective_stop", "left arm: it is in a protective stop"),
         ("right local_control", "right arm: it is in local control"),
         ("left inputs_in_use", "disable EtherNet/IP"),
-        ("right other_model", "from a UR5e's at the same joint angles"),
+        ("right other_model", "from a ur5e's, and fits a ur3e: set cell.right.model"),
         ("right no_dashboard", "right arm: its PolyScope 5.12 does not serve the Dashboard Server"),
         ("pose stale", "/prism/objects/payload/pose"),
         ("pose high", "above the table, and nothing holds it"),

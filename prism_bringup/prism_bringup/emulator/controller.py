@@ -34,11 +34,12 @@ class Controller:
     """
 
     def __init__(self, model: Model, tool_mass: float = 0.0) -> None:
-        self._chain, self._tool_mass = controller_chain(model), tool_mass
+        self.model, self._tool_mass = model, tool_mass
+        self.report_as(model)
         self._top_speeds = np.array([link.velocity for link in model.links])
         self.version, self.payload_error = VERSION, 0.0
         self.program, self.safety, self.slider, self.remote = STOPPED, NORMAL, 1.0, True
-        self.inputs_in_use, self.kinematics_error, self.clock = False, 0.0, 1000.0
+        self.inputs_in_use, self.clock = False, 1000.0
         self.inputs: deque[tuple[int, Sequence[float]]] = deque()
         self.commanded: list[Sequence[float]] = []
         self.velocity, self._target, self._acceleration = np.zeros(6), np.zeros(6), STOP_DECELERATION
@@ -47,6 +48,10 @@ class Controller:
         zeros: Floats = np.zeros(6)
         self._angles = self._speeds = self._wrench = self._zero = zeros
         self._tool: dict[str, Any] = {}
+
+    def report_as(self, model: Model) -> None:
+        """Work the tool's pose out from the joint angles as that model's controller would."""
+        self._chain = controller_chain(model)
 
     def start_program(self) -> None:
         """An uploaded script replaces the running one, and its watchdog. The force sensor is zeroed."""
@@ -103,7 +108,7 @@ class Controller:
         """From the contact wrench in the flange's frame. The controller reports along the axes of its own base."""
         flange = self._chain.forward(self._angles)
         self._wrench = wrench = wrench - np.concatenate([self.payload_error * GRAVITY @ flange.rotation, np.zeros(3)])
-        position = flange.apply(np.array(TCP_OFFSET[:3])) + self.kinematics_error
+        position = flange.apply(np.array(TCP_OFFSET[:3]))
         self._tool = {
             "actual_TCP_pose": [*position, *Rotation.from_matrix(flange.rotation, assume_valid=True).as_rotvec()],
             "actual_TCP_force": ((wrench - self._zero).reshape(2, 3) @ flange.rotation.T).ravel().tolist(),

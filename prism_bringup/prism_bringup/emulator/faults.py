@@ -10,6 +10,7 @@ from prism_bringup.emulator.host import PORTS, Host
 from prism_bringup.emulator.operator import Operator
 from prism_bringup.sim_world import SimWorld
 from prism_core.errors import InputError
+from prism_core.robot.ur import MODELS
 from prism_core.settings.schema import unknown
 
 PUSH = 150.0  # N
@@ -51,6 +52,7 @@ def inject(text: str, hosts: list[Host], world: SimWorld, operator: Operator) ->
     faults["pose frozen"] = partial(setattr, world, "spoil", partial(_repeat_pose, []))
     for arm, (side, host) in enumerate(zip(world.task.scene.robot.sides, hosts, strict=True)):
         controller, tool = host.controller, world.trial.plant.data.body(f"{side}_tool")
+        other_model = next(model for name, model in MODELS.items() if name != controller.model.name)
         faults |= {
             f"{side} protective_stop": partial(controller.pause, ur.PROTECTIVE_STOP),
             f"{side} safeguard_stop": partial(controller.pause, ur.SAFEGUARD_STOP),
@@ -65,7 +67,7 @@ def inject(text: str, hosts: list[Host], world: SimWorld, operator: Operator) ->
             f"{side} push": partial(tool.xfrc_applied.put, 2, PUSH),
             f"{side} local_control": partial(setattr, controller, "remote", False),
             f"{side} inputs_in_use": partial(setattr, controller, "inputs_in_use", True),
-            f"{side} other_model": partial(setattr, controller, "kinematics_error", 0.05),
+            f"{side} other_model": partial(controller.report_as, other_model),
             f"{side} wrong_payload": partial(setattr, controller, "payload_error", 0.5),
             f"{side} other_program": partial(_run_other_program, controller),
             f"{side} old_polyscope": partial(_run_polyscope, host, OLD_POLYSCOPE),
@@ -87,7 +89,8 @@ def _clear(hosts: list[Host], world: SimWorld) -> None:
     for host in hosts:
         controller, host.stalled = host.controller, False
         controller.safety, controller.slider, controller.remote = ur.NORMAL, 1.0, True
-        controller.inputs_in_use, controller.kinematics_error, controller.payload_error = False, 0.0, 0.0
+        controller.inputs_in_use, controller.payload_error = False, 0.0
+        controller.report_as(controller.model)
         _run_polyscope(host, ur.VERSION)
         host.switch_all_on()
         controller.resume()
