@@ -48,3 +48,16 @@ def open_page():
         browser = playwright.chromium.launch(executable_path=chromium, args=[*quiet, "--enable-unsafe-swiftshader"])
         yield open_page
         browser.close()
+
+
+@pytest.fixture
+def load(tmp_path):
+    """load(text, ..., assignments=[...]): settings from files with these contents."""
+
+    def load(*contents, assignments=()):
+        paths = [tmp_path / f"{number}.yaml" for number in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_settings(paths, assignments)
+
+    return load

@@ -80,6 +80,11 @@ def test_a_failed_episode_exits_with_1(monkeypatch, capsys):
     assert "time limit" in capsys.readouterr().out
 
 
+def test_a_cell_with_one_arm_is_checked_with_no_task(monkeypatch, capsys):
+    assert exit_status(monkeypatch, "check", "--set", "cell.right=null", "--set", "cell.left.model=ur10e") == 0
+    assert "the settings suit `home`" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -106,6 +111,9 @@ def test_a_failed_episode_exits_with_1(monkeypatch, capsys):
         ("run ball --set cell.right.home=[-1.3,-1.57,2.95,-0.3,0.2,0]", "the right arm collides with itself"),
         (f"check --set cell.left.home={UPRIGHT} --set obstacles=[{LAMP},{DUCT}]", "collides with the obstacle `duct`"),
         (f"check --set cell.left.home={OUTSTRETCHED} --set cell.right.home={OUTSTRETCHED}", "with the other arm"),
+        ("check ball --set cell.right=null", "two arms"),
+        ("run tray --set cell.right=null", "two arms"),
+        ("calibrate --set cell.right=null --marker /a --marker /b", "--marker: expected one topic, or one for each"),
         ("run absent.py", "cannot read absent.py"),
         ("run ball --video ball.avi", ".mp4 or .gif"),
         ("run ball --set planner.optimizer=mpi", "did you mean 'mppi'"),

@@ -5,15 +5,17 @@ import json
 import numpy as np
 import pytest
 
-from example_files import LAB, ROOT, lab_settings
+from example_files import LAB, lab_settings
 from prism_core.base_fit import fit_base
 from prism_core.errors import InputError
 from prism_core.pose import Pose
-from prism_core.robot.kinematics import NOMINAL, Chain
-from prism_core.settings.schema import merge
+from prism_core.robot.robot import Arm
+from prism_core.robot.ur import MODELS
 from prism_core.settings.shapes import Shape
 from prism_core.settings_file import load_settings
 from prism_core.solids import Solids
+
+UR5E = MODELS["ur5e"]
 
 
 def test_stored_settings_need_no_calibration_file(tmp_path):
@@ -23,32 +25,28 @@ def test_stored_settings_need_no_calibration_file(tmp_path):
     assert load_settings([tmp_path / "stored.yaml"]) == settings
 
 
-def test_the_settings_in_a_result_of_the_first_release_still_load():
-    stored = json.loads((ROOT / "tests" / "data" / "result-0.1.0.json").read_text())["settings"]
-    settings = load_settings(base=stored)
-    assert (settings.seed, settings.cell.joint_names[6]) == (1000, "right_shoulder_pan_joint")
-    assert settings.task["payload"]["mass"] == [0.3, 0.6]
+@pytest.mark.parametrize("model", MODELS)
+def test_universal_robots_nominal_file_suits_its_own_model_alone(shared_data, model):
+    def cell(model, file=shared_data / "ur" / "config" / model / "default_kinematics.yaml"):
+        arm = json.dumps({"model": model, "kinematics": str(file)})
+        return load_settings([], [f"cell.{side}={arm}" for side in ("left", "right")]).cell
+
+    assert cell(model).robot.chain.origins.rotation[1] == pytest.approx(MODELS[model].origins.rotation, abs=1e-6)
+    for other in MODELS.keys() - {model}:
+        with pytest.raises(InputError, match=f"from a {other}'s: it is a {model}'s"):
+            cell(other)
 
 
-def test_the_settings_in_a_result_of_the_second_release_load_with_every_value(tmp_path):
-    stored = json.loads((ROOT / "tests" / "data" / "result-0.2.0.json").read_text())["settings"]
-    assert stored["limits"]["acceleration"] > stored["stop_limits"]["acceleration"]  # which it never stated
-    (tmp_path / "stored.yaml").write_text(json.dumps(stored))
-    loaded = load_settings([tmp_path / "stored.yaml"]).model_dump(mode="json")
-    assert merge(loaded, stored) == loaded
+def test_a_calibration_moves_the_links():
+    cell = lab_settings("ball").cell
+    assert cell.robot.arms[1].model.links[2].origin.xyz[0] == cell.right.kinematics.forearm.x != -0.425
 
 
-def test_universal_robots_nominal_file_suits_both_arms(shared_data):
-    file = shared_data / "ur5e" / "default_kinematics.yaml"
-    cell = load_settings([], [f"cell.{side}.kinematics={file}" for side in ("left", "right")]).cell
-    assert cell.chain.origins.rotation[1] == pytest.approx(NOMINAL.rotation, abs=1e-6)
-
-
-def test_a_ur10es_calibration_is_refused(tmp_path):
+def test_a_calibration_of_no_known_model_is_refused(tmp_path):
     text = (LAB / "left_kinematics.yaml").read_text()
-    (tmp_path / "ur10e.yaml").write_text(text.replace("forearm: {x: -0.42", "forearm: {x: -0.61"))
+    (tmp_path / "longer.yaml").write_text(text.replace("forearm: {x: -0.42", "forearm: {x: -0.61"))
     with pytest.raises(InputError, match=r"cell.right.kinematics: its forearm is 190 mm .* another robot's"):
-        load_settings([], [f"cell.right.kinematics={tmp_path / 'ur10e.yaml'}"])
+        load_settings([], [f"cell.right.kinematics={tmp_path / 'longer.yaml'}"])
 
 
 def test_only_a_level_box_below_is_a_floor():
@@ -64,13 +62,17 @@ def test_only_a_level_box_below_is_a_floor():
 def sightings(rng, spread=0.7):
     base = Pose.from_rpy(rng.uniform(-1, 1, 3), rng.uniform(-1, 1, 3) * (0.05, 0.05, np.pi))
     angles = np.array([0, -1.5, 1.8, -1.9, -1.57, 0]) + rng.uniform(-spread, spread, (8, 6))
-    return base, angles, rng.normal(Chain(base).flange(angles).apply(rng.uniform(-0.1, 0.1, 3)), 1e-4)
+    return (
+        base,
+        angles,
+        rng.normal(Arm("left", UR5E, base).chain.forward(angles).apply(rng.uniform(-0.1, 0.1, 3)), 1e-4),
+    )
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_base_is_found_anywhere_with_no_first_guess(seed):
     base, angles, seen = sightings(np.random.default_rng(seed))
-    fit = fit_base(NOMINAL, angles, seen)
+    fit = fit_base(UR5E, angles, seen)
     assert fit.base.distance(base) < min(0.001, 4 * fit.uncertainty)
     assert fit.base.angle(base) < 0.002
 
@@ -79,6 +81,6 @@ def test_poses_that_disagree_or_are_too_alike_are_refused():
     _, angles, seen = sightings(np.random.default_rng(0))
     seen[3, 0] += 0.02
     with pytest.raises(InputError, match=r"pose 4 is .* off the best fit"):
-        fit_base(NOMINAL, angles, seen)
+        fit_base(UR5E, angles, seen)
     with pytest.raises(InputError, match="spread them further"):
-        fit_base(NOMINAL, *sightings(np.random.default_rng(0), spread=0.02)[1:])
+        fit_base(UR5E, *sightings(np.random.default_rng(0), spread=0.02)[1:])

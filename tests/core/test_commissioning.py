@@ -8,7 +8,7 @@ from prism_core.settings import Settings
 from prism_core.settings_file import load_settings, read_stated
 
 ROOT = Path(__file__).parents[2]
-BALL = ("radius", "mass")
+BALL = ("task.payload.radius", "task.payload.mass")
 WHOLE = {
     "cell.left.base.xyz": "[-0.7, 0, 0]",  # the defaults' own values count, once someone has stated them
     "cell.left.base.yaw_deg": 0,

@@ -2,14 +2,15 @@ import math
 import random
 from typing import Annotated, get_args, get_origin
 
+import numpy as np
 import pytest
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from prism_core.errors import InputError
 from prism_core.limits import Limits
 from prism_core.settings import Settings
-from prism_core.settings.schema import validate
-from prism_core.settings_file import load_settings
+from prism_core.settings.schema import nested, validate
+from prism_core.settings.shapes import Placement
 from prism_planner.tasks.registry import TASKS, load_task
 
 CLEAN = """\
@@ -21,17 +22,7 @@ obstacles:
   - {name: lamp, shape: sphere, radius: 0.08, xyz: [0, 0.1, 0.6]}
 weights: {carry: {grip: 0.001}}
 """
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(*contents, assignments=()):
-        paths = [tmp_path / f"{number}.yaml" for number in range(len(contents))]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_settings(paths, assignments)
-
-    return load
+BY_THE_ARM = "limits.velocity", "cell.left.tool.mass", "cell.right.tool.mass"  # their types cannot hold their ranges
 
 
 @pytest.mark.parametrize(
@@ -80,7 +71,7 @@ def test_resolved_settings_load_again(load):
         ("limits: {velocty: 1}", "unknown key 'velocty'; did you mean 'velocity'"),
         ("limits: {jerk: .nan}", "limits.jerk"),
         ("limits: {acceleration: -1}", "limits.acceleration"),
-        ("limits: {velocity: [1, 2]}", "one value, 6"),
+        ("limits: {velocity: [1, 2]}", "one value or 6 .* or 12 .* received 2"),
         ("limits: {velocity: yes}", "expected a number"),
         ("limits: {position: [[1, -1]]}", "no room"),
         ("limits: {jerk: 1}\nlimits: {velocity: 1}", "line 2: the key 'limits' stands twice"),
@@ -127,7 +118,11 @@ def test_resolved_settings_load_again(load):
         ("planner: {samples: 100000000}", "planner.samples: expected 16 to 100000"),
         ("planner: {samples: 50000, iterations: 100}", "5,000,000 rollouts a cycle"),
         ("planner: {samples: 16}", "gauss-newton needs planner.samples of"),
-        ("cell: {right: null}", "cell.right is null .* one arm is not supported"),
+        ("cell: {left: {base: {rpy_deg: [0, 30, 0]}}}", "cell.left.base.pitch_deg: expected -10 to 10"),
+        ("cell: {left: {base: {rpy_deg: [0, 0, 1.571]}}}", "cell.left.base.rpy_deg.2: .* radians"),
+        ("cell: {left: {base: {rpy_deg: [0, 0, 9], roll_deg: 1}}}", "cell.left.base: roll_deg and pitch_deg go with"),
+        ("cell: {left: {tool: {rpy_deg: [90, 0, 0]}}}", "cell.left.tool: a tool turns about the flange's z alone"),
+        ("frames: {world: {yaw_deg: 5, rpy_deg: [0, 0, 5]}}", "frames.world: give yaw_deg or rpy_deg, not both"),
         ("limits: {", "not valid YAML"),
         ("task: " + "[" * 50 + "]" * 50, "nested deeper"),
         ("task: &a [*a]", "nested deeper"),
@@ -158,7 +153,7 @@ def test_a_name_stays_as_it_was_typed(load, name):
 
 def test_on_and_no_are_truth_values_where_one_is_expected(load):
     settings = load("obstacles: [{name: no, tracked: on, shape: sphere, radius: 0.1, xyz: [0, 0, 1]}]\nobjects: {no: }")
-    assert (settings.tracked, settings.obstacles[0].tracked) == (["payload", "no"], True)
+    assert (settings.tracked(["payload"]), settings.obstacles[0].tracked) == (["payload", "no"], True)
     assert load("planner: {guidance: no}").planner.guidance is False
 
 
@@ -186,15 +181,28 @@ def test_a_bare_obstacles_key_lists_none_but_wipes_out_none(load):
     assert [each.name for each in load_task("ball", load("obstacles: null")).layout(0).obstacles] == ["wall"]
 
 
-def test_a_later_layer_cannot_drop_an_arm_unnoticed(load):
-    both = "cell: {left: {tool: palm}, right: {tool: palm}}"
-    for dropping in (
-        lambda: load(both, assignments=["cell.left=null"]),
-        lambda: load(both).overlaid({"cell": {"left": None}}),
-        lambda: validate(Settings, {"cell": {"left": None}}),
-    ):
-        with pytest.raises(InputError, match="one arm is not supported"):
-            dropping()
+@pytest.mark.parametrize("turn", [{"yaw_deg": 90}, {"rpy_deg": [0, 0, 90]}, {"wxyz": [0.7071068, 0, 0, 0.7071068]}])
+@pytest.mark.parametrize("earlier", [{}, {"yaw_deg": 5}, {"rpy_deg": [0, 0, 5]}, {"wxyz": [1, 0, 0, 0]}])
+def test_a_rotation_may_be_written_in_any_form_and_replaces_an_earlier_one(load, earlier, turn):
+    def everywhere(turn):
+        return {
+            "cell": {"right": {"base": turn, "tool": turn}},
+            "frames": {"world": turn},
+            "objects": {"payload": turn},
+            "task": {"goal": {"xyz": [0, 0, 0.3]} | turn},
+        }
+
+    first = str(everywhere(earlier))
+    for settings in (load(first, str(everywhere(turn))), load(first).overlaid(everywhere(turn))):
+        goal = Placement.model_validate(settings.task["goal"])
+        for each in (settings.cell.right.base, settings.frames["world"], goal):
+            assert each.pose.rotation[:, 0] == pytest.approx([0, 1, 0], abs=1e-6)
+        assert [settings.cell.right.tool.yaw_deg, *settings.objects["payload"].rpy_deg] == pytest.approx([90, 0, 0, 90])
+
+
+def test_roll_pitch_and_yaw_turn_about_the_fixed_axes(load):
+    (bar,) = load("obstacles: [{name: a, shape: sphere, radius: 1, xyz: [0, 0, 2], rpy_deg: [90, 0, 90]}]").obstacles
+    assert bar.pose.rotation == pytest.approx(np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]]))
 
 
 def test_brakes_that_are_left_out_follow_the_limits(load):
@@ -232,7 +240,12 @@ def test_every_number_has_a_range():
             return False
         return True
 
-    assert [path for path, kind in numbers if any(accepts(kind, each) for each in (-(10**13), 10**13, "nan"))] == []
+    unbounded = {path for path, kind in numbers if any(accepts(kind, each) for each in (-(10**13), 10**13, "nan"))}
+    assert unbounded == {f"settings.{key}" for key in BY_THE_ARM}
+    for key in BY_THE_ARM:
+        for value in (-(10**13), 10**13, "nan"):
+            with pytest.raises(InputError, match=key):
+                Settings().overlaid(nested(key, value))
 
 
 def test_a_damaged_file_loads_or_is_refused_but_never_crashes(load):

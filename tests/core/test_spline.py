@@ -9,11 +9,12 @@ from prism_core.plan import Plan
 from prism_core.spline import PERIOD, POINTS, SEGMENTS, TICK
 
 TIMES = np.arange(0, SEGMENTS * PERIOD, TICK)
+NAMES = [f"joint_{number}" for number in range(13)]
 
 
 @pytest.fixture(params=range(4))
 def points(request):
-    return np.pad(np.random.default_rng(request.param).normal(size=(12, POINTS - 2)), ((0, 0), (0, 2)))
+    return np.pad(np.random.default_rng(request.param).normal(size=(13, POINTS - 2)), ((0, 0), (0, 2)))
 
 
 def test_control_points_bound_every_derivative_at_500_hz(points):
@@ -36,22 +37,22 @@ def test_segment_means_land_on_the_curve(points):
 
 @pytest.mark.parametrize("tick", [100, 124, 125, 510, 900, 5000])
 def test_a_shifted_plan_is_the_same_motion(points, tick):
-    plan, times = Plan(points, np.ones(12), first_tick=100), tick * TICK + TIMES
+    plan, times = Plan(points, np.ones(13), first_tick=100), tick * TICK + TIMES
     assert plan.from_tick(tick).velocity(times) == pytest.approx(plan.velocity(times), abs=1e-9)
     assert plan.from_tick(tick).position(times) == pytest.approx(plan.position(times), abs=1e-9)
 
 
 def test_a_message_may_order_its_joints_freely(points):
-    plan, order = Plan(points, np.arange(12.0), 7), np.random.default_rng(0).permutation(12)
-    message = SimpleNamespace(**plan.message_fields())
+    plan, order = Plan(points, np.arange(13.0), 7), np.random.default_rng(0).permutation(13)
+    message = SimpleNamespace(**plan.message_fields(NAMES))
     message.joint_names = [message.joint_names[index] for index in order]
     message.origin, message.control_points = plan.origin[order], points[order].ravel()
-    read = Plan.from_message(message)
+    read = Plan.from_message(message, NAMES)
     assert np.array_equal(read.points, points)
     assert np.array_equal(read.origin, plan.origin)
     message.joint_names[0] = "elbow"
     with pytest.raises(InputError, match="expected the joints"):
-        Plan.from_message(message)
+        Plan.from_message(message, NAMES)
 
 
 def test_a_ticks_command_is_the_velocity_at_its_middle():
