@@ -20,7 +20,7 @@ from prism_planner import runtime
 from prism_planner.compiled import Compiled
 from prism_planner.optimize.packing import pack
 from prism_planner.rollout import agreement, backends
-from prism_planner.scene.spec import planning_model
+from prism_planner.rollout.model import planning_model
 from prism_planner.tasks.registry import load_task
 
 

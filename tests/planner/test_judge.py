@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from posing import angles_for
 from prism_core.pose import Pose
 from prism_core.robot.tools import GripperCommand
-from prism_planner.tasks.task import Truth
+from prism_planner.scene.truth import ObjectTruth, Truth
 from prism_planner.world.disturbances import moved_goal
-from prism_tuning.episode import Episode
+from prism_planner.world.episode import Episode
 
 KEEP = (GripperCommand.KEEP, GripperCommand.KEEP)
 
@@ -41,8 +42,8 @@ def test_crushing_fails(planner_for):
     planner = planner_for("ball")
     trial = begun(planner, 0.15)
     closer = planner.task.scene.tips(trial.plant.angles) @ Pose.at((0, 0, 0.02))
-    angles, _ = planner.survey.angles(Pose.stack([closer.pick(0), closer.pick(1)]), trial.plant.angles)
-    assert drive(trial, angles.ravel() - trial.plant.angles).startswith("force")
+    angles = angles_for(planner.task.scene, closer, trial.plant.angles)
+    assert drive(trial, angles - trial.plant.angles).startswith("force")
 
 
 def test_a_jump_in_the_command_fails(planner_for):
@@ -64,16 +65,15 @@ def test_a_payload_that_hits_an_obstacle_fails(planner_for):
 
 def test_each_clause_of_a_handover_counts(planner_for):
     task, goal = planner_for("handover", "conditions=rough").task, Pose.at((0.3, -0.3, 0.015))
-    done = Truth(np.zeros(12), goal, goal, speed=0, on_table=True, tools_clear=0.11, passed=True, rider_on=True)
-    assert task.succeeded(done)
-    spoilers = {
-        "passed": False,
-        "tools_clear": 0.09,
-        "on_table": False,
-        "speed": 0.05,
-        "payload": goal.shifted((0.021, 0, 0)),
-    }
-    assert not any(task.succeeded(done._replace(**{name: value})) for name, value in spoilers.items())
+    done = ObjectTruth(goal, speed=0, on_table=True, held_by=frozenset(), tools_clear=0.11, passed=True, rider_on=True)
+
+    def succeeded(**spoilt):
+        return task.succeeded(Truth(np.zeros(12), {"payload": done._replace(**spoilt)}, goal))
+
+    assert succeeded()
+    spoilers = {"passed": False, "tools_clear": 0.09, "on_table": False, "speed": 0.05}
+    assert not any(succeeded(**{name: value}) for name, value in spoilers.items())
+    assert not succeeded(pose=goal.shifted((0.021, 0, 0)))
 
 
 def test_the_rough_goal_moves_a_tenth_of_a_metre_within_its_range(planner_for):

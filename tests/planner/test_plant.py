@@ -6,12 +6,12 @@ import mujoco
 import numpy as np
 import pytest
 
+from posing import angles_for
 from prism_core.pose import Pose
-from prism_core.robot import kinematics
 from prism_core.robot.tools import PAD_TRAVEL, GripperCommand, GripperStatus
 from prism_core.settings_file import load_settings
 from prism_core.spline import TICK
-from prism_planner.scene.scene import sphere
+from prism_planner.scene.objects import sphere
 from prism_planner.tasks.registry import load_task
 from prism_planner.world.disturbances import Sensors, draw_physics
 from prism_planner.world.judge import Judge
@@ -27,17 +27,12 @@ class Rig:
         self.task = task = load_task(name, load_settings([], assignments))
         self.start = Pose.at(task.over_start.position)
         self.tips = self.start @ task.grasps
-        self.physics = draw_physics(task.scene.payload, False, np.random.default_rng(0))._replace(**physics)
-        self.plant = Plant(task.scene, obstacles, self.physics, self.angles(self.tips), self.start)
+        self.physics = draw_physics(task.scene, False, np.random.default_rng(0))._replace(**physics)
+        self.plant = Plant(task.scene, obstacles, self.physics, self.angles(self.tips), {"payload": self.start})
         self.judge, self.state0, self.controls, self.failure = Judge(self.plant), self.plant.state(), [], None
 
     def angles(self, tips):
-        scene, reference = self.task.scene, self.task.reference_angles.reshape(2, 6)
-        angles, reached = kinematics.inverse(
-            scene.bases, tips @ scene.tools.tips.inverse(), kinematics.branch_of(reference)
-        )
-        assert reached.all()
-        return kinematics.nearest_turn(angles, reference).ravel()
+        return angles_for(self.task.scene, tips, self.task.reference_angles)
 
     def run(self, seconds, gripper=KEEP, velocity=0.0):
         for _ in range(round(seconds / TICK)):
@@ -132,7 +127,7 @@ def test_each_arm_follows_as_late_as_its_delay():
     paths = []
     for delays in (0, 0), (5, 15):
         rig = Rig("tray", delays=delays)
-        rig.plant = Plant(rig.task.scene, [], rig.physics, rig.task.reference_angles, rig.start)
+        rig.plant = Plant(rig.task.scene, [], rig.physics, rig.task.reference_angles, {"payload": rig.start})
         paths.append([])
         for _ in range(100):
             rig.plant.step(np.full(12, 0.05), (KEEP, KEEP))
@@ -144,14 +139,14 @@ def test_each_arm_follows_as_late_as_its_delay():
 
 
 def test_only_rough_conditions_draw_delays_and_sizes():
-    payload = load_task("box", load_settings([], [])).scene.payload
-    nominal, rough = ([draw_physics(payload, each, np.random.default_rng(k)) for k in range(300)] for each in (0, 1))
-    assert {(each.delays, each.scale) for each in nominal} == {((0, 0), 1)}
-    delays, scales = TICK * np.array([each.delays for each in rough]), [each.scale for each in rough]
+    scene = load_task("box", load_settings([], [])).scene
+    nominal, rough = ([draw_physics(scene, each, np.random.default_rng(k)) for k in range(300)] for each in (0, 1))
+    assert {(each.delays, *each.scale) for each in nominal} == {((0, 0), 1)}
+    delays, scales = TICK * np.array([each.delays for each in rough]), [each.scale[0] for each in rough]
     assert (delays.min(), delays.max()) == pytest.approx((0.01, 0.03))
     assert abs(np.corrcoef(delays.T)[0, 1]) < 0.2
     assert (min(scales), max(scales)) == pytest.approx((0.97, 1.03), abs=0.001)
-    assert rough[0].mass == np.random.default_rng(0).uniform(*payload.mass)
+    assert rough[0].mass == np.random.default_rng(0).uniform(*scene.objects["payload"].mass)
 
 
 def test_plant_and_judge_take_the_payloads_true_size():
