@@ -1,23 +1,29 @@
-"""Fits capsules that contain a UR arm's collision meshes, and prints them for `hull.ARM`.
+"""Fits capsules that contain UR arms' links, and prints their entries for prism_core/robot/ur_capsules.py.
 
-    python scripts/fit_capsules.py DESCRIPTION ur5e
+    python scripts/fit_capsules.py DESCRIPTION ur3e ur10e
 
-DESCRIPTION is a folder laid out as Universal_Robots_ROS2_Description is, with config/ and meshes/. It needs trimesh.
+DESCRIPTION is a folder laid out as Universal_Robots_ROS2_Description is, with config/ and meshes/. The UR20's and the
+UR30's meshes are not under its open licence and are never read: their links are the cylinders of `housings`.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import trimesh
 import yaml
-from scipy.optimize import least_squares
 
 from prism_core.pose import Floats, Pose
+from prism_core.robot import capsules
+from prism_core.robot.capsules import DIRECTIONS, Wireframe
+from prism_core.robot.model import Capsule
+from prism_core.robot.nesting import nested_links
+from prism_core.robot.ur import MODELS
 
 HIDDEN, LOWEST = 0.1, 2.5  # weights for what sticks out: into a neighbouring link, and toward the table under a palm
 # For each link: its mesh's roll, pitch and yaw in UR's URDF, in quarter turns; how many capsules it gets; and the
-# directions whose weight is not 1. On a UR5e, a second capsule pays only on wrist 1.
+# directions whose weight is not 1. A second capsule pays only on wrist 1.
 LINKS = {
     "base": ((0, 0, 0), 1, {(0, 0, -1): HIDDEN, (0, 0, 1): HIDDEN}),
     "shoulder": ((0, 0, 2), 1, {(0, 0, -1): HIDDEN, (0, -1, 0): HIDDEN}),
@@ -27,85 +33,116 @@ LINKS = {
     "wrist_2": ((0, 0, 0), 1, {(0, 0, -1): HIDDEN, (0, 1, 0): HIDDEN, (0, 0, 1): LOWEST}),
     "wrist_3": ((1, 0, 0), 1, {(0, 0, -1): HIDDEN, (0, 0, 1): HIDDEN}),
 }
-DIRECTIONS = trimesh.creation.icosphere(3).vertices.view(np.ndarray)
-SHORTEST = 0.01  # m; the distance between segments divides by their lengths
-STARTS = 6
+WITHOUT_MESHES = ("ur20", "ur30")
+LIFT = -np.pi - 0.5, 0.5  # rad; beyond, the upper arm points down through whatever carries the base
 
 
-def link_meshes(description: Path, model: str) -> list[trimesh.Trimesh]:
-    """The base's and each link's collision mesh, in its own frame."""
+def _parameters(description: Path, model: str) -> tuple[dict, dict[str, float]]:
+    """Each link's entry for its meshes, and how far along z its mesh's frame is from its own, m."""
     visual, physical = (
         yaml.load((description / "config" / model / f"{name}_parameters.yaml").read_text(), yaml.BaseLoader)
         for name in ("visual", "physical")
     )
     offsets = {"upper_arm": physical["offsets"]["shoulder_offset"], "forearm": physical["offsets"]["elbow_offset"]}
-    meshes = []
+    entries = visual["mesh_files"]
+    return entries, {name: float(entries[name].get("visual_offset", offsets.get(name, 0))) for name in LINKS}
+
+
+def link_meshes(description: Path, model: str) -> list[trimesh.Trimesh]:
+    """The base's and each link's collision mesh, in its own frame."""
+    (entries, offsets), meshes = _parameters(description, model), []
     for name, (quarters, _, _) in LINKS.items():
-        entry = visual["mesh_files"][name]
-        mesh = trimesh.load_mesh(description / entry["collision"]["mesh"]["path"])
-        offset = float(entry.get("visual_offset", offsets.get(name, 0)))
-        mesh.vertices = Pose.from_rpy((0, 0, offset), np.pi / 2 * np.array(quarters)).apply(np.array(mesh.vertices))
+        mesh = trimesh.load_mesh(description / entries[name]["collision"]["mesh"]["path"])
+        pose = Pose.from_rpy((0, 0, offsets[name]), np.pi / 2 * np.array(quarters))
+        mesh.vertices = pose.apply(np.array(mesh.vertices))
         meshes.append(mesh)
     return meshes
 
 
-def outside(points: Floats, capsules: Floats) -> Floats:
-    """How far points (n, 3) are outside each of the capsules (k, 7), whose rows are two ends and a radius: (k, n)."""
-    offsets, axes = points - capsules[:, None, :3], (capsules[:, 3:6] - capsules[:, :3])[:, None]
-    along = np.clip((offsets @ axes.mT) / (axes @ axes.mT), 0, 1)
-    return np.linalg.norm(offsets - along * axes, axis=-1) - capsules[:, 6:]
+def housings(description: Path, model: str) -> list[list[Wireframe]]:
+    """Generous cylinders for the base and each link of a UR20 or UR30, from published figures alone.
+
+    The description says where the links meet. A joint's housing is taken for the UR10e's of the same place, grown by
+    the cube root of their torques' ratio and by a tenth more. The base's foot is 245 mm across, and the flange 100 mm.
+    """
+    offsets, arm = _parameters(description, model)[1], MODELS[model]
+    d1, a2, a3, d4, d5, d6 = arm.dh
+    growth = [1.1 * (a.torque / b.torque) ** (1 / 3) for a, b in zip(arm.links, MODELS["ur10e"].links, strict=True)]
+    # A UR10e's housings: the radius, and how far the cap stands beyond the axis that crosses it.
+    (large, large_cap), (medium, medium_cap), (small, small_cap) = (
+        growth[joint] * np.array(sizes)
+        for joint, sizes in ((0, (0.076, 0.094)), (2, (0.059, 0.07)), (3, (0.047, 0.058)))
+    )
+    upper, fore, first, second, third = (offsets[name] for name in list(LINKS)[2:])
+
+    def cylinder(radius: float, axis: str, start: float, end: float, x: float = 0, z: float = 0) -> Wireframe:
+        along = np.eye(3)["xyz".index(axis)]
+        pose = Pose(np.array([x, 0, z]) + along * (start + end) / 2, np.roll(np.eye(3), "zxy".index(axis), axis=0))
+        return Wireframe.of_cylinder(radius, abs(end - start) / 2).placed(pose)
+
+    side, elbow = upper - large, (upper + fore) / 2  # where the upper arm meets the shoulder, and the forearm
+    return [
+        [cylinder(0.1225, "z", 0, d1 - large)],
+        [cylinder(large, "z", -large, large_cap), cylinder(large, "y", -side, 0)],
+        [
+            cylinder(large, "z", side, upper + large_cap),
+            cylinder(medium, "x", a2, 0, z=upper),
+            cylinder(medium, "z", elbow, upper + medium_cap, x=a2),
+        ],
+        [
+            cylinder(medium, "z", fore - medium, elbow),
+            cylinder(small, "x", a3, 0, z=fore),
+            cylinder(small, "z", fore - small_cap, d4 + first, x=a3),
+        ],
+        [cylinder(small, "z", first, 0), cylinder(small, "y", -d5 - second, small_cap)],
+        [cylinder(small, "z", second, 0), cylinder(small, "y", -small_cap, d6 + third)],
+        [cylinder(1.1 * 0.05, "z", third, 0)],
+    ]
 
 
-def grown(capsules: Floats, mesh: trimesh.Trimesh) -> Floats:
-    """Rounded to 0.1 mm, and just wide enough. A triangle is inside a capsule if its three corners are."""
-    capsules, (vertices, faces) = capsules.round(4), trimesh.remesh.subdivide_to_size(mesh.vertices, mesh.faces, 0.004)
-    misses = outside(vertices, capsules)[:, faces].max(axis=-1)
-    own = np.where(misses == misses.min(axis=0), misses, -np.inf)
-    capsules[:, 6] += np.ceil(1e4 * own.max(axis=1)) / 1e4
-    return capsules
+def link_shapes(description: Path, model: str) -> list[list[Wireframe]]:
+    """The base's and each link's, in its own frame."""
+    if model in WITHOUT_MESHES:
+        return housings(description, model)
+    return [[Wireframe.of_mesh(np.array(mesh.vertices), mesh.faces)] for mesh in link_meshes(description, model)]
 
 
-def fit(mesh: trimesh.Trimesh, count: int, weighted: dict) -> tuple[Floats, float]:
-    """Capsules (count, 7) that stick out least beyond the mesh, and the most that they do where that shows, m."""
-    points = np.vstack([mesh.vertices, trimesh.sample.sample_surface(mesh, 1500, seed=0)[0]])
-    weights, extent = np.ones(len(DIRECTIONS)), (points @ DIRECTIONS.T).max(axis=0)
+def fit(shapes: list[Wireframe], count: int, weighted: dict) -> tuple[tuple[Capsule, ...], float]:
+    """Capsules that stick out least beyond the shapes, and the most that they do where that shows, m."""
+    weights = np.ones(len(DIRECTIONS))
     for direction, weight in weighted.items():
         weights[DIRECTIONS @ direction > 0.7] = weight
+    extent = np.max([(shape.points @ DIRECTIONS.T).max(axis=0) for shape in shapes], axis=0)
 
-    def excess(capsules: Floats) -> Floats:
-        ends = np.maximum(capsules[:, :3] @ DIRECTIONS.T, capsules[:, 3:6] @ DIRECTIONS.T)
-        return (ends + capsules[:, 6:]).max(axis=0) - extent
+    def excess(rows: Floats) -> Floats:
+        return (np.maximum(rows[:, :3] @ DIRECTIONS.T, rows[:, 3:6] @ DIRECTIONS.T) + rows[:, 6:]).max(axis=0) - extent
 
-    def residuals(flat: Floats, penalty: float) -> Floats:
-        capsules = flat.reshape(-1, 7)
-        lengths = np.linalg.norm(capsules[:, 3:6] - capsules[:, :3], axis=1)
-        lacking = np.concatenate([outside(points, capsules).min(axis=0), SHORTEST - lengths])
-        # Squared once more, so that the worst directions count most.
-        return np.concatenate([(weights * excess(capsules)) ** 2 / 0.02, penalty * np.maximum(lacking, 0)])
+    found = capsules.fit(shapes, count, lambda rows: float(np.linalg.norm(weights * excess(rows), 4)))
+    return found, float(excess(capsules.as_rows(found))[weights > HIDDEN].max())
 
-    reach = (mesh.extents == mesh.extents.max()) * (mesh.extents / 2 - 0.04)
-    lengthwise = mesh.bounds.mean(axis=0) + np.outer([-1, 1], reach)
-    rng, fits = np.random.default_rng(0), []
-    for _ in range(STARTS):
-        ends = rng.normal(lengthwise, 0.015, (count, 2, 3))
-        flat = np.c_[ends.reshape(count, 6), np.full(count, 0.04)].ravel()
-        for penalty in (1, 5, 30):
-            flat = least_squares(residuals, flat, args=(penalty,), x_scale=0.01, max_nfev=40).x
-        fits.append(grown(flat.reshape(-1, 7), mesh))
-    best = min(fits, key=lambda capsules: np.linalg.norm(residuals(capsules.ravel(), 0)))
-    return best, float(excess(best)[weights > HIDDEN].max())
+
+def nested(model: str, shapes: list[list[Wireframe]], fitted: list[tuple[Capsule, ...]]) -> tuple[tuple[int, int], ...]:
+    """`Model.nested` with these capsules."""
+    links = [replace(link, capsules=each) for link, each in zip(MODELS[model].links, fitted[1:], strict=True)]
+    links[1] = replace(links[1], lower=LIFT[0], upper=LIFT[1])
+    return nested_links(replace(MODELS[model], base=fitted[0], links=tuple(links)), shapes)
 
 
 def main() -> None:
+    """Prints each model's capsules and nested links."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("description", type=Path)
-    parser.add_argument("model")
+    parser.add_argument("models", nargs="+", choices=MODELS)
     given = parser.parse_args()
-    for link, (mesh, name) in enumerate(zip(link_meshes(given.description, given.model), LINKS, strict=True)):
-        capsules, excess = fit(mesh, *LINKS[name][1:])
-        print(f"# {name}: up to {1e3 * excess:.0f} mm beyond the mesh")
-        for row in (capsules.round(4) + 0).tolist():
-            print(f"Capsule({link}, Part.{'HAND' if link > 3 else 'LINKS'}, {(*row[:3],)}, {(*row[3:6],)}, {row[6]}),")
+    for model in given.models:
+        shapes, fitted = link_shapes(given.description, model), []
+        print(f'"{model}": (')
+        for each, (name, (_, count, weighted)) in zip(shapes, LINKS.items(), strict=True):
+            found, excess = fit(each, count, weighted)
+            fitted.append(found)
+            listed = "".join(f"Capsule({each.start}, {each.end}, {each.radius}), " for each in found)
+            print(f"    ({listed.strip()}),  # {name}, {1e3 * excess:.0f} mm")
+        print(f"),  # nested: {nested(model, shapes, fitted)}")
 
 
 if __name__ == "__main__":

@@ -106,7 +106,7 @@
     </inertial>
     <collision>
       <origin xyz="0 0 0.095"/>
-      <geometry><cylinder radius="0.05" length="0.19"/></geometry>
+      <geometry><cylinder radius="0.045" length="0.19"/></geometry>
     </collision>
   </link>
 

@@ -1,5 +1,5 @@
 # A seven-joint arm from a URDF, beside the default UR5e:
-#     prism run box --settings examples/arms/seven.yaml
+#     prism run box --config examples/arms/seven.yaml
 cell:
   right:
     model: {file: seven.urdf, flange: flange}

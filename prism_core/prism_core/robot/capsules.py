@@ -135,15 +135,20 @@ def _cuts(shapes: Sequence[Wireframe], balls: Floats) -> Iterator[list[Floats]]:
         yield [shape.balls() for shape in shapes]
     for index in range(len(shapes) if 2 < len(shapes) <= 2 * MOST else 0):
         yield [shapes[index].balls(), np.vstack([each.balls() for n, each in enumerate(shapes) if n != index])]
-    for rank, axis in enumerate(_principal_axes(outermost(balls))):
-        along = balls[:, :3] @ axis
+    for rank, axis in enumerate(principal_axes(outermost(balls))):
         for shares in [(0.5,)] + [(0.25,), (0.75,), (0.25, 0.75), (0.35, 0.65)] * (rank == 0):
-            levels = [-np.inf, *(along.min() + np.ptp(along) * np.array(shares)), np.inf]
-            yield [np.vstack([shape.slab(axis, *ends) for shape in shapes]) for ends in pairwise(levels)]
+            yield slabs(shapes, axis, shares)
 
 
-def _principal_axes(balls: Floats) -> Floats:
-    """(3, 3) rows, the longest first."""
+def slabs(shapes: Sequence[Wireframe], axis: Floats, shares: Sequence[float]) -> list[Floats]:
+    """The shapes as pieces, each given as balls (n, 4), when cut at these shares of their extent along `axis`."""
+    along = np.concatenate([shape.points @ axis for shape in shapes])
+    levels = [-np.inf, *(along.min() + np.ptp(along) * np.array(shares)), np.inf]
+    return [np.vstack([shape.slab(axis, *ends) for shape in shapes]) for ends in pairwise(levels)]
+
+
+def principal_axes(balls: Floats) -> Floats:
+    """(3, 3) of balls (n, 4), as rows, the longest first."""
     offsets = balls[:, :3] - balls[:, :3].mean(axis=0)
     return np.linalg.eigh(offsets.T @ offsets)[1].T[::-1]
 
@@ -151,7 +156,7 @@ def _principal_axes(balls: Floats) -> Floats:
 def _guess(balls: Floats) -> Floats:
     """(7,) the least of a few capsules round balls (n, 4), along their principal axes or the frame's."""
     frames = np.array(
-        [np.roll(axes, shift, axis=0) for axes in (_principal_axes(balls), np.eye(3)) for shift in (0, 1, 2)]
+        [np.roll(axes, shift, axis=0) for axes in (principal_axes(balls), np.eye(3)) for shift in (0, 1, 2)]
     )
     local = balls[:, :3] @ frames.mT
     middle = (local.min(axis=1) + local.max(axis=1)) / 2

@@ -101,6 +101,7 @@ class Model:
         nested: Pairs of links, the lower first, that are no neighbours and yet cannot collide, or always overlap.
         wrist: The number of the first link that comes as near to things as a tool does.
         dh: A UR arm's Denavit-Hartenberg lengths d1, a2, a3, d4, d5 and d6, for its closed-form inverse kinematics.
+        rated_load: What its maker lets the flange carry, kg, if that is known.
     """
 
     name: str
@@ -110,6 +111,7 @@ class Model:
     nested: tuple[tuple[int, int], ...]
     wrist: int
     dh: tuple[float, ...] | None = None
+    rated_load: float | None = None
 
     def __post_init__(self) -> None:
         if len(self.links) not in JOINT_COUNTS:

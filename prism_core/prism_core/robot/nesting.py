@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+from scipy.optimize import nnls
 
 from prism_core.pose import Floats, Pose
-from prism_core.robot.capsules import DIRECTIONS, Wireframe, as_rows, outermost, outside
+from prism_core.robot.capsules import DIRECTIONS, Wireframe, as_rows, outermost, outside, principal_axes, slabs
 from prism_core.robot.model import Model
 from prism_core.robot.robot import Arm
 
 SAMPLES = 600
 CLOSE = 0.015  # m; capsules nearer than this hinder the planner
+TOUCHING = 0.0005  # m
 USUALLY = 0.9  # of the samples
 
 
@@ -52,12 +54,29 @@ def _gaps(fixed: Floats, moved: Floats, poses: Pose) -> Floats:
 
 
 def _apart(fixed: Sequence[Wireframe], moved: Sequence[Wireframe], poses: Pose) -> bool:
-    """Whether at each of the poses (n,) a plane lies between every fixed shape and every moved one."""
-    ends = np.array([(DIRECTIONS @ shape.points.T).max(axis=1) + shape.radius for shape in fixed])
-    corners = [outermost(shape.balls()) for shape in moved]
+    """Whether at each of the poses (n,) no fixed shape touches a moved one."""
+    first, second = ([piece for shape in shapes for piece in _pieces(shape)] for shapes in (fixed, moved))
+    ends = np.array([(DIRECTIONS @ balls[:, :3].T + balls[:, 3]).max(axis=1) for balls in first])
     for position, rotation in zip(*poses, strict=True):
-        for balls in corners:
-            starts = (DIRECTIONS @ (balls[:, :3] @ rotation.T + position).T - balls[:, 3]).min(axis=1)
-            if (starts - ends).max(axis=1).min() <= 0:
-                return False
+        for balls in second:
+            points, radius = balls[:, :3] @ rotation.T + position, balls[0, 3]
+            # Most pairs have a plane between them in one of DIRECTIONS, which is quicker to see.
+            gaps = ((DIRECTIONS @ points.T).min(axis=1) - radius - ends).max(axis=1)
+            for index in np.flatnonzero(gaps <= TOUCHING):
+                if _distance(first[index][:, :3], points) - first[index][0, 3] - radius <= TOUCHING:
+                    return False
     return True
+
+
+def _pieces(shape: Wireframe) -> list[Floats]:
+    """Balls (n, 4) for each of a few convex pieces. A mesh is sliced, since its hull may hold the next link."""
+    if len(shape.points) < 100:
+        return [shape.balls()]
+    shares = (0.25, 0.5, 0.75)
+    return [outermost(balls) for balls in slabs([shape], principal_axes(shape.balls())[0], shares) if len(balls)]
+
+
+def _distance(first: Floats, second: Floats) -> float:
+    """Between the convex hulls of two sets of points (n, 3): each hull's weights are non-negative and sum to 1."""
+    sums = 100 * np.eye(2).repeat([len(first), len(second)], axis=1)
+    return float(nnls(np.vstack([np.vstack([first, -second]).T, sums]), [0, 0, 0, 100, 100])[1])

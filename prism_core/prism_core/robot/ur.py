@@ -2,7 +2,7 @@
 
 The figures are from Universal_Robots_ROS2_Description (Universal Robots A/S, BSD-3-Clause), with each inertia turned
 into its link's axes. That source gives the UR30 the UR16e's inertia tensors, and lets the UR3e's last joint turn
-without end, which here stops at a whole turn like the others'.
+without end, which here stops at a whole turn like the others'. The rated loads are the data sheets'.
 """
 
 import numpy as np
@@ -23,7 +23,12 @@ def _origin(x: float, y: float, z: float, axis: str = "x", degrees: float = 0) -
 
 
 def _model(
-    name: str, dh: tuple[float, ...], speeds: tuple[int, ...], torques: tuple[float, ...], bodies: tuple[_Body, ...]
+    name: str,
+    rated_load: float,
+    dh: tuple[float, ...],
+    speeds: tuple[int, ...],
+    torques: tuple[float, ...],
+    bodies: tuple[_Body, ...],
 ) -> Model:
     """`speeds` are in degrees a second. A body is a link's mass, centre of mass and inertia."""
     d1, a2, a3, d4, d5, d6 = dh
@@ -44,12 +49,13 @@ def _model(
         Link(link, joint, origin, -stop, stop, speed, torque, *body, shapes)
         for link, joint, origin, stop, speed, torque, body, shapes in rows
     )
-    return Model(name, base, links, Origin(), NESTED[name], wrist=4, dh=dh)
+    return Model(name, base, links, Origin(), NESTED[name], wrist=4, dh=dh, rated_load=rated_load)
 
 
 MODELS: dict[str, Model] = {
     "ur3e": _model(
         "ur3e",
+        rated_load=3.0,
         dh=(0.15185, -0.24355, -0.2132, 0.13105, 0.08535, 0.0921),
         speeds=(180, 180, 180, 360, 360, 360),
         torques=(54.0, 54.0, 28.0, 9.0, 9.0, 9.0),
@@ -64,6 +70,7 @@ MODELS: dict[str, Model] = {
     ),
     "ur5e": _model(
         "ur5e",
+        rated_load=5.0,
         dh=(0.1625, -0.425, -0.3922, 0.1333, 0.0997, 0.0996),
         speeds=(180, 180, 180, 180, 180, 180),
         torques=(150.0, 150.0, 150.0, 28.0, 28.0, 28.0),
@@ -78,6 +85,7 @@ MODELS: dict[str, Model] = {
     ),
     "ur10e": _model(
         "ur10e",
+        rated_load=12.5,
         dh=(0.1807, -0.6127, -0.57155, 0.17415, 0.11985, 0.11655),
         speeds=(120, 120, 180, 180, 180, 180),
         torques=(330.0, 330.0, 150.0, 54.0, 54.0, 54.0),
@@ -92,6 +100,7 @@ MODELS: dict[str, Model] = {
     ),
     "ur16e": _model(
         "ur16e",
+        rated_load=16.0,
         dh=(0.1807, -0.4784, -0.36, 0.17415, 0.11985, 0.11655),
         speeds=(120, 120, 180, 180, 180, 180),
         torques=(330.0, 330.0, 150.0, 54.0, 54.0, 54.0),
@@ -106,6 +115,7 @@ MODELS: dict[str, Model] = {
     ),
     "ur20": _model(
         "ur20",
+        rated_load=20.0,
         dh=(0.2363, -0.862, -0.7287, 0.201, 0.1593, 0.1543),
         speeds=(120, 120, 150, 210, 210, 210),
         torques=(738.0, 738.0, 433.0, 107.0, 107.0, 107.0),
@@ -120,6 +130,7 @@ MODELS: dict[str, Model] = {
     ),
     "ur30": _model(
         "ur30",
+        rated_load=30.0,
         dh=(0.2363, -0.637, -0.5037, 0.201, 0.1593, 0.1543),
         speeds=(120, 120, 150, 210, 210, 210),
         torques=(738.0, 738.0, 433.0, 107.0, 107.0, 107.0),
