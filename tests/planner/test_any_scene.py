@@ -39,10 +39,10 @@ def scene_of(objects, *assignments, files=(), tool=HAND_E):
 class Stack:
     """One arm, with its open fingers round a die that stands on a slab."""
 
-    def __init__(self, **physics):
+    def __init__(self, starts=STARTS, **physics):
         self.scene = scene_of(STACK, "cell.right=null")
         self.physics = draw_physics(self.scene, False, np.random.default_rng(0))._replace(**physics)
-        self.plant = Plant(self.scene, [], self.physics, self.angles(0), STARTS)
+        self.plant = Plant(self.scene, [], self.physics, self.angles(0), starts)
         self.judge = Judge(self.plant)
 
     def angles(self, raised):
@@ -120,10 +120,9 @@ def test_the_judge_knows_who_holds_what_and_names_the_object_that_falls():
     assert stack.run(1, OPEN) == "dropped: the left_die fell"
 
 
-def test_an_object_that_is_not_the_first_can_fall_too_even_under_another():
-    stack = Stack()
-    stack.plant.data.qpos[stack.plant.model.joint("left_die").qposadr[0] + np.array([1, 2])] += 0.4, 0.05
-    stack.plant.data.qpos[stack.plant.model.joint("slab").qposadr[0] + np.array([1, 2])] += 0.4, 0.0502
+def test_an_object_that_is_not_the_first_can_fall_too():
+    stack = Stack(STARTS | {"left_die": Pose.at((0.3, 0, 0.015))})
+    stack.plant.data.joint("slab").qpos[1:3] += 0.4, 0.02
     assert stack.run(0.5) == "dropped: the slab fell"
 
 

@@ -21,24 +21,29 @@ def planning_model(scene: Scene) -> mujoco.MjModel:
     No other contact is simulated: `clearance` measures those, and a rollout that makes one is invalid. The controls
     are the joint velocities. Each tip and object has the sensors `NAME_position` and `NAME_wxyz`.
     """
-    frictions = {name: float(np.mean(body.friction)) for name, body in scene.objects.items()}
-    spec = new_spec(PERIOD, mujoco.mjtIntegrator.mjINT_EULER, min(frictions.values()))
+    spec = new_spec(PERIOD, mujoco.mjtIntegrator.mjINT_EULER, float(np.mean(scene.objects[scene.first].friction)))
     spec.option.iterations, spec.option.ls_iterations = 10, 12
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP | mujoco.mjtDisableBit.mjDSBL_ISLAND
     spec.default.geom.contype, spec.default.geom.solref = 0, (2 * PERIOD, 1)
-    spec.default.geom.solmix = 0  # so that each contact takes its object's impedance
+    spec.default.geom.solimp = _solimp(scene, scene.first)
     add_table(spec, scene.cell.fixtures)
     for arm, tool in zip(scene.robot.arms, scene.tools.each, strict=True):
         _add_tracking_arm(spec, arm, tool, scene.tools.grip)
     for name, body in scene.objects.items():
-        mass = float(np.mean(body.mass))
-        # The pad is rigid here, and its contact takes the place of the foam: stiffness = mass / ((1 − d) τ²).
-        compliance = 1 / np.mean(PAD_STIFFNESS) if scene.tools.grip else scene.compliance(name).mean()
-        impedance = np.clip(1 - mass * compliance / (2 * PERIOD) ** 2, 0.9, 0.998)
-        solimp = (impedance, impedance, 0.001, 0.5, 2)
-        add_object(spec, name, body, mass, frictions[name], contype=1, solmix=1, solimp=solimp).add_site(name=name)
+        # The tools and the table have the first object's friction and impedance. Any other imposes its own.
+        own = {"priority": 1, "condim": 3 if scene.tools.grip else 4, "solimp": _solimp(scene, name)}
+        mass, friction = float(np.mean(body.mass)), float(np.mean(body.friction))
+        free = add_object(spec, name, body, mass, friction, contype=1, **({} if name == scene.first else own))
+        free.add_site(name=name)
         _add_pose_sensors(spec, name)
     return spec.compile()
+
+
+def _solimp(scene: Scene, name: str) -> tuple[float, ...]:
+    """The pad is rigid here, and its contact takes the place of the foam: stiffness = mass / ((1 − d) τ²)."""
+    compliance = 1 / np.mean(PAD_STIFFNESS) if scene.tools.grip else scene.compliance(name).mean()
+    impedance = np.clip(1 - np.mean(scene.objects[name].mass) * compliance / (2 * PERIOD) ** 2, 0.9, 0.998)
+    return impedance, impedance, 0.001, 0.5, 2
 
 
 def _add_tracking_arm(spec: mujoco.MjSpec, arm: Arm, tool: Tool, grips: bool) -> None:

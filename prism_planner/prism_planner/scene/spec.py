@@ -15,7 +15,7 @@ from prism_planner.scene.objects import Body
 
 
 def new_spec(timestep: float, integrator: mujoco.mjtIntegrator, friction: float) -> mujoco.MjSpec:
-    """An empty world. A contact takes the greater friction of its two geoms, so give the least of any object's."""
+    """An empty world that steps by `timestep` (s). `friction` is that of every geom that sets no other."""
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     spec.option.timestep, spec.option.integrator = timestep, integrator
