@@ -16,7 +16,7 @@ class Rule:
         return state
 
     def propose(self, stage, state, best, free, key):
-        return best + self.noise * jax.random.normal(key, (self.batches[0], 12, 3)) @ bumps(free, 3)
+        return best + self.noise * jax.random.normal(key, (self.batches[0], len(best), 3)) @ bumps(free, 3)
 
     def update(self, stage, state, scored):
         return state

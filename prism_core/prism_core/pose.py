@@ -54,11 +54,13 @@ class Pose(NamedTuple):
 
     @classmethod
     def at(cls, xyz: ArrayLike = (0, 0, 0), yaw: float = 0.0) -> Pose:
+        """At `xyz`, turned by `yaw` radians about the vertical."""
         cos, sin = np.cos(yaw), np.sin(yaw)
         return cls(np.array(xyz, float), np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1.0]]))
 
     @classmethod
     def from_wxyz(cls, xyz: ArrayLike, wxyz: ArrayLike) -> Pose:
+        """From a position and a quaternion."""
         return cls(np.array(xyz, float), Rotation.from_quat(np.array(wxyz, float), scalar_first=True).as_matrix())
 
     @classmethod
@@ -68,28 +70,37 @@ class Pose(NamedTuple):
 
     @classmethod
     def stack(cls, poses: list[Pose] | tuple[Pose, ...]) -> Pose:
+        """(n,) from single poses."""
         positions = np.array([pose.position for pose in poses]).reshape(-1, 3)
         return cls(positions, np.array([pose.rotation for pose in poses]).reshape(-1, 3, 3))
 
     def repeated(self, count: int) -> Pose:
+        """(count,) copies of a single pose."""
         return Pose(self.position[None].repeat(count, axis=0), self.rotation[None].repeat(count, axis=0))
 
     @property
     def wxyz(self) -> Floats:
+        """The rotation as a quaternion, (..., 4)."""
         return Rotation.from_matrix(self.rotation).as_quat(canonical=True, scalar_first=True)
 
     def __matmul__(self, other: Pose) -> Pose:
         return Pose(self.apply(other.position), compose(self.rotation, other.rotation))
 
     def apply(self, point: Array) -> Array:
+        """A point (..., 3) of this frame, in the parent's."""
         return self.position + rotate(self.rotation, point)
 
     def inverse(self) -> Pose:
+        """The parent's frame in this one."""
         return Pose(-rotate(self.rotation.mT, self.position), self.rotation.mT)
 
     def pick(self, index: int | np.integer) -> Pose:
         """One pose along the last leading axis: an arm's, for example."""
         return Pose(self.position[..., index, :], self.rotation[..., index, :, :])
+
+    def first(self, count: int) -> Pose:
+        """The first `count` poses along the last leading axis."""
+        return Pose(self.position[..., :count, :], self.rotation[..., :count, :, :])
 
     def shifted(self, offset: ArrayLike) -> Pose:
         """Moved by `offset` in the parent frame."""
@@ -101,7 +112,9 @@ class Pose(NamedTuple):
         return Pose(self.position + fraction * (other.position - self.position), left @ right)
 
     def distance(self, other: Pose) -> float:
+        """Between two single poses' positions, m."""
         return math.hypot(*(self.position - other.position).ravel().tolist())
 
     def angle(self, other: Pose) -> float:
+        """Between two single poses' rotations, rad."""
         return math.acos(min(max((np.vdot(self.rotation, other.rotation) - 1) / 2, -1), 1))

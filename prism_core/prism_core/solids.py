@@ -3,14 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose
-from prism_core.settings.shapes import Shape
 
 FAR = 10.0  # m, the distance to no solids at all
+
+
+class Shape(Protocol):
+    """A box of full extents `size`, a sphere, or a capsule whose straight part is `length` long."""
+
+    @property
+    def pose(self) -> Pose:
+        """Where it stands."""
+
+    size: tuple[float, float, float] | None
+    radius: float | None
+    length: float | None
+
+
+def box_distance(point: Sequence[Array], half: Array, radius: Array) -> Array:
+    """Signed distance to a rounded box, from a point's three coordinates in the box's frame. `half` is (..., 3)."""
+    xp = point[0].__array_namespace__()
+    x, y, z = (abs(point[axis]) - half[..., axis] for axis in range(3))
+    outside = xp.sqrt(sum(xp.maximum(each, 0) ** 2 for each in (x, y, z)))
+    return outside + xp.minimum(xp.maximum(xp.maximum(x, y), z), 0) - radius
 
 
 class Solids(NamedTuple):
@@ -22,19 +41,30 @@ class Solids(NamedTuple):
 
     @classmethod
     def of(cls, shapes: Sequence[Shape]) -> Solids:
+        """From the settings' shapes."""
         half = np.array([shape.size or (0, 0, shape.length or 0) for shape in shapes]).reshape(-1, 3) / 2
         return cls(
             Pose.stack([shape.pose for shape in shapes]), half, np.array([shape.radius or 0.0 for shape in shapes])
         )
 
+    @classmethod
+    def joined(cls, several: Sequence[Solids]) -> Solids:
+        """One after another. The first one's poses may have leading axes."""
+        batch = several[0].pose.position.shape[:-2]
+        poses = (
+            np.concatenate([np.broadcast_to(each, batch + each.shape[-axes:]) for each in part], axis=-axes)
+            for axes, part in enumerate(zip(*(each.pose for each in several), strict=True), 2)
+        )
+        return cls(Pose(*poses), np.vstack([e.half for e in several]), np.concatenate([e.radius for e in several]))
+
     def carried_by(self, frame: Pose) -> Solids:
+        """Posed (..., n) in the parent of `frame` (...), in which they are given."""
         return self._replace(pose=Pose(frame.position[..., None, :], frame.rotation[..., None, :, :]) @ self.pose)
 
     def distance(self, points: Floats) -> Floats:
         """From points (m, 3) to the nearest of the solids, whose pose has no leading axes; negative inside."""
-        beyond = abs((points - self.pose.position[:, None]) @ self.pose.rotation) - self.half[:, None]
-        outside, inside = np.sqrt((np.maximum(beyond, 0) ** 2).sum(axis=-1)), np.minimum(beyond.max(axis=-1), 0)
-        return (outside + inside - self.radius[:, None]).min(axis=0, initial=FAR)
+        local = ((points - self.pose.position[:, None]) @ self.pose.rotation).transpose(2, 0, 1)
+        return box_distance(local, self.half[:, None], self.radius[:, None]).min(axis=0, initial=FAR)
 
     def lowest(self) -> Array:
         """The height of the lowest point, (...)."""

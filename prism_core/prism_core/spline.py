@@ -15,6 +15,7 @@ PERIOD = TICK * TICKS_PER_PERIOD  # s, between control points
 SEGMENTS = 30
 POINTS = SEGMENTS + 2
 MAX_LATENCY_PERIODS = 10
+MAX_DELAY = 0.06  # s by which an arm may follow its commands late; a UR takes about half of that
 
 
 def _blend(s: Floats) -> tuple[Floats, Floats, Floats]:

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-BAD_POSE, BAD_SENSOR, DROPPED, FORCE, TRACKING = "bad pose", "bad sensor", "dropped", "force", "tracking"
-NO_GRASP = "no grasp"
+from prism_core.failures import BAD_POSE
 
 
 @dataclass(frozen=True)

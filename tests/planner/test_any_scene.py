@@ -1,6 +1,5 @@
 """The plant, its judge and the planning model with other arms than two UR5e, and with several objects."""
 
-
 import mujoco
 import numpy as np
 import pytest

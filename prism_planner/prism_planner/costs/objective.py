@@ -11,26 +11,26 @@ from prism_core.pose import Array, Floats, Pose
 from prism_planner.rollout.simulator import Rollouts
 from prism_planner.user_code import mistake
 
-NO_HEIGHT = -1.0  # m; `Targets.height` is this or less in a phase that has no aim for the payload
+NO_HEIGHT = -1.0  # m; `Targets.height` is this or less in a phase that has no aim for the subject
 
 
 class Targets(NamedTuple):
     """What the running phase wants, as runtime arrays: a new phase or goal recompiles nothing.
 
     Attributes:
-        tools: (steps, 2) where each tip should be at each step.
-        payload: (steps,) the same for the payload.
-        hold: (2,) the payload's frame as each tool should see it. Where the two agree, the squeeze is right.
-        in_hand: (2,) the payload's frame as each tool sees it now.
-        posture: (12,) the joint angles to prefer, rad.
+        tools: (steps, arms) where each tip should be at each step.
+        subject: (steps,) the same for the object that the phase is about.
+        hold: (arms,) the subject's frame as each tool should see it. Where the two agree, the squeeze is right.
+        in_hand: (arms,) the subject's frame as each tool sees it now.
+        posture: (joints,) the joint angles to prefer, rad.
         room: The gap to keep from obstacles, m. It narrows where the only way through is narrow.
-        height: The gap to keep between the payload and the table, m: none where it is lifted or set down.
-        rates: (3, 12) the limits on velocity, acceleration and jerk.
+        height: The gap to keep between the subject and the table, m: none where it is lifted or set down.
+        rates: (3, joints) the limits on velocity, acceleration and jerk.
         tool_speed: The limit, m/s.
     """
 
     tools: Pose
-    payload: Pose
+    subject: Pose
     hold: Pose
     in_hand: Pose
     posture: Array
@@ -38,6 +38,8 @@ class Targets(NamedTuple):
     height: Array
     rates: Array
     tool_speed: Array
+
+    payload = property(lambda self: self.subject, doc="As tasks call the subject.")
 
 
 Residual = Callable[[Rollouts, Targets], Array]
@@ -89,6 +91,7 @@ class Term:
 
     @property
     def default(self) -> float:
+        """The weight where the settings give none."""
         return max(self.least, self.weight if self.tuned is None else self.tuned)
 
     @property
@@ -110,10 +113,17 @@ class Objective:
         """The same in every process, since stored programs are named by it."""
         return repr([(getattr(residual, "__qualname__", residual), norm) for residual, norm in self._slots])
 
+    @property
+    def built_in(self) -> bool:
+        """Whether no residual is a user's, whose code may change under a stored program."""
+        return all(getattr(residual, "__module__", "").startswith("prism_planner.") for residual, _ in self._slots)
+
     def slot(self, term: Term) -> int:
+        """Where a term stands among the costs and weights."""
         return self._slots.index(term.kind)
 
     def weights(self, terms: Iterable[Term], overrides: Mapping[str, float]) -> Floats:
+        """(terms,) for a phase with these terms, whose weights the `overrides` replace by name."""
         weights = np.zeros(len(self))
         for term in terms:
             weights[self.slot(term)] += max(term.least, overrides.get(term.name, term.default))

@@ -4,15 +4,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from prism_core.pose import Array, Pose, rotate, rotation_error
-from prism_core.robot.kinematics import wrist_reach
 from prism_core.robot.tools import PAD_STIFFNESS
 from prism_planner.costs.objective import Targets
 from prism_planner.rollout.simulator import COST_TIMES, Rollouts
 from prism_planner.scene.hull import Part
 
-# The gaps to keep, in metres. Those in threes are for the links, the hand and the tips.
-FROM_TABLE = np.array([0.03, 0.02, 0.006])
-FROM_PAYLOAD = np.array([0.03, 0.012, 0.015])
+# The gaps to keep, in metres. Those in fours are for each `Part`.
+FROM_TABLE = np.array([0.03, 0.02, 0.02, 0.006])
+FROM_SUBJECT = np.array([0.03, 0.012, 0.012, 0.015])
 FROM_OWN_ARM = 0.015
 FROM_OTHER_ARM = np.array([0.04, 0.006])  # without the tips, and for the tips, which meet in a handover
 COMFORTABLE_SHARE = 0.75
@@ -20,6 +19,7 @@ BARRIER_RATE = 0.2  # the share of a gap that the paper's collision cost lets on
 
 
 def tool_position(rollouts: Rollouts, targets: Targets) -> Array:
+    """Each tip's offset from its target, m."""
     return rollouts.tools.position - targets.tools.position
 
 
@@ -29,34 +29,38 @@ def off_axis(rollouts: Rollouts, targets: Targets) -> Array:
 
 
 def tool_rotation(rollouts: Rollouts, targets: Targets) -> Array:
+    """Each tool's turn from its target, rad."""
     return rotation_error(rollouts.tools.rotation, targets.tools.rotation)
 
 
-def payload_position(rollouts: Rollouts, targets: Targets) -> Array:
-    return rollouts.payload.position - targets.payload.position
+def subject_position(rollouts: Rollouts, targets: Targets) -> Array:
+    """The subject's offset from its target, m."""
+    return rollouts.subject.position - targets.subject.position
 
 
-def payload_rotation(rollouts: Rollouts, targets: Targets) -> Array:
-    return rotation_error(rollouts.payload.rotation, targets.payload.rotation)
+def subject_rotation(rollouts: Rollouts, targets: Targets) -> Array:
+    """The subject's turn from its target, rad."""
+    return rotation_error(rollouts.subject.rotation, targets.subject.rotation)
 
 
 def tilt(rollouts: Rollouts, targets: Targets) -> Array:
-    """The payload's rotation error without its yaw, which would otherwise mask it during a turn."""
-    return (rollouts.payload.rotation - targets.payload.rotation)[..., :2, 2]
+    """The subject's rotation error without its yaw, which would otherwise mask it during a turn."""
+    return (rollouts.subject.rotation - targets.subject.rotation)[..., :2, 2]
 
 
 def _held_frames(rollouts: Rollouts, targets: Targets) -> tuple[Pose, Pose]:
     frames = rollouts.tools @ targets.hold
-    return frames.pick(0), frames.pick(1)
+    return frames.pick(0), frames.pick(-1)
 
 
 def grip_offset(rollouts: Rollouts, targets: Targets) -> Array:
-    """How far the two tools disagree on where the payload is, m."""
+    """How far the two tools disagree on where the subject is, m."""
     left, right = _held_frames(rollouts, targets)
     return left.position - right.position
 
 
 def grip_twist(rollouts: Rollouts, targets: Targets) -> Array:
+    """How far the two tools disagree on how the subject is turned, rad."""
     left, right = _held_frames(rollouts, targets)
     return rotation_error(left.rotation, right.rotation)
 
@@ -69,8 +73,8 @@ def internal_force(rollouts: Rollouts, targets: Targets) -> Array:
 
 
 def slip(rollouts: Rollouts, targets: Targets) -> Array:
-    """How far the payload moves between the tools, m. Slip that has already happened cannot be undone, and is free."""
-    return rollouts.payload.position - rollouts.tools.apply(targets.in_hand.position).mean(axis=2)
+    """How far the subject moves between the tools, m. Slip that has already happened cannot be undone, and is free."""
+    return rollouts.subject.position - rollouts.tools.apply(targets.in_hand.position).mean(axis=2)
 
 
 def relative_velocity(rollouts: Rollouts, targets: Targets) -> Array:
@@ -79,14 +83,17 @@ def relative_velocity(rollouts: Rollouts, targets: Targets) -> Array:
 
 
 def posture(rollouts: Rollouts, targets: Targets) -> Array:
+    """The joint angles from those of home, rad."""
     return rollouts.angles - targets.posture
 
 
 def joint_velocity(rollouts: Rollouts, targets: Targets) -> Array:
+    """rad/s."""
     return rollouts.velocity
 
 
 def joint_acceleration(rollouts: Rollouts, targets: Targets) -> Array:
+    """rad/s²."""
     return rollouts.acceleration
 
 
@@ -101,29 +108,27 @@ def headroom(rollouts: Rollouts, targets: Targets) -> Array:
 
 
 def singularity(rollouts: Rollouts, targets: Targets) -> Array:
-    """How far each arm is inside a margin around its shoulder, elbow and wrist singularities, from 0 to 1."""
-    angles = rollouts.angles.reshape(*rollouts.angles.shape[:2], 2, 6)
-    away = wrist_reach(angles) / 0.1, jnp.sin(angles[..., 2]) / 0.25, jnp.sin(angles[..., 4]) / 0.25
-    return jnp.maximum(0, 1 - abs(jnp.concatenate(away, axis=-1)))
+    """How far each arm is inside a margin around its singularities, from 0 to 1."""
+    return jnp.maximum(0, 1 - abs(rollouts.singularity))
 
 
 def clearance(rollouts: Rollouts, targets: Targets) -> Array:
-    """By how much each gap falls short, m: to obstacles, table, own arm, other arm, and the arms to the payload."""
+    """By how much each gap falls short, m: to obstacles, table, own arm, other arm, and the arms to the subject."""
     gaps = rollouts.gaps
     return _shortfalls(
         targets.room - gaps.obstacles,
-        targets.room - gaps.payload_obstacles,
+        targets.room - gaps.subject_obstacles,
         FROM_TABLE - gaps.table,
-        targets.height - jnp.minimum(gaps.payload_table, gaps.payload_fixtures),
+        targets.height - jnp.minimum(gaps.subject_table, gaps.subject_fixtures),
         FROM_OWN_ARM - gaps.own_arm,
         FROM_OTHER_ARM - gaps.other_arm,
-        (FROM_PAYLOAD - gaps.payload)[..., : Part.TIPS],
+        (FROM_SUBJECT - gaps.subject)[..., : Part.TIPS],
     )
 
 
 def hands_off(rollouts: Rollouts, targets: Targets) -> Array:
-    """The same for the tips and the payload, while they should not yet touch."""
-    return _shortfalls((FROM_PAYLOAD - rollouts.gaps.payload)[..., Part.TIPS])
+    """The same for the tips and the subject, while they should not yet touch."""
+    return _shortfalls((FROM_SUBJECT - rollouts.gaps.subject)[..., Part.TIPS])
 
 
 def barrier(rollouts: Rollouts, targets: Targets) -> Array:
@@ -131,20 +136,20 @@ def barrier(rollouts: Rollouts, targets: Targets) -> Array:
     return _too_fast(rollouts.gaps.forbidden())
 
 
-def payload_barrier(rollouts: Rollouts, targets: Targets) -> Array:
-    """The same between the arms and the payload, which the paper counts only while picking."""
-    return _too_fast(rollouts.gaps.payload.min(axis=-1))
+def subject_barrier(rollouts: Rollouts, targets: Targets) -> Array:
+    """The same between the arms and the subject, which the paper counts only while picking."""
+    return _too_fast(rollouts.gaps.subject.min(axis=-1))
 
 
 def alignment(rollouts: Rollouts, targets: Targets) -> Array:
     """The paper's planar alignment: the offset between the tools, across the line on which they should lie, m."""
-    line, wanted = _line(rollouts), targets.tools.position[:, 0] - targets.tools.position[:, 1]
+    line, wanted = _line(rollouts), targets.tools.position[:, 0] - targets.tools.position[:, -1]
     return line - wanted * (line * wanted).sum(axis=-1, keepdims=True) / _length(wanted) ** 2
 
 
 def separation(rollouts: Rollouts, targets: Targets) -> Array:
     """The paper's distance between the tools, less the distance wanted, m."""
-    return _length(_line(rollouts)) - _length(targets.tools.position[:, 0] - targets.tools.position[:, 1])
+    return _length(_line(rollouts)) - _length(targets.tools.position[:, 0] - targets.tools.position[:, -1])
 
 
 def midpoint(rollouts: Rollouts, targets: Targets) -> Array:
@@ -153,7 +158,7 @@ def midpoint(rollouts: Rollouts, targets: Targets) -> Array:
 
 
 def _line(rollouts: Rollouts) -> Array:
-    return rollouts.tools.position[:, :, 0] - rollouts.tools.position[:, :, 1]
+    return rollouts.tools.position[:, :, 0] - rollouts.tools.position[:, :, -1]
 
 
 def _length(vectors: Array) -> Array:

@@ -1,146 +1,166 @@
-"""From observations to a situation."""
+"""From observations to a state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from prism_core.errors import InputError
+from prism_core.failures import BAD_SENSOR, TRACKING
 from prism_core.observation import Observation, StampedPose
-from prism_core.pose import Floats, Pose
+from prism_core.plan import Plan
+from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.tools import GripperStatus
 from prism_core.settings import Settings
-from prism_core.settings.shapes import Obstacle
+from prism_core.spline import TICK
 from prism_planner.estimate.grippers import Grippers
+from prism_planner.estimate.objects import ObjectTracker
 from prism_planner.estimate.obstacles import ObstacleTracker
 from prism_planner.estimate.palms import Palms
-from prism_planner.estimate.payload import SIZE_TOLERANCE, PayloadFilter, RestingHeight
 from prism_planner.estimate.screening import PoseScreen
+from prism_planner.estimate.tracking import Tracking
 from prism_planner.estimate.wrench import Wrists
-from prism_planner.scene.scene import Scene
+from prism_planner.scene.scene import Layout, Scene
 from prism_planner.scene.state import State
-from prism_planner.status import BAD_SENSOR
 
-NEAR = 0.03  # m from the largest payload that is accepted, within which a tool may be touching it
-HIDDEN_SECONDS = 2.0  # how much longer a pose may be missing while the payload is held
+HIDDEN_SECONDS = 2.0  # how much longer an object's pose may be missing while it is held
 
 
 class Estimator:
-    """Attributes:
-    grasp: Follows and regulates the tools' hold on the payload.
+    """Lasts for one layout, so that what it has learnt of the sensors and the grip carries over from job to job.
+
+    Attributes:
+        tracks_obstacles: Whether any obstacle may move.
     """
 
     def __init__(
-        self,
-        scene: Scene,
-        obstacles: Sequence[Obstacle],
-        settings: Settings,
-        start: Pose,
-        squeeze: float,
-        grasps_for: Callable[[Pose, Pose], Pose],
+        self, scene: Scene, layout: Layout, settings: Settings, squeeze: float, grasps: Callable[[State], Pose]
     ) -> None:
-        """Where a tracker gives positions alone, things are turned as `start` and the `obstacles` say."""
-        self._scene, self._settings, self._start, self._grasps_for = scene, settings, start, grasps_for
-        self._unturned = {each.name: each for each in obstacles if settings.pose_source(each.name).position_only}
-        self._obstacles = ObstacleTracker(obstacles, [each.name for each in obstacles if settings.tracks(each)])
-        unturning = {*self._unturned, *(each.name for each in obstacles if each.shape == "sphere")}
-        if scene.payload.is_round or settings.pose_source("payload").position_only:
-            unturning.add("payload")
-        self._screen, self._rest = PoseScreen(unturning), RestingHeight(scene)
-        self.wrists = Wrists(scene.tools)
-        self.grasp = Grippers(scene, self.wrists) if scene.tools.grip else Palms(scene, squeeze, self.wrists)
-        self._payload: PayloadFilter | None = None
-        self._holding, self._near = np.zeros(2, bool), np.zeros(2, bool)
-        self._open = True
-        self._reach = NEAR + SIZE_TOLERANCE * scene.equipment.reach
+        """Palms press with `squeeze` newtons, at the `grasps` (arms,) in the subject's frame.
 
-    def update(self, observation: Observation, goal: Pose, first_goal: Pose, home: Floats, delays: Floats) -> State:
-        scene, time, arms = self._scene, observation.time, observation.arms
-        objects = self._screen.believable(time, observation.objects)
-        flanges_now_and_soon = scene.flanges(np.array([arms.position, arms.position + 1e-3 * arms.velocity]))
-        flanges = Pose(*(part[0] for part in flanges_now_and_soon))
-        tools = flanges @ scene.tools.tips
-        tool_velocity = (flanges_now_and_soon.apply(scene.tools.tips.position)[1] - tools.position) / 1e-3
+        Where a tracker gives positions alone, things are turned as the layout says.
+        """
+        self._scene, self._settings, self._grasps = scene, settings, grasps
+        placed = {**layout.starts, **{each.name: each.pose for each in layout.obstacles}}
+        self._unturned = {name: at.rotation for name, at in placed.items() if settings.pose_source(name).position_only}
+        spheres = [each.name for each in layout.obstacles if each.shape == "sphere"]
+        self._screen = PoseScreen({*self._unturned, *spheres, *(n for n, b in scene.objects.items() if b.is_round)})
+        self._obstacles = ObstacleTracker(layout.obstacles, settings.tracked((), layout.obstacles))
+        self._objects = {name: ObjectTracker(scene, name, name in self._unturned) for name in scene.objects}
+        self._tracking, self._wrists = Tracking(scene.robot), Wrists(scene.tools)
+        pressing = not scene.tools.grip and len(scene.robot.arms) > 1
+        self._holds = {
+            name: Palms(scene, name, squeeze, self._wrists) if pressing else Grippers(scene, name, self._wrists)
+            for name in scene.objects
+        }
+        self.tracks_obstacles, self._coupled = bool(self._obstacles.seen), False
+        self._strayed: str | None = None
 
-        self._open = any(gripper.status == GripperStatus.OPEN for gripper in arms.grippers)
-        payload, seen = self._payload_at(time, tools, objects.get("payload"))
-        self._near = scene.payload.distance(payload, tools.position) < self._reach
-        forces = self.wrists.forces(arms.position, flanges, arms.wrenches, free=~self._near & ~self._holding)
+    def restart(self) -> None:
+        """For a new job: the sensors may have been zeroed, and the arms moved by hand."""
+        self._wrists.zero_again()
+        self._tracking.restart()
+        for hold in self._holds.values():
+            hold.fault = None
 
-        for name in objects.keys() & self._unturned.keys():
-            turned = Pose(objects[name].pose.position, self._unturned[name].pose.rotation)
-            objects[name] = StampedPose(objects[name].time, turned)
-        obstacles, obstacle_velocity = self._obstacles.update(time, objects)
+    def update(self, observation: Observation, running: Plan, goal: Pose, first_goal: Pose, home: Floats) -> State:
+        """The state at the start of the `running` plan's present period. The subject is what is held, or the first.
+
+        Raises InputError if an object has never been seen.
+        """
+        scene, arms = self._scene, observation.arms
+        time, angles, velocity = self._joints(observation, running)
+        now_and_soon = scene.flanges(np.array([angles, angles + 1e-3 * velocity]))
+        flanges, tips = Pose(*(part[0] for part in now_and_soon)), now_and_soon.apply(scene.tools.tips.position)
+        tools, grippers = flanges @ scene.tools.tips, arms.grippers[: len(scene.robot.arms)]
+
+        seen = self._screen.believable(time, observation.objects)
+        for name in seen.keys() & self._unturned.keys():
+            seen[name] = StampedPose(seen[name].time, Pose(seen[name].pose.position, self._unturned[name]))
+        for name, tracker in self._objects.items():
+            if name not in seen and tracker.stamp is None:
+                raise InputError(self._screen.flaw or f"no pose of `{name}` has been observed")
+        objects = {name: tracker.update(time, tools, seen.get(name)) for name, tracker in self._objects.items()}
+        obstacles, obstacle_velocity = self._obstacles.update(time, seen)
+
+        busy = np.any([each.near | each.held_by for each in objects.values()], axis=0)
         now = State(
             time=time,
-            angles=arms.position,
-            velocity=arms.velocity,
-            delays=delays,
+            angles=angles,
+            velocity=velocity,
+            delays=self._tracking.delays,
             tools=tools,
-            tool_velocity=tool_velocity,
-            forces=forces,
-            grippers=arms.grippers,
-            near=self._near,
-            holding=self._holding,
-            payload=payload,
-            payload_seen=seen,
-            payload_velocity=self._holding @ tool_velocity / max(1, self._holding.sum()),
-            in_hand=tools.inverse() @ payload,
-            height=scene.height(payload),
+            tool_velocity=(tips[1] - tips[0]) / 1e-3,
+            forces=self._wrists.forces(scene.robot.by_arm(angles), flanges, arms.wrenches, free=~busy),
+            grippers=grippers,
+            objects=objects,
+            subject=scene.first,
             obstacles=obstacles,
             obstacle_velocity=obstacle_velocity,
-            goal=self._rest.goal(goal),
+            goal=self._objects[scene.first].goal(goal),
             first_goal=first_goal,
             home=home,
         )
-        self._holding = self.grasp.update(now, self._grasps(now))
-        return replace(now, holding=self._holding, undersize=self.grasp.surface)
+        closed = scene.tools.grip and all(each.status != GripperStatus.OPEN for each in grippers)
+        self._coupled = closed and any(each.near.sum() > 1 for each in objects.values())
+        return self._with_holders(now)
 
-    def hold(self, now: State) -> Pose:
-        """(2,) the payload's frame as each tool should see it."""
-        return self.grasp.hold(now, self._grasps(now))
+    def hold(self, now: State, pressing: bool) -> Pose:
+        """(arms,) the subject's frame as each tool should see it. `pressing` says that palms are meant to be on it."""
+        for name, hold in self._holds.items():
+            hold.closing = pressing and name == now.subject
+        return self._holds[now.subject].hold(now, self._on_outline(now))
 
-    @property
-    def coupled(self) -> bool:
-        """Whether two grippers hold the payload or are about to, so that each arm may bend the other."""
-        return self._scene.tools.grip and bool(self._near.all()) and not self._open
+    def distrust_forces(self, fault: str) -> None:
+        """Until the next job, keep hold by geometry alone."""
+        for hold in self._holds.values():
+            hold.fault = fault
 
-    @property
-    def tracks_obstacles(self) -> bool:
-        return bool(self._obstacles.seen)
-
-    def force_fault(self) -> str | None:
+    def sensor_fault(self, now: State) -> str | None:
         """Why a wrist's force cannot be believed."""
-        own = self.wrists.fault(needed=self._near)
-        return f"{BAD_SENSOR}: {own}" if own else self.grasp.fault
+        if own := self._wrists.fault(needed=np.any([each.near for each in now.objects.values()], axis=0)):
+            return f"{BAD_SENSOR}: {own}"
+        return next((hold.fault for hold in self._holds.values() if hold.fault), None)
 
-    def untrusted(self, time: float) -> str | None:
+    def tracking_fault(self) -> str | None:
+        """Names a joint that does not follow its commands."""
+        return self._strayed and f"{TRACKING}: {self._strayed}"
+
+    def untrusted(self, now: State) -> str | None:
         """Names an object whose pose is too old to plan on, or cannot be right."""
         if self._screen.flaw:
             return self._screen.flaw
         stamps = {name: seen[-1].time if seen else None for name, seen in self._obstacles.seen.items()}
-        for name, stamp in (stamps | {"payload": self._payload.stamp if self._payload else None}).items():
+        for name, stamp in (stamps | {name: each.seen for name, each in now.objects.items()}).items():
             if stamp is None:
                 return f"no pose of `{name}` has been observed"
-            allowed = self._settings.pose_source(name).max_age_s
-            if time - stamp > allowed + HIDDEN_SECONDS * (name == "payload" and self._holding.any()):
-                return f"the pose of `{name}` is {time - stamp:.2f} s old: has its tracker lost it?"
+            if now.time - stamp > self._settings.pose_source(name).max_age_s + HIDDEN_SECONDS * (name in now.held):
+                return f"the pose of `{name}` is {now.time - stamp:.2f} s old: has its tracker lost it?"
         return None
 
-    def _payload_at(self, time: float, tools: Pose, seen: StampedPose | None) -> tuple[Pose, float]:
-        """Its pose, and when it was last seen."""
-        is_round, position_only = self._scene.payload.is_round, self._settings.pose_source("payload").position_only
-        if seen:
-            given = self._start.rotation if position_only else seen.pose.rotation
-            pose = Pose.at(seen.pose.position) if is_round else Pose(seen.pose.position, given)
-            seen = StampedPose(seen.time, self._rest.corrected(pose, untouched=not self._near.any()))
-        if self._payload is None:
-            if seen is None:
-                raise InputError(self._screen.flaw or "no pose of `payload` has been observed")
-            self._payload = PayloadFilter(seen, position_only)
-        pose = self._payload.update(time, tools, self._holding, seen)
-        return Pose.at(pose.position) if is_round else pose, self._payload.stamp
+    def _joints(self, observation: Observation, running: Plan) -> tuple[float, Floats, Floats]:
+        """The time, angles and velocities. Rollouts begin on the plan's grid, so they are taken back along it."""
+        arms, time = observation.arms, observation.time
+        self._strayed = self._tracking.update(running, time, arms.position, self._coupled)
+        # Arms that bend each other are measured where the object holds them. Their force follows from the commands.
+        angles, began = arms.position - self._tracking.bend, running.from_tick(round(time / TICK)).start_time
+        if abs(time - began) < TICK / 2:
+            return time, angles, arms.velocity
+        back = np.diff(running.position([time, began]), axis=0), np.diff(running.velocity([time, began]), axis=0)
+        return began, angles + back[0][0], arms.velocity + back[1][0]
 
-    def _grasps(self, now: State) -> Pose:
-        grasps = self._grasps_for(now.payload, now.tools)
-        return grasps.shifted((0, 0, self._rest.offset)) if self._scene.payload.is_round else grasps
+    def _with_holders(self, now: State) -> State:
+        """A tool that is near several objects can hold only the nearest."""
+        nearest, objects = np.argmin([each.distances for each in self._objects.values()], axis=0), {}
+        for number, (name, each) in enumerate(now.objects.items()):
+            hold, about = self._holds[name], now.about(name)
+            within: Array = each.near & (each.held_by | (nearest == number))
+            held_by = self._objects[name].held_by = hold.update(about, self._on_outline(about), within)
+            objects[name] = each._replace(held_by=held_by, undersize=hold.surface)
+        now = replace(now, objects=objects)
+        return now.about(now.held[0]) if now.held else now
+
+    def _on_outline(self, now: State) -> Pose:
+        """A ball is taken at its true centre."""
+        grasps, body = self._grasps(now), self._scene.objects[now.subject]
+        return grasps.shifted((0, 0, self._objects[now.subject].raised)) if body.is_round else grasps

@@ -1,4 +1,4 @@
-"""Regulates the force between two grippers, by moving the frames in which they should hold the payload.
+"""Regulates the force between two grippers, by moving the frames in which they should hold the object.
 
 Geometry alone cannot set that force: their fingers lock, and a millimetre of error in a base is tens of newtons. A
 wrong reading would drive the regulator the wrong way just as hard, so it is checked against what giving way achieves.
@@ -9,19 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prism_core.equipment import RESTING
+from prism_core.failures import BAD_SENSOR
 from prism_core.pose import Array, Floats, Pose, rotate
 from prism_core.robot.tools import GRAVITY, GripperStatus
-from prism_planner.estimate.payload import SIZE_TOLERANCE
 from prism_planner.estimate.wrench import Doubt, Wrists, disagreement, sensors
+from prism_planner.scene.objects import SIZE_TOLERANCE
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import State
-from prism_planner.status import BAD_SENSOR
 
 GAIN = 0.3  # a cycle
-# N/m between two grippers on one payload, across the tools and along them. The regulator bears arms twice as stiff.
+# N/m between two grippers on one object, across the tools and along them. The regulator bears arms twice as stiff.
 STIFFNESS, AXIAL_STIFFNESS = 40e3, 200e3
 DEADBAND, QUICKEST = 0.0001, 0.0003  # m, and m a cycle
-# Misplaced bases make the hold drift while the payload turns. The arms take about LEAD cycles to follow.
+# Misplaced bases make the hold drift while the object turns. The arms take about LEAD cycles to follow.
 DRIFT_GAIN, LEAD = 0.15, 6
 TURNING, MOST_DRIFT = 0.006, 0.007  # rad a cycle from which it is learnt, and m/rad
 ONE_SIDED = 1.4  # of the grip force across a gripper, above which only one of its fingers may be touching
@@ -30,7 +31,7 @@ SPARE_SHARE, SEATING = 0.7, 0.003  # of the way that is left, and m at most: the
 FOLLOWED = 0.0003  # m by which fingers must close to show that it was the right way
 PLAY = 0.0015  # m of opening that says nothing
 RISE, WINDOW = 9.0, 16  # N by which the force may rise while they give way, and over how many cycles
-STRAIN = 30.0  # N more for each radian that the payload turns
+STRAIN = 30.0  # N more for each radian that the object turns
 IMBALANCE = 14.0  # N
 
 
@@ -38,7 +39,7 @@ class _Moment(NamedTuple):
     force: float
     usual: float
     openings: Floats
-    payload: Pose
+    pose: Pose
     given: Floats
 
 
@@ -51,8 +52,8 @@ class Grippers:
 
     surface, closing = 0.0, False  # as for `Palms`
 
-    def __init__(self, scene: Scene, wrists: Wrists) -> None:
-        self._payload, self._force = scene.payload, min(tool.force for tool in scene.tools.each)
+    def __init__(self, scene: Scene, name: str, wrists: Wrists) -> None:
+        self._body, self._force = scene.objects[name], min(tool.force for tool in scene.tools.each)
         self._wrists, self._doubt = wrists, Doubt(cycles=3)
         self._hold: Pose | None = None
         self._recent: deque[_Moment] = deque(maxlen=WINDOW)
@@ -61,16 +62,16 @@ class Grippers:
         self.fault: str | None = None
 
     def hold(self, now: State, grasps: Pose) -> Pose:
-        """The payload's frame in each tool's, (2,)."""
+        """The object's frame in each tool's, (arms,)."""
         if self._hold is None:
             return now.in_hand
         return _parted(now, self._hold, LEAD * self._turned * self._drift)
 
-    def update(self, now: State, grasps: Pose) -> Array:
-        """(2,) whether each gripper holds the payload."""
-        holding = np.array([gripper.status == GripperStatus.HOLDING for gripper in now.grippers]) & now.near
+    def update(self, now: State, grasps: Pose, within: Array) -> Array:
+        """(arms,) whether each gripper holds the object. Only those `within` reach of it can."""
+        holding = np.array([gripper.status == GripperStatus.HOLDING for gripper in now.grippers]) & within
         openings = np.array([gripper.opening for gripper in now.grippers])
-        if not holding.all():
+        if holding.sum() < 2:
             self._hold = None
             return holding
         if self._hold is None:
@@ -86,7 +87,7 @@ class Grippers:
         force = np.linalg.norm(now.forces, axis=1).mean()
         following = bool(self._recent) and (self._recent[-1].openings - openings).sum() > FOLLOWED
         usual = max(force, self._force * (2 if following else 1.7))  # fingers on the move push with less
-        self._recent.append(_Moment(force, usual, openings, now.payload, self._given))
+        self._recent.append(_Moment(force, usual, openings, now.pose, self._given))
         self._proven |= bool((self._taken[1] - openings).sum() > FOLLOWED or force < self._force)
         complaint = self._unbalanced(now) or self._unfelt(now, openings)
         self.fault = self._doubt(complaint)
@@ -108,7 +109,7 @@ class Grippers:
         # With one finger touching, the force says only which way to give. The spare opening says how far.
         seating: Floats = np.zeros(3)
         for across, opening in zip(axes[..., 1], openings, strict=True):
-            push, spare = force @ across, opening - self._payload.thickness
+            push, spare = force @ across, opening - self._body.thickness
             if abs(push) > (0.5 if following else ONE_SIDED) * self._force and spare > PLAY / 2:
                 seating += np.sign(push) * across * min(SPARE_SHARE * spare / 2, SEATING)
         if seating.any():
@@ -123,7 +124,7 @@ class Grippers:
         last = self._recent[-1]
 
         def unexplained(then: _Moment) -> bool:
-            strain = STRAIN * then.payload.angle(last.payload)
+            strain = STRAIN * then.pose.angle(last.pose)
             gave_way = (last.given - then.given) @ now.internal_force > TRIAL / 2 * last.force
             return bool(gave_way) and last.force > then.usual + RISE + strain
 
@@ -136,22 +137,22 @@ class Grippers:
 
     def _unbalanced(self, now: State) -> str | None:
         """What one gripper pushes, the other must feel. The table takes up no more than friction lets it."""
-        net = now.forces.sum(axis=0) - np.mean(self._payload.mass) * GRAVITY
-        weight = -GRAVITY[2] * self._payload.mass[1]
+        net = now.forces.sum(axis=0) - np.mean(self._body.mass) * GRAVITY
+        weight = -GRAVITY[2] * self._body.mass[1]
         allowed = IMBALANCE + weight / 2 + 2 * self._wrists.uncertainty.sum()
-        if now.height < 0.01:
-            net, allowed = net[:2], allowed + self._payload.friction[1] * (weight + abs(now.forces[:, 2]).sum())
+        if now.height < RESTING:
+            net, allowed = net[:2], allowed + self._body.friction[1] * (weight + abs(now.forces[:, 2]).sum())
         return disagreement(*np.linalg.norm(now.forces, axis=1)) if np.linalg.norm(net) > allowed else None
 
     def _unfelt(self, now: State, openings: Floats) -> str | None:
-        """A gripper that has stalled wider than the payload presses on it with one finger, and with all its force."""
-        wide = openings > (1 + SIZE_TOLERANCE) * self._payload.thickness + PLAY
+        """A gripper that has stalled wider than the object presses on it with one finger, and with all its force."""
+        wide = openings > (1 + SIZE_TOLERANCE) * self._body.thickness + PLAY
         unfelt = wide & (np.linalg.norm(now.forces, axis=1) < 0.8 * self._force)
-        if not (self._payload.thickness and unfelt.any()) or (self._taken[1] - openings).sum() > FOLLOWED:
+        if not (self._body.thickness and unfelt.any()) or (self._taken[1] - openings).sum() > FOLLOWED:
             return None
         return (
             f"{sensors(unfelt)} feels little, though its fingers stall {1e3 * openings[unfelt][0]:.0f} mm apart on a "
-            f"payload {1e3 * self._payload.thickness:.0f} mm thick: is it wrong, or the size?"
+            f"payload {1e3 * self._body.thickness:.0f} mm thick: is it wrong, or the size?"
         )
 
 

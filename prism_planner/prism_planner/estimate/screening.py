@@ -11,8 +11,10 @@ AHEAD = 0.3  # s by which a stamp may lead the observation, whose own time is th
 
 
 class PoseScreen:
-    """Attributes:
-    flaw: What was wrong with the last poses, if anything.
+    """Refuses stamps from the future, and jumps.
+
+    Attributes:
+        flaw: What was wrong with the last poses, if anything.
     """
 
     def __init__(self, unturning: Collection[str]) -> None:

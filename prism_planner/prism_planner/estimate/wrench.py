@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from prism_core.failures import BAD_SENSOR
 from prism_core.pose import Array, Floats, Pose, rotate
 from prism_core.robot.robot import SIDES
 from prism_core.robot.tools import Tools
-from prism_planner.status import BAD_SENSOR
 
 MAX_BIAS = 22.0  # N; more than this on a free tool is a contact or a sensor's fault, and must not be zeroed away
 # The bias is b + A v, with v the vertical in the flange's frame. These are the variances of A and b, N².
@@ -20,38 +20,38 @@ class Wrists:
     """Takes the tool's weight and the sensor's bias out. A Kalman filter learns the bias while a tool touches nothing.
 
     Attributes:
-        noise: (2,) each sensor's standard deviation on an axis, N.
-        uncertainty: (2,) the same of its bias, as the tool is turned now.
-        repeated: (2,) whether the last reading was the one before it again, and so says nothing new.
+        noise: (arms,) each sensor's standard deviation on an axis, N.
+        uncertainty: (arms,) the same of its bias, as the tool is turned now.
+        repeated: (arms,) whether the last reading was the one before it again, and so says nothing new.
     """
 
     def __init__(self, tools: Tools) -> None:
-        self._tools, self._gains = tools, np.zeros((2, 4, 3))
-        self._raw: Floats = np.full((2, 6), np.nan)
-        self._angles: Floats = np.zeros((2, 6))
-        self._measured: Floats = np.zeros((2, 3))
-        self._errors = np.zeros((2, 3))
-        self._repeats, self._noise_readings, self._offset = np.zeros(2, int), np.zeros(2), np.zeros(2)
-        self.noise, self.uncertainty, self.repeated = np.zeros(2), np.zeros(2), np.zeros(2, bool)
-        self._covariance, self._unzeroed = np.stack([PRIOR, PRIOR]), np.ones(2, bool)
+        arms = len(tools.each)
+        self._tools, self._gains, self._errors = tools, np.zeros((arms, 4, 3)), np.zeros((arms, 3))
+        self._raw: Floats = np.full((arms, 1), np.nan)
+        self._angles: Floats = np.zeros((arms, 1))
+        self._measured: Floats = np.zeros((arms, 3))
+        self._repeats, self._noise_readings, self._offset = np.zeros(arms, int), np.zeros(arms), np.zeros(arms)
+        self.noise, self.uncertainty, self.repeated = np.zeros(arms), np.zeros(arms), np.zeros(arms, bool)
+        self._covariance, self._unzeroed = np.stack([PRIOR] * arms), np.ones(arms, bool)
 
     def zero_again(self) -> None:
         """Let the next readings of a free tool replace the bias: the sensor may have drifted, or been zeroed itself."""
         self._unzeroed[:] = True
 
     def forces(self, angles: Floats, flanges: Pose, wrenches: Floats, free: Array) -> Floats:
-        """(2, 3) newtons in the cell's frame, from raw `wrenches` (2, 6). `free` (2,) tools can touch nothing."""
-        angles, self.repeated = angles.reshape(2, 6), (wrenches == self._raw).all(axis=1)
+        """(arms, 3) newtons in the cell's frame, from raw `wrenches`, with `angles` by arm. `free` tools touch nothing."""
+        self.repeated = (wrenches == self._raw).all(axis=1)
         self._repeats = self.repeated * (self._repeats + (abs(angles - self._angles).max(axis=1) > MOVED))
         self._raw, self._angles = wrenches.copy(), angles.copy()
         self._measured = self._tools.contact_force(flanges, wrenches[:, :3])
-        forces = np.empty((2, 3))
-        for arm in range(2):
+        forces = np.empty_like(self._measured)
+        for arm in range(len(self._tools.each)):
             forces[arm] = self._less_bias(arm, np.append(flanges.rotation[arm, 2], 1), free[arm])
         return rotate(flanges.rotation, forces)
 
     def reads_zero(self) -> Array:
-        """(2,) whether a sensor reads as just after it was zeroed, with or without the tool's weight."""
+        """(arms,) whether a sensor reads as just after it was zeroed, with or without the tool's weight."""
         return np.minimum(*(np.linalg.norm(each, axis=1) for each in (self._raw[:, :3], self._measured))) < ZERO
 
     def shift_zero(self, arm: int | np.integer, newtons: Floats) -> None:
@@ -59,8 +59,8 @@ class Wrists:
         self._gains[arm, 3] -= newtons
 
     def fault(self, needed: Array) -> str | None:
-        """Names a sensor that was not zeroed, or that has frozen where its tool's force is `needed` (2,)."""
-        for arm in range(2):
+        """Names a sensor that was not zeroed, or that has frozen where its tool's force is `needed` (arms,)."""
+        for arm in range(len(self._tools.each)):
             if self._offset[arm]:
                 return f"{sensor(arm)} reads {self._offset[arm]:.0f} N on a tool that touches nothing: zero it"
             if needed[arm] and self._repeats[arm] >= FROZEN:
@@ -109,12 +109,13 @@ def sensor(arm: int | np.integer) -> str:
 
 
 def sensors(arms: Array) -> str:
-    """The same for one or both of `arms` (2,)."""
+    """The same for one or both of `arms` (arms,)."""
     return "each wrist's force sensor" if arms.all() else sensor(arms.argmax())
 
 
 def disagreement(left: float, right: float) -> str:
+    """The complaint for two forces, N, that should balance."""
     return (
         f"the left wrist's force sensor reads {left:.0f} N and the right wrist's {right:.0f} N, which do not balance: "
-        "is one of them wrong, or does something press on the payload?"
+        "is one of them wrong, or does something press on the object?"
     )

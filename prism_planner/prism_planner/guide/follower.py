@@ -1,4 +1,4 @@
-"""Keeps one mover's route up to date."""
+"""Keeps one body's route up to date."""
 
 import numpy as np
 
@@ -11,35 +11,37 @@ from prism_planner.scene.state import State
 ROOM, LEAST_ROOM = 0.05, 0.012  # m to keep from obstacles: where there is space, and at the very least
 MOVED = 0.02, 0.1  # m and rad by which the end may move before the route is made anew
 STRAYED = 0.12  # m off the route
-PACE = 0.25  # m/s, to guess when the mover gets where
+PACE = 0.25  # m/s, to guess when the body gets where
 RECHECK, RETRY = 0.5, 0.2  # s between searches: among tracked obstacles, and while there is no way
 PATIENCE, PATIENCE_IF_TRACKED = 3.0, 10.0  # s with no way, before giving up
 
 
 class RouteFollower:
-    """Finds a mover's route, and finds it anew when it no longer serves.
+    """Finds a body's route, and finds it anew when it no longer serves.
 
     Attributes:
         room: The gap to keep from obstacles on the present route, m.
     """
 
-    def __init__(self, survey: Reachability | None, tracking: bool) -> None:
-        """With no survey, every route is straight. `tracking` says that obstacles may move."""
-        self._survey, self._tracking = survey, tracking
+    def __init__(self, reachability: Reachability | None, tracking: bool, lookahead: float) -> None:
+        """With no `reachability`, every route is straight. Each step aims `lookahead` metres further along it."""
+        self._lookahead = lookahead
+        self._reachability, self._tracking = reachability, tracking
         self._route: Route | None = None
-        self._search: grid.Search | None = None
+        self._search: grid.RouteSearch | None = None
         self._searched, self._failures = -np.inf, 0
         self._blocked: tuple[float, Pose] | None = None
         self.room = ROOM
 
     def gave_up(self, time: float) -> bool:
+        """Whether there has been no way for too long."""
         patience = PATIENCE_IF_TRACKED if self._tracking else PATIENCE
         return self._blocked is not None and time - self._blocked[0] > patience
 
-    def targets(self, mover: MovingBody, here: Pose, end: Pose, predicted: Pose, lookahead: float, now: State) -> Pose:
-        """Where to head for at each step, given where the running plan takes the mover: `predicted` (steps,)."""
+    def targets(self, body: MovingBody, here: Pose, end: Pose, predicted: Pose, now: State) -> Pose:
+        """Where to head for at each step, given where the running plan takes the body: `predicted` (steps,)."""
         if self._search is None and self._outdated(here, end, now.time):
-            self._search = self._find(mover, here, end, now)
+            self._search = self._find(body, here, end, now)
         try:
             if self._search:
                 next(self._search)
@@ -49,7 +51,7 @@ class RouteFollower:
             self._blocked = None if self._route else self._blocked or (now.time, here)
         if self._route is None:
             return (self._blocked[1] if self._blocked else here).repeated(len(predicted.position))
-        return self._route.ahead_of(predicted, lookahead, self._route.end if self._end_moved(end) else end)
+        return self._route.ahead_of(predicted, self._lookahead, self._route.end if self._end_moved(end) else end)
 
     def _end_moved(self, end: Pose) -> bool:
         assert self._route
@@ -61,16 +63,16 @@ class RouteFollower:
         return (
             self._end_moved(end)
             or self._route.locate(Pose.stack([here]))[1][0] > STRAYED
-            or (self._tracking and self._survey is not None and time - self._searched >= RECHECK)
+            or (self._tracking and self._reachability is not None and time - self._searched >= RECHECK)
         )
 
-    def _find(self, mover: MovingBody, here: Pose, end: Pose, now: State) -> grid.Search:
-        survey, straight = self._survey, Route.through(here, end)
-        if survey is None:
+    def _find(self, body: MovingBody, here: Pose, end: Pose, now: State) -> grid.RouteSearch:
+        reachability, straight = self._reachability, Route.through(here, end)
+        if reachability is None:
             return straight
 
         def room_at(poses: Pose) -> Floats:
-            return survey.room(mover, poses, now, np.linalg.norm(poses.position - here.position, axis=1) / PACE)
+            return reachability.room(body, poses, now, np.linalg.norm(poses.position - here.position, axis=1) / PACE)
 
         route: Route | None = straight
         room = room_at(straight.poses)

@@ -18,11 +18,11 @@ NEIGHBOURS = np.array([step for step in product((-1, 0, 1), repeat=3) if any(ste
 JITTER = np.array([0.819, 0.671, 0.550])  # multiples of this, modulo 1, fill a cell evenly
 CELLS_A_CYCLE = 3000
 
-Search = Generator[None, None, Route | None]
+RouteSearch = Generator[None, None, Route | None]
 """Pauses now and then, so that no planning cycle runs late for it."""
 
 
-def search(room_at: Callable[[Pose], Floats], start: Pose, end: Pose, attempt: int) -> Search:
+def search(room_at: Callable[[Pose], Floats], start: Pose, end: Pose, attempt: int) -> RouteSearch:
     """The shortest roomy route, if this grid holds one. Later attempts use wider grids, shifted to find narrow gaps."""
     margin = MARGINS[min(attempt, len(MARGINS) - 1)]
     ends = np.stack([start.position, end.position])

@@ -7,67 +7,66 @@ import numpy as np
 from prism_core.errors import InputError
 from prism_core.limits import Limits
 from prism_core.pose import Floats, Pose
-from prism_core.robot.kinematics import turn_within
-from prism_core.robot.robot import SIDES
+from prism_core.robot.inverse import turn_within
 from prism_core.solids import Solids
+from prism_planner.guide.posture import joint_angles, singularity_distance
 from prism_planner.guide.reachability import TOUCHING, Reachability
-from prism_planner.tasks.task import Layout, Task
+from prism_planner.scene.scene import Layout, Scene
+from prism_planner.scene.state import AWAY
 
 ROOM = 0.1  # m from obstacles, where that can be had
-FROM_PAYLOAD = 0.15  # m
-EASY = 0.2  # of `kinematics.ease`
-AWAY = 100.0  # m
+FROM_START = 0.15  # m between a tip and the first object
+REGULAR = 0.2  # of `singularity_distance`, beyond which more is no gain
 SHIFTS = np.array(sorted(product((0, -0.1, 0.1), (0, -0.1, 0.1, -0.2, 0.2), (0, 0.1, 0.2)), key=np.linalg.norm))
 
 
-def home_angles(task: Task, layout: Layout, survey: Reachability) -> Floats:
-    """(12,) rad."""
-    nominal = task.home_tools
-    tools = Pose(nominal.position + SHIFTS[:, None], np.broadcast_to(nominal.rotation, (len(SHIFTS), 2, 3, 3)))
-    angles, reached = survey.angles(tools, task.reference_angles, any_turn=True)
-    gaps = survey.gaps(angles.reshape(-1, 12), layout.start, Solids.of(layout.obstacles))
-    apart = task.scene.payload.distance(layout.start, tools.position.reshape(-1, 3)).reshape(-1, 2)
-    usable = reached & (apart >= FROM_PAYLOAD) & (np.minimum(gaps.own_arm, gaps.table.min(axis=-1)) > TOUCHING)
+def home_angles(
+    scene: Scene, limits: Limits, reachability: Reachability, layout: Layout, tips: Pose, posture: Floats
+) -> Floats:
+    """(joints,) rad: as stated, or near the `tips` (arms,) on the branch of `posture`. Raises InputError for none."""
+    tools = Pose(tips.position + SHIFTS[:, None], np.broadcast_to(tips.rotation, (len(SHIFTS), *tips.rotation.shape)))
+    angles, reached = joint_angles(scene, limits, tools, posture, any_turn=True)
+    gaps = reachability.gaps(angles, layout.starts, Solids.of(layout.obstacles))
+    apart = scene.objects[scene.first].distance(layout.start, tools.position.reshape(-1, 3)).reshape(reached.shape)
+    usable = reached & (apart >= FROM_START) & (np.minimum(gaps.own_arm, gaps.table.min(axis=-1)) > TOUCHING)
     room = np.where(usable, np.minimum(gaps.obstacles.min(axis=-1), ROOM), -np.inf)
-
-    merit = room + np.minimum(task.ease(tools), EASY)
+    merit = np.where(room < TOUCHING, -np.inf, room + np.minimum(singularity_distance(scene, angles, posture), REGULAR))
 
     home = []
-    for index, (side, arm) in enumerate(zip(SIDES, task.scene.cell.arms, strict=True)):
+    for index, (side, arm) in enumerate(zip(scene.robot.sides, scene.cell.arms, strict=True)):
         if not arm.home and room[:, index].max() < TOUCHING:
             raise InputError(
                 f"the {side} arm has no home pose within reach and limits that is clear: set cell.{side}.home"
             )
-        home.append(arm.home or angles[np.where(room < TOUCHING, -np.inf, merit)[:, index].argmax(), index])
-    if breach := Limits.of(task.settings).position_breach(np.concatenate(home)):
+        home.append(arm.home or angles[merit[:, index].argmax(), scene.robot.slices[index]])
+    if breach := limits.position_breach(np.concatenate(home)):
         raise InputError(f"cell.{breach.partition('_')[0]}.home: {breach}")
-    _check_clear(np.concatenate(home), task, layout, survey)
     return np.concatenate(home)
 
 
-def _check_clear(home: Floats, task: Task, layout: Layout, survey: Reachability) -> None:
+def check_clear(home: Floats, scene: Scene, reachability: Reachability, layout: Layout, start_stated: bool) -> None:
     """Raises InputError, which names what an arm would touch at home."""
     obstacles, count = Solids.of(layout.obstacles), len(layout.obstacles)
     # One state for each obstacle, with the others lifted out of the way, tells which is at fault.
-    lifted = obstacles.pose.position + (1 - np.eye(max(count, 1), len(obstacles.radius)))[..., None] * (0, 0, AWAY)
+    lifted = obstacles.pose.position + (1 - np.eye(max(count, 1), count))[..., None] * (0, 0, AWAY)
     alone = obstacles._replace(pose=Pose(lifted, obstacles.pose.rotation))
-    gaps = survey.gaps(np.tile(home, (len(lifted), 1)), layout.start, alone)
+    gaps = reachability.gaps(np.tile(home, (len(lifted), 1)), {scene.first: layout.start}, alone)
     by_arm = {
-        "the table or a fixture" if task.scene.cell.fixtures else "the table": gaps.table[0].min(axis=-1),
+        "the table or a fixture" if scene.cell.fixtures else "the table": gaps.table[0].min(axis=-1),
         "itself": gaps.own_arm[0],
         **{f"the obstacle `{each.name}`": gaps.obstacles[n].min(axis=-1) for n, each in enumerate(layout.obstacles)},
     }
-    if task.parameters.start:  # a start that is drawn says nothing of a real cell
-        by_arm["the payload at task.start"] = gaps.payload[0].min(axis=-1)
+    if start_stated:  # a start that is drawn says nothing of a real cell
+        by_arm[f"the {scene.first} at task.start"] = gaps.subject[0].min(axis=-1)
     for what, gap in by_arm.items():
         if gap.min() < TOUCHING:
-            side = SIDES[gap.argmin()]
+            side = scene.robot.sides[gap.argmin()]
             raise InputError(f"cell.{side}.home: there the {side} arm collides with {what}")
     if gaps.other_arm[0].min() < TOUCHING:
         raise InputError("cell.left.home and cell.right.home: there each arm collides with the other arm")
 
 
-def on_the_turn_of(angles: Floats, home: Floats, task: Task, limits: Limits) -> Floats:
+def on_the_turn_of(angles: Floats, home: Floats, scene: Scene, limits: Limits) -> Floats:
     """A derived home, moved by whole turns to where the arms stand: going there must not wind a joint round."""
-    given = np.repeat([arm.home is not None for arm in task.scene.cell.arms], 6)
-    return np.where(given, home, turn_within(home, angles, limits.lower, limits.upper))
+    stated = np.array([arm.home is not None for arm in scene.cell.arms])[scene.robot.arm_of]
+    return np.where(stated, home, turn_within(home, angles, limits.lower, limits.upper))

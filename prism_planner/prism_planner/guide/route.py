@@ -47,6 +47,7 @@ class Route:
 
     @property
     def end(self) -> Pose:
+        """The last pose."""
         return self.poses.pick(-1)
 
     def locate(self, poses: Pose) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """Stops along the path already chosen: the plan's own clock slows to a halt.
 
-Braking each joint by itself would be quicker, but would change the distance between the tools and drop the payload.
+Braking each joint by itself would be quicker, but would change the distance between the tools and drop what they hold.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ DURATIONS = np.geomspace(0.08, 1.2, 12)  # s
 
 
 def exact_stop(points: Floats, latency_periods: int, limits: Limits, longest: float = np.inf) -> Floats | None:
-    """The quickest stop (12, POINTS) that keeps to both the path and the limits. None if the plan leaves no room."""
+    """The quickest stop (joints, POINTS) that keeps to the path and the limits. None if the plan leaves no room."""
     stops = _slowed(points, latency_periods, DURATIONS[longest >= DURATIONS])
     use = [abs(spline.derivative_points(stops, order)) / limits.rates[order, :, None] for order in range(3)]
     feasible = np.concatenate(use, axis=-1).max(axis=(1, 2)) <= PLAN_SHARE
@@ -22,7 +22,7 @@ def exact_stop(points: Floats, latency_periods: int, limits: Limits, longest: fl
 
 
 def hard_stop(points: Floats, latency_periods: int, limits: Limits) -> Floats:
-    """A stop (12, POINTS) as quick as the fastest joint allows. It is yet to be projected, which may bend it."""
+    """A stop (joints, POINTS) as quick as the fastest joint allows. It is yet to be projected, which may bend it."""
     first = latency_periods + 1
     _, acceleration, jerk = limits.rates
     # The speed that each joint still reaches while its acceleration ramps to zero, and the time to undo that.

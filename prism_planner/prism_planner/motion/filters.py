@@ -30,6 +30,7 @@ class Filter(NamedTuple):
 
     @classmethod
     def design(cls, settings: PlannerSettings, latency_periods: int) -> "Filter":
+        """The filter that the settings name."""
         free = free_points(latency_periods)
         matrix = np.zeros((POINTS, POINTS), np.float32)
         matrix[np.ix_(free > 0, free > 0)] = smoothing(settings.sampler, settings, int(free.sum()))

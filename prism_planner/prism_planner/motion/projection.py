@@ -47,10 +47,10 @@ class Projection(NamedTuple):
     Attributes:
         free: (POINTS,) 1 for the control points that may change.
         rows: (R, POINTS) G before scaling, the same for every joint.
-        scale: (12, R) one over each row's limit.
-        inverse: (12, POINTS, POINTS) of I + ρ GᵀG on the free points: the one factorisation.
+        scale: (joints, R) one over each row's limit.
+        inverse: (joints, POINTS, POINTS) of I + ρ GᵀG on the free points: the one factorisation.
         is_position: (R,) 1 for the rows that the start position adds to.
-        aim, bound: (2, 12, R) lower and upper, unscaled.
+        aim, bound: (2, joints, R) lower and upper, unscaled.
     """
 
     free: Array
@@ -63,6 +63,7 @@ class Projection(NamedTuple):
 
     @classmethod
     def factorise(cls, limits: Limits, latency_periods: int) -> "Projection":
+        """For plans whose first `latency_periods` are committed."""
         eye, free = np.eye(POINTS), free_points(latency_periods)
         blocks = [*(spline.derivative_points(eye, order).T for order in range(3)), spline.travel_points(eye).T]
         kind = np.concatenate([np.full(len(block), k) for k, block in enumerate(blocks)])
@@ -83,11 +84,11 @@ class Projection(NamedTuple):
         )
 
     def __call__(self, raw: Array, anchor: Array, origin: Array) -> Array:
-        """Plans (samples, 12, POINTS) within every limit, near `raw` of the same shape.
+        """Plans (samples, joints, POINTS) within every limit, near `raw` of the same shape.
 
         Args:
-            anchor: (12, POINTS) a plan within the limits, which also supplies the fixed points.
-            origin: (12,) the commanded joint angles at the start.
+            anchor: (joints, POINTS) a plan within the limits, which also supplies the fixed points.
+            origin: (joints,) the commanded joint angles at the start.
         """
         step = self.solve(raw, anchor, origin) - anchor
         # ADMM alone is no guarantee. Walk from the anchor toward its result only as far as every bound allows.
@@ -124,16 +125,16 @@ class Projection(NamedTuple):
         return anchor + jax.lax.while_loop(unfinished, iterate, first).step.swapaxes(0, 1)
 
     def room(self, points: Array, origin: Array) -> Array:
-        """How far each row of a plan may move, down and up, in shares of its limit: (2, 12, R)."""
+        """How far each row of a plan may move, down and up, in shares of its limit: (2, joints, R)."""
         return self._room(self.aim, points, origin) + jnp.array([-1, 1])[:, None, None] * (self.scale == 0)
 
     def rows_along(self, shapes: Array) -> Array:
-        """(12, R, n) how each row moves when one of `shapes` (n, POINTS) is added to its joint."""
+        """(joints, R, n) how each row moves when one of `shapes` (n, POINTS) is added to its joint."""
         return self.scale[..., None] * (self.rows @ shapes.T)
 
     def _rows_of(self, points: Array) -> Array:
         return jnp.matmul(points, self.rows.T, precision=EXACT) * self.scale
 
     def _room(self, box: Array, anchor: Array, origin: Array) -> Array:
-        """How far each scaled row may move from the anchor, down and up: (2, 12, R)."""
+        """How far each scaled row may move from the anchor, down and up: (2, joints, R)."""
         return (box - origin[:, None] * self.is_position) * self.scale - self._rows_of(anchor)

@@ -1,4 +1,4 @@
-"""Gauss-Newton steps whose slopes come from geometry, for phases in which no contact decides where the payload goes.
+"""Gauss-Newton steps whose slopes come from geometry, for phases in which no contact decides where the object goes.
 
 A plan is linear in its control points, and every pose at one step depends on that step's joint angles alone.
 So one nudge for each joint gives the slopes along any number of changes to the plan. That buys changes fine enough to

@@ -16,11 +16,11 @@ def bumps(free: Array, count: int, skew: Array | float = 1.0) -> Array:
     return jnp.where(offset < 0.5, 0.75 - offset**2, jnp.maximum(1.5 - offset, 0) ** 2 / 2) / 0.75
 
 
-def noise_of(key: Array, samples: int, free: Array, white: bool) -> Array:
-    """(samples, 12, POINTS) of about unit variance: independent at each point, or else three bumps."""
+def noise_of(key: Array, samples: int, joints: int, free: Array, white: bool) -> Array:
+    """(samples, joints, POINTS) of about unit variance: independent at each point, or else three bumps."""
     if white:
-        return jax.random.normal(key, (samples, 12, len(free))) * free
-    return jax.random.normal(key, (samples, 12, 3)) @ bumps(free, 3)
+        return jax.random.normal(key, (samples, joints, len(free))) * free
+    return jax.random.normal(key, (samples, joints, 3)) @ bumps(free, 3)
 
 
 def shifted(points: Array, periods: Array, fill: Array) -> Array:

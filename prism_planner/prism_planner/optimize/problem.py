@@ -16,12 +16,12 @@ class Problem(NamedTuple):
     """One cycle's input.
 
     Attributes:
-        anchor: (12, POINTS) the running plan, shifted to start now.
-        brake: (12, POINTS) a stop along the anchor's path, still to be projected.
-        origin: (12,) the commanded joint angles, rad.
+        anchor: (joints, POINTS) the running plan, shifted to start now.
+        brake: (joints, POINTS) a stop along the anchor's path, still to be projected.
+        origin: (joints,) the commanded joint angles, rad.
         periods: Since the last cycle.
         options: The update rule's numbers.
-        by_contact: Whether contact decides where the payload goes, so that only physics can say.
+        by_contact: Whether contact decides where the object goes, so that only physics can say.
     """
 
     anchor: Array
@@ -42,7 +42,7 @@ class Progress(NamedTuple):
         cost: Infinite while no candidate is valid.
         term_costs: (terms,) of the best plan, unweighted.
         invalid: How many rollouts of this cycle were.
-        fan: (FAN, 12, POINTS) some of its last samples, to show.
+        fan: (FAN, joints, POINTS) some of its last samples, to show.
     """
 
     points: Array

@@ -9,7 +9,7 @@ class Scored(NamedTuple):
     """A batch of plans that were projected and rolled out. The first axis is the sample.
 
     Attributes:
-        points: (samples, 12, POINTS) control points, rad/s.
+        points: (samples, joints, POINTS) control points, rad/s.
         cost: (samples,) infinite for an invalid rollout.
         rows: (samples, rows) all residuals, weighted so that near the best plan so far the cost is half their square.
         sound: (samples,) whether the physics held. A rollout that collides is invalid but sound: its rows still inform.
@@ -40,7 +40,7 @@ class Rule(Protocol):
         """The warm start, for a plan that begins this many periods later."""
 
     def propose(self, stage: int, state: Any, best: Array, free: Array, key: Array) -> Array:
-        """Raw plans (batch, 12, POINTS), given the best so far (12, POINTS) and which points are `free` (POINTS,)."""
+        """Raw plans (batch, joints, POINTS), given the best so far (joints, POINTS) and which points are `free` (POINTS,)."""
 
     def update(self, stage: int, state: Any, scored: Scored) -> Any:
         """The state after learning how the stage's proposals did, in their order."""

@@ -15,20 +15,20 @@ from prism_planner.optimize.rule import Rule
 METHODS = ("batches", "initial", "shift", "propose", "update")
 
 
-def built_in(settings: PlannerSettings, samples: int) -> Callable[..., Rule] | None:
+def built_in(settings: PlannerSettings, samples: int, joints: int) -> Callable[..., Rule] | None:
     """Makes the rule from its `options`, which may be traced. None for a user's rule, whose options are constants."""
     white = settings.sampler != "projection" if settings.white_noise is None else settings.white_noise
     makers: dict[str, Callable[..., Rule]] = {
-        "gauss-newton": partial(GaussNewton, samples),
-        "mppi": partial(Mppi, samples, white=white),
-        "cem": partial(Cem, samples, white=white),
+        "gauss-newton": partial(GaussNewton, samples, joints),
+        "mppi": partial(Mppi, samples, joints, white=white),
+        "cem": partial(Cem, samples, joints, white=white),
     }
     return makers.get(settings.optimizer)
 
 
-def load_rule(settings: PlannerSettings, samples: int) -> Rule:
+def load_rule(settings: PlannerSettings, samples: int, joints: int) -> Rule:
     """One that rolls out `samples` plans an iteration at most."""
-    if make := built_in(settings, samples):
+    if make := built_in(settings, samples, joints):
         return make(**settings.rule_options)
     named = re.fullmatch(RULE_IN_FILE, settings.optimizer)
     assert named

@@ -10,13 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from prism_core import spline
+from prism_core.limits import Limits
 from prism_core.pose import Array
 from prism_core.settings.sections import PlannerSettings
 from prism_planner.compiled import Compiled
 from prism_planner.costs.objective import Objective
+from prism_planner.motion.filters import Filter
 from prism_planner.motion.projection import Projection
 from prism_planner.optimize import linearised, validity
-from prism_planner.optimize.packing import Layout, pack
+from prism_planner.optimize.packing import Packing, pack
 from prism_planner.optimize.problem import Problem, Progress, Sampler
 from prism_planner.optimize.rule import Rule, Scored
 from prism_planner.optimize.rules import built_in, load_rule
@@ -35,7 +37,7 @@ class Scores(NamedTuple):
     term_costs: Array
     cost: Array
     rows: Array
-    sound: Array
+    stable: Array
 
 
 class Search:
@@ -51,43 +53,56 @@ class Search:
         backend: Backend,
         objective: Objective,
         settings: PlannerSettings,
-        identity: str | None,
+        limits: Limits,
     ) -> None:
-        """`identity` is that of the scene, for `Compiled`."""
-        self.model, self.backend = simulator.model, backend
+        self.model, self.backend, self._settings, self._limits = simulator.model, backend, settings, limits
         self._simulator, self._objective, self._iterations = simulator, objective, settings.iterations
-        self._make_rule = built_in(settings, settings.samples - RESERVED)
-        self.rule = load_rule(settings, settings.samples - RESERVED)
+        self._joints, self._samplers = len(limits.lower), dict[int, Sampler]()
+        self._make_rule = built_in(settings, settings.samples - RESERVED, self._joints)
+        self.rule = load_rule(settings, settings.samples - RESERVED, self._joints)
+        identity = simulator.identity if objective.built_in else None
         self.stages = len(self.rule.batches)
         self._first_judged = int(self.stages > 1 and getattr(self.rule, "probing", False))
         fixed = settings.optimizer, settings.samples, settings.sampler, settings.white_noise, objective
         self._advance = Compiled(self._between_rollouts, identity and self._make_rule and f"{identity}{fixed}")
         self.fused = jax.jit(full_precision(self._fused), static_argnums=0)
-        self.linearises = (
+        self._linearises = (
             settings.optimizer == "gauss-newton" and settings.keeps_limits and settings.physics == "contact"
         )
         self._by_geometry = Compiled(self._linearised, identity and f"{identity}{objective}{settings.iterations}")
         self.rollout_seconds = 0.0
 
+    def sampler(self, latency_periods: int) -> Sampler:
+        """What makes raw plans continue the running one: the projection, or a baseline's filter."""
+        if latency_periods not in self._samplers:
+            self._samplers[latency_periods] = (
+                Projection.factorise(self._limits, latency_periods)
+                if self._settings.keeps_limits
+                else Filter.design(self._settings, latency_periods)
+            )
+        return self._samplers[latency_periods]
+
     def initial(self, seed: int, options: Mapping[str, float]) -> Progress:
-        points, term_costs = np.zeros((12, spline.POINTS), np.float32), np.zeros(len(self._objective), np.float32)
+        """Before the first cycle."""
+        points = np.zeros((self._joints, spline.POINTS), np.float32)
+        term_costs = np.zeros(len(self._objective), np.float32)
         key, state = np.array([0, seed], np.uint32), self._rule_with(options).initial()
         fan = np.zeros((FAN, *points.shape), np.float32)
         return jax.device_put(Progress(points, np.float32(0), term_costs, np.int32(0), fan, state, key))
 
     def __call__(self, sampler: Sampler, problem: Problem, last: Progress) -> Progress:
-        layout, packed = pack(problem)
-        by_geometry = self.linearises and not problem.by_contact
+        packing, packed = pack(problem)
+        by_geometry = self._linearises and not problem.by_contact
         if by_geometry or self.backend.traceable:
             whole = self._by_geometry if by_geometry else self.fused
-            began, progress = time.perf_counter(), jax.block_until_ready(whole(layout, sampler, packed, last))
+            began, progress = time.perf_counter(), jax.block_until_ready(whole(packing, sampler, packed, last))
             self.rollout_seconds = time.perf_counter() - began
             return progress
         stages, self.rollout_seconds = [*range(self.stages)] * self._iterations, 0.0
         progress, points, readings = last, None, None
         for done, coming in zip([None, *stages], [*stages, None], strict=True):
             progress, points, controls = self._advance(
-                (layout, done, coming), sampler, packed, progress, points, readings
+                (packing, done, coming), sampler, packed, progress, points, readings
             )
             if coming is not None:
                 controls = np.asarray(controls)  # waits for JAX, which must not count as physics
@@ -96,18 +111,18 @@ class Search:
                 self.rollout_seconds += time.perf_counter() - began
         return progress
 
-    def _linearised(self, layout: Layout, projection: Projection, packed: Array, last: Progress) -> Progress:
-        problem = layout.unpack(packed)
+    def _linearised(self, packing: Packing, projection: Projection, packed: Array, last: Progress) -> Progress:
+        problem = packing.unpack(packed)
         improve = partial(linearised.improve, self._simulator, self._objective, projection, problem)
         return jax.lax.fori_loop(0, self._iterations, lambda _, progress: improve(progress), self.begin(problem, last))
 
     def _between_rollouts(
-        self, where: tuple[Layout, int | None, int | None], sampler: Sampler, packed: Array, progress: Progress,
+        self, where: tuple[Packing, int | None, int | None], sampler: Sampler, packed: Array, progress: Progress,
         points: Array, readings: Readings,
     ) -> tuple[Progress, Array, Array]:  # fmt: skip
         """Learn from the stage that is done, and propose for the coming one."""
-        layout, done, coming = where
-        problem = layout.unpack(packed)
+        packing, done, coming = where
+        problem = packing.unpack(packed)
         if done is None:
             progress = self.begin(problem, progress)
         else:
@@ -118,8 +133,8 @@ class Search:
         points = self.project(coming, sampler, problem, progress, self.sample(coming, sampler, problem, progress))
         return progress, points, self._simulator.controls(problem.start, points)
 
-    def _fused(self, layout: Layout, sampler: Sampler, packed: Array, last: Progress) -> Progress:
-        problem = layout.unpack(packed)
+    def _fused(self, packing: Packing, sampler: Sampler, packed: Array, last: Progress) -> Progress:
+        problem = packing.unpack(packed)
 
         def iterate(_: Array, progress: Progress) -> Progress:
             for stage in range(self.stages):
@@ -134,13 +149,15 @@ class Search:
         return jax.lax.fori_loop(0, self._iterations, iterate, self.begin(problem, last))
 
     def begin(self, problem: Problem, last: Progress) -> Progress:
+        """A cycle starts from the running plan."""
         state = self._rule_with(problem.options).shift(last.state, jnp.int32(problem.periods))
         return last._replace(points=problem.anchor, cost=jnp.float32(jnp.inf), invalid=jnp.int32(0), state=state)
 
     def sample(self, stage: int, sampler: Sampler, problem: Problem, progress: Progress) -> Array:
+        """The rule's raw plans for a stage, (batch, joints, POINTS)."""
         rule = self._rule_with(problem.options)
         raw = rule.propose(stage, progress.state, progress.points, sampler.free, progress.key)
-        if np.shape(raw) != (shape := (rule.batches[stage], 12, spline.POINTS)):
+        if np.shape(raw) != (shape := (rule.batches[stage], self._joints, spline.POINTS)):
             raise mistake(rule.propose, f"`propose` must give the shape {shape}, and gave {np.shape(raw)}")
         return raw
 
@@ -152,22 +169,24 @@ class Search:
         return jnp.concatenate([progress.points[None], points]) if stage == self._first_judged else points
 
     def score(self, stage: int, sampler: Sampler, problem: Problem, points: Array, readings: Readings) -> Scores:
-        sensors = jnp.where(readings.sound[:, None, None], readings.sensors, 0)
-        rollouts_at = partial(self._simulator.rollouts, problem.start, points, sensors)
+        """From a stage's plans and what the physics made of them."""
+        sensors = jnp.where(readings.stable[:, None, None], readings.sensors, 0)
+        rollouts_at = partial(self._simulator.simulated, problem.start, points, sensors)
         if stage < self._first_judged:
-            costed, valid = rollouts_at(COSTED), readings.sound
+            costed, valid = rollouts_at(COSTED), readings.stable
         else:
             rollouts, latency_periods = rollouts_at(), sampler.free.argmax() - 2
             costed, first = jax.tree.map(lambda values: values[:, COSTED], rollouts), stage == self._first_judged
-            valid = readings.sound & validity.valid(rollouts, problem.start, problem.targets, latency_periods, first)
+            valid = readings.stable & validity.valid(rollouts, problem.start, problem.targets, latency_periods, first)
         term_costs, rows = self._objective(costed, problem.targets, problem.weights)
         cost = term_costs @ problem.weights
-        return Scores(term_costs, jnp.where(valid & jnp.isfinite(cost), cost, jnp.inf), rows, readings.sound)
+        return Scores(term_costs, jnp.where(valid & jnp.isfinite(cost), cost, jnp.inf), rows, readings.stable)
 
     def update(self, stage: int, problem: Problem, progress: Progress, points: Array, scores: Scores) -> Progress:
+        """Tells the rule, and keeps the best valid plan."""
         first, last, cost = stage == self._first_judged, stage == self.stages - 1, scores.cost
         proposed = slice(first, first + self.rule.batches[stage])
-        scored = Scored(points[proposed], cost[proposed], scores.rows[proposed], scores.sound[proposed])
+        scored = Scored(points[proposed], cost[proposed], scores.rows[proposed], scores.stable[proposed])
         progress = progress._replace(
             invalid=progress.invalid + jnp.isinf(cost).sum(),
             fan=jnp.resize(points[::-1], progress.fan.shape) if last else progress.fan,

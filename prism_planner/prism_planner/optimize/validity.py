@@ -3,16 +3,17 @@
 import jax.numpy as jnp
 
 from prism_core.pose import Array
+from prism_planner.collision.clearance import LEAST_GAP
 from prism_planner.costs.objective import NO_HEIGHT, Targets
 from prism_planner.rollout.simulator import Rollouts, Start
+from prism_planner.scene.hull import Part
+from prism_planner.scene.objects import SIZE_TOLERANCE
+from prism_planner.scene.state import ON_TABLE
 
 TOOL_SPEED_SHARE = 0.97  # the supervisor measures the commanded path, and rollouts start from the measured one
-LEAST_GAP = 0.002  # m from a forbidden contact
-DRIFT = 0.001  # m that the running plan may lose of a gap through no motion of its own: noise, or a settling payload
+DRIFT = 0.001  # m that the running plan may lose of a gap through no motion of its own: noise, or a settling object
 ROUNDING = 1e-6  # m, of a gap in single precision
-# A payload that rests on something may seem to be inside it, by the error of its pose and a share of its size.
-POSE_ERROR, SIZE_ERROR = 0.005, 0.1
-STRAIGHT = 0.02  # m sideways, within which a payload is being lifted out of a place or lowered into it
+STRAIGHT = 0.02  # m sideways, within which an object is being lifted out of a place or lowered into it
 
 
 def valid(rollouts: Rollouts, start: Start, targets: Targets, latency_periods: Array, led_by_best: bool) -> Array:
@@ -36,19 +37,20 @@ def keeps_clear(gaps: Array, margins: Array, latency_periods: Array, led_by_best
 
 
 def _gaps_and_margins(rollouts: Rollouts, start: Start, targets: Targets) -> tuple[Array, Array]:
-    """Both (samples, steps, n), m. Physics keeps a free payload out of table and fixtures, but not an attached one."""
-    gaps, position, attached = rollouts.gaps, rollouts.payload.position, start.attachment.any()
-    error = POSE_ERROR + SIZE_ERROR * abs(position[0, 0, 2] - gaps.payload_table[0, 0])
-    # A target that lies deeper in the table than those errors explain is no place to set the payload down.
-    underside = jnp.where(targets.height < -error - POSE_ERROR, LEAST_GAP, jnp.minimum(targets.height, LEAST_GAP))
-    underside = jnp.where(targets.height <= NO_HEIGHT, -POSE_ERROR, underside)
-    straight = ((position - start.payload_at_entry)[..., :2] ** 2).sum(axis=-1, keepdims=True) < STRAIGHT**2
+    """Both (samples, steps, n), m. Physics keeps a free object out of table and fixtures, but not an attached one."""
+    gaps, position, attached = rollouts.gaps, rollouts.subject.position, start.attachment.any()
+    # What rests on something may seem to be inside it, by the error of its pose and a share of its size.
+    error = ON_TABLE + SIZE_TOLERANCE * abs(position[0, 0, 2] - gaps.subject_table[0, 0])
+    # A target that lies deeper in the table than those errors explain is no place to set the subject down.
+    underside = jnp.where(targets.height < -error - ON_TABLE, LEAST_GAP, jnp.minimum(targets.height, LEAST_GAP))
+    underside = jnp.where(targets.height <= NO_HEIGHT, -ON_TABLE, underside)
+    straight = ((position - start.at_entry)[..., :2] ** 2).sum(axis=-1, keepdims=True) < STRAIGHT**2
     pairs = (
         (gaps.forbidden(), LEAST_GAP),
-        (gaps.payload_links, LEAST_GAP),
-        (gaps.payload_hands, jnp.where(attached & (start.attachment == 0), LEAST_GAP, -jnp.inf)),
-        (jnp.stack([gaps.payload_table, gaps.payload_tops], axis=-1), jnp.where(attached, underside, -jnp.inf)),
-        (gaps.payload_sides[..., None], jnp.where(attached, jnp.where(straight, -error, LEAST_GAP), -jnp.inf)),
+        (gaps.subject[..., : Part.TOOL].min(axis=-1), LEAST_GAP),
+        (gaps.subject[..., Part.TOOL], jnp.where(attached & (start.attachment == 0), LEAST_GAP, -jnp.inf)),
+        (jnp.stack([gaps.subject_table, gaps.subject_tops], axis=-1), jnp.where(attached, underside, -jnp.inf)),
+        (gaps.subject_sides[..., None], jnp.where(attached, jnp.where(straight, -error, LEAST_GAP), -jnp.inf)),
     )
     margins = [jnp.broadcast_to(margin, gap.shape) for gap, margin in pairs]
     return jnp.concatenate([gap for gap, _ in pairs], axis=-1), jnp.concatenate(margins, axis=-1)

@@ -1,4 +1,4 @@
-"""The planning model's two ends: from an estimate to a start state, and from sensor readings to rollouts."""
+"""What plans would do from a state: by geometry alone, or through the planning model's physics."""
 
 from typing import NamedTuple
 
@@ -8,32 +8,35 @@ import mujoco
 import numpy as np
 
 from prism_core import spline
+from prism_core.equipment import RESTING
 from prism_core.pose import Array, Pose
-from prism_core.robot.robot import SIDES
+from prism_core.robot import singularity
 from prism_core.solids import Solids
 from prism_core.spline import PERIOD, SEGMENTS
-from prism_planner.collision.clearance import Clearance, Clearances
+from prism_planner.collision.clearance import Clearance, Clearances, Geometry
+from prism_planner.rollout.model import planning_model
 from prism_planner.scene.poses import flat
-from prism_planner.scene.scene import Scene, Stations
-from prism_planner.scene.spec import arm_addresses, place_fingers, planning_model
+from prism_planner.scene.scene import Scene
+from prism_planner.scene.spec import arm_addresses, place_fingers
 from prism_planner.scene.state import State
 
 COSTED = slice(1, None, 2)  # gaps are checked at every step, and costs at every other
 COST_TIMES = PERIOD * np.arange(SEGMENTS)[COSTED]
-RESTING = 0.008  # m; a free payload that seems no higher than this lies on the table
 TURN = 1e-3  # rad by which a joint is nudged for its slopes
-PARKED = (0.0, 0.0, 20.0)  # an attached payload waits out the rollout up here, touching nothing
+PARKED = 20.0  # m; objects that physics does not move wait out the rollout up here, touching nothing
 
 
 class Start(NamedTuple):
     """Where every rollout of a cycle begins.
 
     Attributes:
-        delays: (12,) how late each joint follows its command, s.
-        attachment: (2,) each tool's share in carrying the payload. All zero: physics moves it.
-        in_hand: (2,) the payload's pose in each tool's frame.
-        payload: Where it is, and stays unless a tool or physics moves it.
-        payload_at_entry: (3,) the payload's position when the running phase began.
+        qpos, qvel: Of the planning model.
+        angles, delays: (joints,) rad, and how late each joint follows its command, s.
+        chosen: (objects,) 1 for the subject.
+        attachment: (arms,) each tool's share in carrying the subject. All zero: it rests, or physics moves it.
+        in_hand: (arms,) the subject's pose in each tool's frame.
+        resting: The subject's pose, set down exactly if it lies on the table.
+        at_entry: (3,) its position when the running phase began.
         obstacles: Posed (SEGMENTS, n), as predicted for each step.
     """
 
@@ -41,75 +44,83 @@ class Start(NamedTuple):
     qvel: Array
     angles: Array
     delays: Array
+    chosen: Array
     attachment: Array
     in_hand: Pose
-    payload: Pose
-    payload_at_entry: Array
+    resting: Pose
+    at_entry: Array
     obstacles: Solids
-    stations: Stations
+    geometry: Geometry
 
 
 class Rollouts(NamedTuple):
     """What costs can read, with leading axes (samples, steps). Lengths in m, angles in rad, in the cell's frame.
 
     Attributes:
-        angles, velocity, acceleration: (..., 12) of the joints.
-        tools, tool_speed: (..., 2) of the tips.
+        angles, velocity, acceleration: (..., joints).
+        tool_speed, tools: (..., arms) of the tips.
+        subject: The pose of the object that the phase is about.
+        singularity: (..., n) each within ±1 where an arm is too near a singularity.
     """
 
     angles: Array
     velocity: Array
     acceleration: Array
-    tools: Pose
     tool_speed: Array
-    payload: Pose
+    tools: Pose
+    subject: Pose
     gaps: Clearances
+    singularity: Array
+
+    payload = property(lambda self: self.subject, doc="As tasks call the subject.")
 
 
 class Simulator:
+    """Turns a state into a `Start`, and plans into `Rollouts`.
+
+    Attributes:
+        model: The planning model.
+        identity: All of the scene that is compiled into a program that calls it.
+    """
+
     def __init__(self, scene: Scene) -> None:
         self.model, self._scene, self._clearance = planning_model(scene), scene, Clearance(scene)
-        self._positions, self._velocities = map(np.array, arm_addresses(self.model))
-        self._payload = self.model.joint("payload")
+        self._positions, self._velocities = map(np.array, arm_addresses(self.model, scene.robot))
+        arms = [arm.model.dh or (arm.model, arm.base) for arm in scene.robot.arms]
+        self.identity = repr((self._clearance.identity, arms, scene.tools.tips, len(scene.objects)))
 
     def start(self, now: State) -> Start:
-        qpos, qvel = np.zeros(self.model.nq), np.zeros(self.model.nv)
-        qpos[self._positions], qvel[self._velocities] = now.angles, now.velocity
-        attachment = now.holding / max(1, now.holding.sum())
-        at, rate = self._payload.qposadr[0], self._payload.dofadr[0]
-        resting = self._settled(now)
-        payload = Pose.at(PARKED) if attachment.any() else resting
-        qpos[at : at + 3] = payload.position
-        mujoco.mju_mat2Quat(qpos[at + 3 : at + 7], payload.rotation.ravel())
-        qvel[rate : rate + 3] = now.payload_velocity
-        if self._scene.tools.grip:
-            for side, tool, gripper in zip(SIDES, self._scene.tools.each, now.grippers, strict=True):
-                place_fingers(self.model, qpos, side, tool, gripper.opening)
-        else:  # the model's payload has the declared size, so its pads make up the difference
-            for side in SIDES:
-                qpos[self.model.joint(f"{side}_pad").qposadr] = -now.undersize
-        obstacles = now.obstacles_after(PERIOD * np.arange(SEGMENTS))
-        held = attachment, now.in_hand, resting, now.entry.payload.position
-        return Start(qpos, qvel, now.angles, now.delays.repeat(6), *held, obstacles, self._scene.stations)
+        """A held object is attached. At 50 ms a step, physics misjudges a squeeze, and the search would use that."""
+        scene, attachment, resting = self._scene, now.holding / max(1, now.holding.sum()), self._settled(now)
+        chosen = np.array([name == now.subject for name in scene.objects], float)
+        return Start(
+            *self._physical_state(now, resting),
+            now.angles,
+            now.delays[scene.robot.arm_of],
+            chosen,
+            attachment,
+            now.in_hand,
+            resting,
+            now.entry.pose.position,
+            now.obstacles_after(PERIOD * np.arange(SEGMENTS)),
+            self._clearance.geometry(now.subject),
+        )
 
     def controls(self, start: Start, points: Array) -> Array:
-        """(samples, SEGMENTS, 12) joint velocities under plans (samples, 12, POINTS), each arm as late as it is."""
+        """(samples, SEGMENTS, joints) velocities under plans (samples, joints, POINTS), each arm as late as it is."""
         return spline.segment_means(spline.delayed(points, start.delays)).mT
 
-    def rollouts(self, start: Start, points: Array, sensors: Array, steps: slice = slice(None)) -> Rollouts:
-        """From plans (samples, 12, POINTS) and what they made the sensors read, at some or all of the steps."""
-        tips = [self._pose(sensors, f"{side}_tip") for side in SIDES]
-        tools = Pose(*(jnp.stack(both, axis=2) for both in zip(*tips, strict=True)))
-        motion = *_joint_motion(start, points), tools, _speed(tools, PERIOD), self._pose(sensors, "payload")
-        angles, velocity, acceleration, tools, speed, free = jax.tree.map(lambda values: values[:, steps], motion)
-        return Rollouts(angles, velocity, acceleration, tools, speed, *self._placed(start, angles, tools, free, steps))
+    def simulated(self, start: Start, points: Array, sensors: Array, steps: slice = slice(None)) -> Rollouts:
+        """From plans and what they made the planning model's sensors read, at some or all of the steps."""
+        poses = [self._pose(sensors[:, steps], name) for name in self._scene.objects]
+        free = jax.tree.map(lambda *each: sum(start.chosen[n] * one for n, one in enumerate(each)), *poses)
+        return self.predicted(start._replace(resting=free), points, steps)
 
-    def predicted(self, start: Start, points: Array) -> Rollouts:
-        """The same with no physics: the payload stays where it rests, or rides on the tools that hold it."""
-        angles, velocity, acceleration = _joint_motion(start, points)
-        tools = self._tips(start, angles)
-        placed = self._placed(start, angles, tools, start.payload, slice(None))
-        return Rollouts(angles, velocity, acceleration, tools, _speed(tools, PERIOD), *placed)
+    def predicted(self, start: Start, points: Array, steps: slice = slice(None)) -> Rollouts:
+        """With no physics: the subject stays where it rests, or rides on the tools that hold it."""
+        motion = [values[:, steps] for values in _joint_motion(start, points)]
+        placed = self._placed(start, motion[0], steps)
+        return Rollouts._make((*motion, _speed(placed[0], steps), *placed))
 
     def nudged(self, start: Start, plan: Array, changes: Array) -> Rollouts:
         """`predicted` at the costed steps, for a plan and then for each small change (n, POINTS) to each of its joints.
@@ -123,43 +134,53 @@ class Simulator:
         own, more = jax.tree.map(
             lambda values: values[:, COSTED], (_joint_motion(start, plan[None]), _joint_motion(still, each_joint))
         )
-        angles = own[0] + TURN * jnp.eye(joints + 1, joints, -1)[:, None]
-        tools = self._tips(start, angles)
         turns = more[0].sum(axis=-1).reshape(joints, len(changes), -1) / TURN
 
         def linear(values: Array) -> Array:
             change = (values[1:] - values[:1])[:, None] * turns.reshape(turns.shape + (1,) * (values.ndim - 2))
             return jnp.concatenate([values[:1], values[:1] + change.reshape(-1, *values.shape[1:])])
 
-        tools, payload, gaps = jax.tree.map(linear, (tools, *self._placed(start, angles, tools, start.payload, COSTED)))
+        angles = own[0] + TURN * jnp.eye(joints + 1, joints, -1)[:, None]
+        placed = jax.tree.map(linear, self._placed(start, angles, COSTED))
         motion = (jnp.concatenate([first, first + rest]) for first, rest in zip(own, more, strict=True))
-        return Rollouts._make((*motion, tools, _speed(tools, PERIOD * COSTED.step), payload, gaps))
+        return Rollouts._make((*motion, _speed(placed[0], COSTED), *placed))
 
-    def _tips(self, start: Start, angles: Array) -> Pose:
-        (pose, origins), turns = start.stations.chain, angles.reshape(*angles.shape[:-1], 2, 6)
-        for joint in range(6):
-            origin, cos, sin = origins.pick(joint), jnp.cos(turns[..., joint, None]), jnp.sin(turns[..., joint, None])
-            x, y, z = (origin.rotation[..., axis] + 0 * cos for axis in range(3))
-            pose = pose @ Pose(origin.position, jnp.stack([cos * x + sin * y, cos * y - sin * x, z], axis=-1))
-        return pose @ self._scene.tools.tips
-
-    def _placed(self, start: Start, angles: Array, tools: Pose, free: Pose, steps: slice) -> tuple[Pose, Clearances]:
-        """The payload, which is at `free` unless it is attached, and every gap."""
-        loose, (left, right) = 1 - start.attachment.sum(), start.attachment
-        carried = (tools.pick(arm) @ start.in_hand.pick(arm) for arm in range(2))
-        payload = Pose(*(loose * p + left * a + right * b for p, a, b in zip(free, *carried, strict=True)))
+    def _placed(self, start: Start, angles: Array, steps: slice) -> tuple[Pose, Pose, Clearances, Array]:
+        """All of `Rollouts` that follows from the joint angles alone."""
+        robot, chain = self._scene.robot, start.geometry.chain
+        frames = chain.frames(robot.by_arm(angles))
+        tools = frames[-1] @ (chain.flange @ self._scene.tools.tips)
+        carried = [tools.pick(arm) @ start.in_hand.pick(arm) for arm in range(len(robot.arms))]
+        shares = 1 - start.attachment.sum(), *start.attachment
+        subject = jax.tree.map(lambda *each: sum(map(jnp.multiply, shares, each)), start.resting, *carried)
         obstacles = start.obstacles._replace(pose=Pose(*(each[steps] for each in start.obstacles.pose)))
-        return payload, self._clearance(start.stations, angles, payload, obstacles)
+        margins = jnp.concatenate([*map(singularity.margins, robot.arms, robot.split(angles))], axis=-1)
+        return tools, subject, self._clearance(start.geometry, frames, subject, obstacles), margins
+
+    def _physical_state(self, now: State, resting: Pose) -> tuple[Array, Array]:
+        scene, qpos, qvel = self._scene, np.zeros(self.model.nq), np.zeros(self.model.nv)
+        qpos[self._positions], qvel[self._velocities] = now.angles, now.velocity
+        for number, name in enumerate(scene.objects):
+            loose = name == now.subject and not now.holding.any()
+            pose, at = resting if loose else Pose.at((2 * number, 0, PARKED)), self.model.joint(name).qposadr[0]
+            qpos[at : at + 3] = pose.position
+            mujoco.mju_mat2Quat(qpos[at + 3 : at + 7], pose.rotation.ravel())
+        for side, tool, gripper in zip(scene.robot.sides, scene.tools.each, now.grippers, strict=True):
+            if scene.tools.grip:
+                place_fingers(self.model, qpos, side, tool, gripper.opening)
+            else:  # the model's object has the declared size, so its pads make up the difference
+                qpos[self.model.joint(f"{side}_pad").qposadr] = -now.objects[now.subject].undersize
+        return qpos, qvel
 
     def _settled(self, now: State) -> Pose:
-        """A payload that lies on the table must start in contact with it: one step of free fall is 25 mm."""
-        if now.height > (0 if now.holding.any() else RESTING):
-            return now.payload
-        level = now.payload if now.holding.any() else Pose(now.payload.position, flat(now.payload.rotation))
-        return level.shifted((0, 0, -self._scene.height(level) - 1e-4))
+        """An object that lies on the table must start in contact with it: one step of free fall is 25 mm."""
+        if now.holding.any() or now.height > RESTING:
+            return now.pose
+        level = Pose(now.pose.position, flat(now.pose.rotation))
+        return level.shifted((0, 0, -self._scene.height(level, now.subject) - 1e-4))
 
-    def _pose(self, sensors: Array, site: str) -> Pose:
-        at, turned = (self.model.sensor(f"{site}_{name}").adr[0] for name in ("position", "wxyz"))
+    def _pose(self, sensors: Array, name: str) -> Pose:
+        at, turned = (self.model.sensor(f"{name}_{what}").adr[0] for what in ("position", "wxyz"))
         w, x, y, z = (sensors[..., turned + k] for k in range(4))
         rows = (
             (0.5 - y * y - z * z, x * y - w * z, x * z + w * y),
@@ -170,13 +191,14 @@ class Simulator:
 
 
 def _joint_motion(start: Start, points: Array) -> tuple[Array, Array, Array]:
-    """Angles, velocities and accelerations (samples, SEGMENTS, 12) at the start of each step."""
+    """Angles, velocities and accelerations (samples, SEGMENTS, joints) at the start of each step."""
     points = spline.delayed(points, start.delays)
     travel = PERIOD * spline.segment_means(points).mT
     before, after = points[..., :-2].mT, points[..., 1:-1].mT
     return start.angles + jnp.cumsum(travel, axis=1) - travel, (before + after) / 2, (after - before) / PERIOD
 
 
-def _speed(tools: Pose, seconds: float) -> Array:
-    """(samples, steps, 2) m/s, for steps that far apart."""
-    return jnp.linalg.norm(jnp.diff(tools.position, axis=1, append=tools.position[:, -1:]), axis=-1) / seconds
+def _speed(tools: Pose, steps: slice) -> Array:
+    """(samples, steps, arms) m/s."""
+    travel = jnp.diff(tools.position, axis=1, append=tools.position[:, -1:])
+    return jnp.linalg.norm(travel, axis=-1) / (PERIOD * (steps.step or 1))

@@ -9,6 +9,8 @@ from prism_core.pose import Floats, Pose
 from prism_core.settings.shapes import Obstacle
 from prism_core.solids import Solids
 
+SIZE_TOLERANCE = 0.1  # by which an object may differ from its declared size
+
 Range = tuple[float, float]
 
 

@@ -14,18 +14,18 @@ def pointing(xyz: ArrayLike, tool_z: ArrayLike, tool_y: ArrayLike) -> Pose:
 
 
 def facing(half_width: float, y: float = 0, z: float = 0) -> Pose:
-    """Two tools (2,) that face each other along x."""
+    """A left and a right tool that face each other along x."""
     return Pose.stack([pointing((side * half_width, y, z), (-side, 0, 0), (0, 0, 1)) for side in (-1, 1)])
 
 
 def pressing(tools: Tools, half_width: float, z: float = 0) -> Pose:
     """`facing`, with any gripper on its side: upright, a 2F-85's linkage would meet the table."""
     rolled = Pose.stack([Pose.at(yaw=-np.pi / 2 * tool.has_fingers) for tool in tools.each])
-    return facing(half_width, z=z) @ rolled
+    return facing(half_width, z=z).first(len(tools.each)) @ rolled
 
 
 def downward(half_width: float, y: float = 0, z: float = 0) -> Pose:
-    """Two tools (2,) that point down, with their fingers closing along x."""
+    """A left and a right tool that point down, with their fingers closing along x."""
     return Pose.stack([pointing((side * half_width, y, z), (0, 0, -1), (-side, 0, 0)) for side in (-1, 1)])
 
 

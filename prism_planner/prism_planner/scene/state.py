@@ -1,8 +1,11 @@
-"""The planner's belief about the world, on which phases decide."""
+"""The planner's estimate of the world, on which phases decide."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,27 +13,47 @@ from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.tools import GripperState
 from prism_core.solids import Solids
 
+ON_TABLE = 0.005  # m; an object whose underside is nearer than this to the table or a fixture touches it
+AWAY = 100.0  # m, to where a solid is lifted that must not count
+
+
+class ObjectState(NamedTuple):
+    """Of one object.
+
+    Attributes:
+        pose: Where its declared shape would be, if that rested as the real object does.
+        seen: When its tracker last saw it, s.
+        height: Of its underside above the table, or the fixture under it, m.
+        parts: In its own frame.
+        near: (arms,) whether each tool is so near that it may be touching it.
+        held_by: (arms,) whether each tool holds it, by its gripper's word, or by the palms' force and travel.
+        undersize: How far inside its declared outline palms have found its surface, m.
+    """
+
+    pose: Pose
+    seen: float
+    height: float
+    parts: Solids
+    near: Array
+    held_by: Array
+    undersize: float = 0.0
+
 
 @dataclass(frozen=True)
 class State:
     """Everything is in the cell's frame, in SI units, left arm first.
 
+    A phase is about one object, the `subject`. The properties are that one's, and the others count as obstacles.
+
     Attributes:
-        angles, velocity: (12,) of the joints.
-        delays: (2,) how late each arm follows its commands, s.
-        tools: (2,) the tips.
-        tool_velocity: (2, 3).
-        forces: (2, 3) of contact on each tool, with the sensor's bias and the tool's weight taken out.
-        near: (2,) whether each tool is so near the payload that it may be touching it.
-        holding: (2,) whether each tool holds the payload, by its gripper's word, or by the palms' force and travel.
-        payload: Where the declared shape would be, if it rested as the real payload does.
-        payload_seen: When its tracker last saw it, s.
-        in_hand: (2,) the payload's pose in each tool's frame.
-        height: Of the payload's underside above the table, or the fixture under it.
+        angles, velocity: (joints,).
+        delays: (arms,) how late each arm follows its commands, s.
+        tools: (arms,) the tips.
+        tool_velocity: (arms, 3).
+        forces: (arms, 3) of contact on each tool, with the sensor's bias and the tool's weight taken out.
         obstacle_velocity: (n, 3).
         first_goal: The goal when the job began. What must not change in mid-job, such as the arms' roles, goes by it.
-        home: (12,) the joint angles of the home pose.
-        undersize: How far inside its declared outline palms have found the payload's surface, m.
+        home: (joints,) the angles of the home pose.
     """
 
     time: float
@@ -41,41 +64,97 @@ class State:
     tool_velocity: Floats
     forces: Floats
     grippers: tuple[GripperState, ...]
-    near: Array
-    holding: Array
-    payload: Pose
-    payload_seen: float
-    payload_velocity: Floats
-    in_hand: Pose
-    height: float
+    objects: Mapping[str, ObjectState]
+    subject: str
     obstacles: Solids
     obstacle_velocity: Floats
     goal: Pose
     first_goal: Pose
     home: Floats
-    undersize: float = 0.0
     _entry: State | None = None
 
     @property
     def entry(self) -> State:
-        """The situation in which the running phase began."""
+        """The state in which the running phase began."""
         return self._entry or self
 
     def since(self, entry: State) -> State:
-        return replace(self, _entry=entry)
+        """The same, in the phase that began in `entry`."""
+        return replace(self, _entry=entry, subject=entry.subject)
+
+    def about(self, name: str) -> State:
+        """The same, with another subject."""
+        return replace(self, subject=name)
+
+    @property
+    def pose(self) -> Pose:
+        """The subject's."""
+        return self.objects[self.subject].pose
+
+    payload = pose  # as tasks call it
+
+    @property
+    def height(self) -> float:
+        """Of the subject's underside above the table, or the fixture under it, m."""
+        return self.objects[self.subject].height
+
+    @property
+    def near(self) -> Array:
+        """(arms,) whether each tool may be touching the subject."""
+        return self.objects[self.subject].near
+
+    @property
+    def holding(self) -> Array:
+        """(arms,) whether each tool holds the subject."""
+        return self.objects[self.subject].held_by
+
+    @property
+    def held_by_both(self) -> bool:
+        """Whether two tools hold the subject."""
+        return bool(self.holding.sum() > 1)
+
+    @property
+    def held(self) -> list[str]:
+        """The names of the objects that some tool holds."""
+        return [name for name, each in self.objects.items() if each.held_by.any()]
+
+    @cached_property
+    def in_hand(self) -> Pose:
+        """(arms,) the subject's pose in each tool's frame."""
+        return self.tools.inverse() @ self.pose
+
+    @property
+    def carried_velocity(self) -> Floats:
+        """(3,) the subject's, which is that of its holders, m/s."""
+        return self.holding @ self.tool_velocity / max(1, self.holding.sum())
 
     @property
     def internal_force(self) -> Floats:
-        """(3,) what the right tool puts on the left one through the payload: a squeeze points to the left."""
-        return (self.forces[0] - self.forces[1]) / 2
+        """(3,) what the right tool puts on the left one through what they hold: a squeeze points to the left."""
+        return (self.forces[0] - self.forces[-1]) / 2
 
     @property
     def pressure(self) -> Floats:
-        """(2,) how hard each tool presses along its own axis, N."""
+        """(arms,) how hard each tool presses along its own axis, N."""
         return -(self.forces * self.tools.rotation[..., 2]).sum(axis=1)
 
-    def obstacles_after(self, seconds: Floats) -> Solids:
-        """The obstacles, posed (len(seconds), n), if they keep their velocities."""
-        position, rotation = self.obstacles.pose
-        moved = position + seconds[:, None, None] * self.obstacle_velocity
-        return self.obstacles._replace(pose=Pose(moved, np.broadcast_to(rotation, (*moved.shape, 3))))
+    def obstacles_after(self, seconds: Floats, caution: float = 0.0) -> Solids:
+        """The obstacles and the other objects, posed (len(seconds), n), if they keep their velocities.
+
+        Each counts as larger by the way that it goes in `caution` seconds.
+        """
+        posed = {name: each.parts.carried_by(each.pose) for name, each in self.objects.items()}
+        (position, rotation), half, radius = with_others(self.obstacles, posed, self.subject)
+        velocity = np.zeros_like(position)
+        velocity[: len(self.obstacle_velocity)] = self.obstacle_velocity
+        moved = position + seconds[:, None, None] * velocity
+        grown = radius + caution * np.linalg.norm(velocity, axis=1)
+        return Solids(Pose(moved, np.broadcast_to(rotation, (*moved.shape, 3))), half, grown)
+
+
+def with_others(obstacles: Solids, objects: Mapping[str, Solids], subject: str) -> Solids:
+    """The obstacles, then the objects. The subject stays in, far away, so that no shape depends on which it is."""
+    if len(objects) == 1:
+        return obstacles
+    lifted = (each._replace(pose=each.pose.shifted((0, 0, AWAY * (name == subject)))) for name, each in objects.items())
+    return Solids.joined([obstacles, *lifted])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from prism_core.pose import Array
-from prism_planner.scene.state import State
+from prism_planner.scene.state import ON_TABLE, State
 from prism_planner.tasks.phase import Aim, Condition
 from prism_planner.tasks.phase import never as never
 
@@ -21,7 +21,7 @@ def tools_within(
             now.tools.pick(arm).distance(targets.pick(arm)) < metres
             and now.tools.pick(arm).angle(targets.pick(arm)) < radians
             and np.linalg.norm(now.tool_velocity[arm]) < speed
-            for arm in np.flatnonzero(arms(now))
+            for arm in np.flatnonzero(arms(now)[: len(now.holding)])
         )
 
     return holds
@@ -32,34 +32,40 @@ def payload_within(metres: float, radians: float = np.pi, speed: float = np.inf)
 
     def holds(now: State, aim: Aim) -> bool:
         target = aim.payload or now.entry.payload
-        slow = bool(np.linalg.norm(now.payload_velocity) < speed)
+        slow = bool(np.linalg.norm(now.carried_velocity) < speed)
         return slow and now.payload.distance(target) < metres and now.payload.angle(target) <= radians
 
     return holds
 
 
 def above(metres: float) -> Condition:
+    """The payload is this high over the table."""
     return lambda now, aim: now.height > metres
 
 
 def all_of(*conditions: Condition) -> Condition:
+    """Each of these holds."""
     return lambda now, aim: all(condition(now, aim) for condition in conditions)
 
 
 def held_by_both(now: State, aim: Aim) -> bool:
-    return bool(now.holding.all())
+    """Two tools hold the payload."""
+    return now.held_by_both
 
 
 def held(now: State, aim: Aim) -> bool:
+    """Some tool holds it."""
     return bool(now.holding.any())
 
 
 def not_held(now: State, aim: Aim) -> bool:
+    """No tool holds it."""
     return not now.holding.any()
 
 
 def on_table(now: State, aim: Aim) -> bool:
-    return now.height < 0.005
+    """It lies on the table or a fixture."""
+    return now.height < ON_TABLE
 
 
 def lost_in_the_air(now: State, aim: Aim) -> bool:
@@ -68,4 +74,5 @@ def lost_in_the_air(now: State, aim: Aim) -> bool:
 
 
 def lost_on_the_table(now: State, aim: Aim) -> bool:
+    """The same, while it still lies on the table."""
     return bool(now.holding.sum() < now.entry.holding.sum()) and on_table(now, aim)

@@ -1,18 +1,19 @@
-"""Whether a cell's tools and trackers can do a task with its payload. Each refusal names the setting to change."""
+"""Whether a cell's tools and trackers can do a task with its body. Each refusal names the setting to change."""
 
 import numpy as np
 
 from prism_core.errors import InputError
-from prism_core.robot.robot import SIDES
 from prism_core.robot.tools import GRAVITY
 from prism_core.settings import Settings
+from prism_core.settings.schema import unknown
 from prism_core.solids import Solids
-from prism_planner.scene.scene import Payload, Scene
+from prism_planner.scene.objects import Body
+from prism_planner.scene.scene import Scene
 
 FINGER_ROOM = 0.01  # m by which open fingers must be wider than what they take
-STIFFEST = 6000.0  # N/m at each tool; rigid fingers wedge a rigid payload against the table, with over 100 N
+STIFFEST = 6000.0  # N/m at each tool; rigid fingers wedge a rigid object against the table, with over 100 N
 FORCE_SHARE = 0.75
-HARDEST = 45.0  # N of squeeze; with the payload's weight, a wrist then stays under its guard
+HARDEST = 45.0  # N of squeeze; with the object's weight, a wrist then stays under its guard
 SQUEEZE = 18.0  # N at the least, which leaves the palms a few millimetres of error before they lose hold
 # How many times what friction just needs: for acceleration, and for the torque of a centre of mass that is off.
 PALM_MARGIN, FINGER_MARGIN = 1.8, 1.5
@@ -24,73 +25,82 @@ def guarded_force(settings: Settings) -> float:
     return max(0.55 * limit, min(55.0, 0.8 * limit))
 
 
-def palm_squeeze(payload: Payload, carriers: int, settings: Settings) -> float:
-    """The force for the heaviest and most slippery payload, N, as far as wrists and payload can bear it."""
-    needed = PALM_MARGIN * _holding_force(payload, carriers)
-    return float(min(max(SQUEEZE, needed), _hardest(settings), max(SQUEEZE, _denting_force(payload))))
+def palm_squeeze(body: Body, carriers: int, settings: Settings) -> float:
+    """The force for the heaviest and most slippery object, N, as far as wrists and object can bear it."""
+    needed = PALM_MARGIN * _holding_force(body, carriers)
+    return float(min(max(SQUEEZE, needed), _hardest(settings), max(SQUEEZE, _denting_force(body))))
 
 
-def finger_force(payload: Payload, carriers: int, settings: Settings) -> float:
+def finger_force(body: Body, carriers: int, settings: Settings) -> float:
     """The same on each finger."""
-    return min(FINGER_MARGIN * _holding_force(payload, 2 * carriers), FORCE_SHARE * settings.limits.force_n / 2)
+    return min(FINGER_MARGIN * _holding_force(body, 2 * carriers), FORCE_SHARE * settings.limits.force_n / 2)
 
 
-def _holding_force(payload: Payload, contacts: int) -> float:
-    return float(-GRAVITY[2] * payload.mass[1] / payload.friction[0] / contacts) if contacts else 0.0
+def _holding_force(body: Body, contacts: int) -> float:
+    return float(-GRAVITY[2] * body.mass[1] / body.friction[0] / contacts) if contacts else 0.0
 
 
 def _hardest(settings: Settings) -> float:
     return min(HARDEST, guarded_force(settings) / 1.2)
 
 
-def _denting_force(payload: Payload) -> float:
-    return (payload.stiffness or np.inf) * np.max(payload.solids.half.min(axis=1) + payload.solids.radius) / 3
+def _denting_force(body: Body) -> float:
+    return (body.stiffness or np.inf) * np.max(body.solids.half.min(axis=1) + body.solids.radius) / 3
 
 
 def check_fitness(scene: Scene, settings: Settings, squeeze: float, carriers: int, start_given: bool) -> None:
-    """`carriers` tools bear the payload's weight. Palms press with `squeeze` newtons."""
-    payload, tools = scene.payload, scene.tools
-    if tools.grip:
-        _check_fingers(scene, settings.limits.force_n)
-    elif carriers:
-        _check_palms(scene, squeeze, _hardest(settings))
+    """`carriers` tools bear an object's weight. Palms press with `squeeze` newtons."""
+    tools = scene.tools
+    for name, body in scene.objects.items():
+        if tools.grip:
+            _check_fingers(scene, name, settings.limits.force_n)
+        elif carriers:
+            _check_palms(scene, name, squeeze, _hardest(settings))
+        normal_force = 2 * min(tool.force for tool in tools.each) if tools.grip else squeeze
+        most = carriers * normal_force * body.friction[0] / -GRAVITY[2]
+        if carriers and body.mass[1] > most:
+            raise InputError(f"task.{name}.mass: friction holds {most:.2f} kg at most, at {normal_force:.0f} N")
+        if settings.pose_source(name).position_only and not (body.is_round or (start_given and name == scene.first)):
+            raise InputError(f"objects.{name}.position_only: then task.start must say how the {name} is turned")
 
-    normal_force = 2 * min(tool.force for tool in tools.each) if tools.grip else squeeze
-    most = carriers * normal_force * payload.friction[0] / -GRAVITY[2]
-    if carriers and payload.mass[1] > most:
-        raise InputError(f"task.payload.mass: friction holds {most:.2f} kg at most, at {normal_force:.0f} N")
-    if settings.pose_source("payload").position_only and not (payload.is_round or start_given):
-        raise InputError("objects.payload.position_only: then task.start must say how the payload is turned")
+    names = [*scene.objects, *(obstacle.name for obstacle in settings.obstacles or ())]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"two objects are named '{name}': rename the obstacle")
+    for name in settings.objects:
+        if name not in names:
+            raise InputError(f"in objects, {unknown('object', name, names)}")
     for index, obstacle in enumerate(settings.obstacles or ()):
         if not settings.tracks(obstacle) and (gaps := Solids.of([obstacle]).distance(scene.bases.position)).min() <= 0:
             raise InputError(
-                f"obstacles.{index}: `{obstacle.name}` touches the {SIDES[gaps.argmin()]} base. "
+                f"obstacles.{index}: `{obstacle.name}` touches the {scene.robot.sides[gaps.argmin()]} base. "
                 "Sizes are in metres, and what carries a base belongs in cell.fixtures"
             )
 
 
-def _check_fingers(scene: Scene, force_limit: float) -> None:
-    for side, tool in zip(SIDES, scene.tools.each, strict=True):
-        if scene.payload.thickness > (widest := tool.fingers.stroke - FINGER_ROOM) + 1e-9:
-            raise InputError(f"task.payload.size: cell.{side}.tool, a {tool.type}, takes {widest:.3f} m at most")
+def _check_fingers(scene: Scene, name: str, force_limit: float) -> None:
+    body = scene.objects[name]
+    for side, tool in zip(scene.robot.sides, scene.tools.each, strict=True):
+        if body.thickness > (widest := tool.fingers.stroke - FINGER_ROOM) + 1e-9:
+            raise InputError(f"task.{name}.size: cell.{side}.tool, a {tool.type}, takes {widest:.3f} m at most")
         # The finger that touches first can push with the force of both.
         if tool.force > (most := max(FORCE_SHARE * force_limit / 2, tool.fingers.forces[0])):
             raise InputError(
                 f"cell.{side}.tool.force or task.squeeze_n: over {most:g} N, closing could load a wrist beyond "
                 "limits.force_n"
             )
-        if scene.payload.stiffness and tool.force / scene.payload.stiffness > scene.payload.thickness / 4:
-            raise InputError(f"task.payload.stiffness: cell.{side}.tool would squash it flat with {tool.force:g} N")
+        if body.stiffness and tool.force / body.stiffness > body.thickness / 4:
+            raise InputError(f"task.{name}.stiffness: cell.{side}.tool would squash it flat with {tool.force:g} N")
 
 
-def _check_palms(scene: Scene, squeeze: float, hardest: float) -> None:
-    payload = scene.payload
-    if scene.compliance.min() * STIFFEST < 0.999:
+def _check_palms(scene: Scene, name: str, squeeze: float, hardest: float) -> None:
+    body = scene.objects[name]
+    if scene.compliance(name).min() * STIFFEST < 0.999:
         raise InputError(
-            "task.payload.stiffness: a closed gripper has no give, so it can press only on a soft payload, "
+            f"task.{name}.stiffness: a closed gripper has no give, so it can press only on a soft object, "
             f"of {STIFFEST:g} N/m at most. Give that, or set cell.left.tool and cell.right.tool to palm"
         )
     if squeeze > hardest:
         raise InputError(f"task.squeeze_n: under limits.force_n, palms may press with {hardest:.0f} N at most")
-    if payload.stiffness and squeeze > _denting_force(payload):
-        raise InputError(f"task.payload.stiffness: task.squeeze_n would dent it by {squeeze / payload.stiffness:.3f} m")
+    if body.stiffness and squeeze > _denting_force(body):
+        raise InputError(f"task.{name}.stiffness: task.squeeze_n would dent it by {squeeze / body.stiffness:.3f} m")

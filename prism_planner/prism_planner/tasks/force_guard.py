@@ -5,21 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from prism_core.equipment import RESTING
+from prism_core.failures import FORCE
 from prism_core.robot.tools import GripperCommand, GripperStatus, Tools
 from prism_core.settings import Settings
 from prism_planner.costs import terms
 from prism_planner.estimate.wrench import MAX_BIAS, sensor
 from prism_planner.scene.poses import backed_off
 from prism_planner.scene.state import State
-from prism_planner.status import FORCE
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks.fitness import guarded_force
 from prism_planner.tasks.phase import Aim, Condition, Phase
 
 CLOSING_MARGIN = 28.0  # N beyond what the finger that touches first can push with, the force of both
 HISTORY = 30  # cycles
-CLEAR, LET_GO = 0.005, 0.02  # m: back from where a free tool last felt nothing, and from the payload
-LOW = 0.015  # m; from this height, two grippers that strain set the payload down again
+CLEAR, LET_GO = 0.005, 0.02  # m: back from where a free tool last felt nothing, and from the object
 PATIENCE = 2.5  # s for each phase
 TOGETHER = (*terms.MOVE_TOOLS, *terms.RIGIDLY_TOGETHER)
 
@@ -32,14 +32,11 @@ class ForceGuard:
         self._closing_limit = max(self._limit, tools.grip * (2 * max(t.force for t in tools.each) + CLOSING_MARGIN))
         self._safe: deque[State] = deque(maxlen=HISTORY)
 
-    def restart(self) -> None:
-        self._safe.clear()
-
     def overload(self, now: State, aim: Aim) -> str | None:
         """Names a wrist that feels more than it should, while the arms go for `aim`."""
         is_open = np.array([each.status == GripperStatus.OPEN for each in now.grippers])
         touching = now.holding | (now.near & (aim.pushed or ~is_open if self._tools.grip else True))
-        grasping = self._tools.grip and (not now.holding.all() or when.on_table(now, aim))
+        grasping = self._tools.grip and (not now.held_by_both or when.on_table(now, aim))
         limits = np.where(touching, self._closing_limit if grasping else self._limit, MAX_BIAS)
         forces = np.linalg.norm(now.forces, axis=1)
         if (forces < np.where(touching, 0.8, 0.3) * limits).all():
@@ -51,32 +48,32 @@ class ForceGuard:
         return f"{FORCE}: {sensor(arm)} reads {forces[arm]:.0f} N, {why}: is it a collision, or is the sensor wrong?"
 
     def way_out(self, now: State, retrace: bool) -> Sequence[Phase]:
-        """If `retrace`, back to where the force was safe. Then, let go of a payload that is hardly lifted."""
+        """If `retrace`, back to where the force was safe. Then, let go of an object that is hardly lifted."""
         phases = [self._back_off(now)] if retrace and self._safe else []
         closed = all(each.status != GripperStatus.OPEN for each in now.grippers)
-        strained = now.near.all() and (closed if self._tools.grip else not now.holding.any())
-        if strained and now.height < LOW and self._safe:
+        strained = now.near.sum() > 1 and (closed if self._tools.grip else not now.holding.any())
+        if strained and now.height < RESTING and self._safe:
             phases.append(self._let_go())
         return phases
 
     def _back_off(self, now: State) -> Phase:
         last = self._safe[-1]
         if now.holding.any():
-            aim = Aim(last.tools, last.payload)
+            aim = Aim(last.tools, last.pose)
         else:
             further = (each for each in reversed(self._safe) if each.tools.distance(last.tools) > CLEAR)
             aim = Aim(next(further, self._safe[0]).tools)
         there = when.all_of(when.tools_within(0.003, 0.03, speed=0.01), when.payload_within(0.004, speed=0.01))
-        costs = TOGETHER if now.holding.all() else terms.MOVE_TOOLS
+        costs = TOGETHER if now.held_by_both else terms.MOVE_TOOLS
         return Phase("back_off", costs, lambda now: aim, _or_late(there), steady_s=0.1)
 
     def _let_go(self) -> Phase:
         def aim(now: State) -> Aim:
             if not self._tools.grip:
                 return Aim(backed_off(now.entry.tools, LET_GO))
-            rests = when.on_table(now, Aim()) and np.linalg.norm(now.payload_velocity) < 0.02
+            rests = when.on_table(now, Aim()) and np.linalg.norm(now.carried_velocity) < 0.02
             command = GripperCommand.OPEN if rests else GripperCommand.KEEP
-            return Aim(payload=now.entry.payload.shifted((0, 0, 0.002 - now.entry.height)), grippers=(command, command))
+            return Aim(None, now.entry.pose.shifted((0, 0, 0.002 - now.entry.height)), (command,) * len(now.grippers))
 
         costs = TOGETHER if self._tools.grip else terms.MOVE_TOOLS
         clear = when.all_of(when.not_held, when.tools_within(0.005, 0.1))

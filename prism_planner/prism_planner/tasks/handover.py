@@ -1,24 +1,31 @@
-"""One gripper picks a cube up and passes it in the air to the other, which sets it down."""
+"""One gripper picks a cube up and passes it in the air to the other, which sets it down.
+
+The cube starts by one arm, and its goal is by the other. The grippers meet tip to tip, rolled a quarter turn apart, each
+on its own half of the cube. It is done when the cube rests within 2 cm of the goal, with both tools 10 cm clear.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
+from typing_extensions import override
 
 from prism_core.errors import InputError
 from prism_core.pose import Array, Pose
 from prism_core.robot.tools import HAND_E
 from prism_core.settings.shapes import Obstacle
 from prism_planner.costs import terms
+from prism_planner.scene.objects import Body, box, sphere
 from prism_planner.scene.poses import backed_off, downward, face_toward, facing, flat, pointing, rolls, swing
-from prism_planner.scene.scene import Payload, box, sphere
+from prism_planner.scene.scene import Layout
 from prism_planner.scene.state import State
+from prism_planner.scene.truth import Truth
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves, paper
 from prism_planner.tasks.parameters import Mass, Material, Parameters, Seconds, Size
 from prism_planner.tasks.phase import Aim, Phase
-from prism_planner.tasks.task import Layout, Region, Task, Truth
+from prism_planner.tasks.task import Region, Task
 
 SMALLEST = 0.02  # m; under this, the fingers reach the table before the cube
 SHORT_OF_CENTRE = 0.002  # m; each gripper takes its own half of the cube
@@ -26,63 +33,80 @@ MEETING_HEIGHT, WAITING = 0.28, 0.1  # m
 
 
 class CubePayload(Material):
+    """Its `payload`: m and kg."""
+
     size: Size = (0.03, 0.03, 0.03)
     mass: Mass = (0.02, 0.1)
 
 
 class HandoverParameters(Parameters):
+    """The `task` section of the settings."""
+
     payload: CubePayload = CubePayload()
     time_limit_s: Seconds = 60.0
 
 
 class Handover(Task):
+    """Pick, present, take, give, then set down."""
+
     name, tool, parameter_type = "handover", HAND_E, HandoverParameters
-    carry_terms, carriers = terms.MOVE_TOOLS, 1
+    carry_terms, carriers, arms = terms.MOVE_TOOLS, 1, 2
 
-    def payload(self) -> Payload:
+    @override
+    def payload(self) -> Body:
         given = self.parameters.payload
-        return Payload((box("cube", given.size),), thickness=given.size[0], **given.material)
+        return Body((box("cube", given.size),), thickness=given.size[0], **given.material)
 
+    @override
     def check(self) -> None:
         size = self.parameters.payload.size
         if len(set(size)) > 1 or size[0] < SMALLEST:
             raise InputError(f"task.payload.size: expected a cube of {SMALLEST} m or more, received {list(size)}")
 
+    @override
     def layout(self, seed: int) -> Layout:
-        start, goal, _ = layout = super().layout(seed)
-        if not self.reaches(Pose.at(start.position) @ self.grasps)[~self._nearer_arm(goal)].all():
+        layout = super().layout(seed)
+        if not self.reaches(Pose.at(layout.start.position) @ self.grasps)[~self._nearer_arm(layout.goal)].all():
             raise InputError("task.start: the arm that is further from the goal picks the cube up, and cannot reach it")
         return layout
 
+    @override
     def start_region(self, rng: np.random.Generator) -> Region:
         side, goal = rng.choice([-1, 1]), self.parameters.goal
         side = (1 if goal.xyz[0] < 0 else -1) if goal else side
         return Region((side * 0.3, 0.2, self.parameters.payload.size[2] / 2), (0.1, 0.1, 0), yaw=(-np.pi, np.pi))
 
+    @override
     def goal_region(self, start: Pose) -> Region:
         return Region(
             (0.3 if start.position[0] < 0 else -0.3, -0.3, self.parameters.payload.size[2] / 2), (0.1, 0.1, 0)
         )
 
+    @override
     def obstacles(self, rng: np.random.Generator) -> Sequence[Obstacle]:
         spheres = (0.05, (0, 0.25, 0.45)), (0.05, (0, -0.2, 0.55)), (0.08, (0.05, 0, 0.68))
         return [sphere(f"sphere_{number}", *each) for number, each in enumerate(spheres, 1)]
 
     @property
+    @override
     def home_tools(self) -> Pose:
         return self._between_arms @ downward(0.27, z=0.23)
 
     @cached_property
+    @override
     def grasps(self) -> Pose:
         return downward(0, z=SHORT_OF_CENTRE)
 
+    @override
     def can_hold(self, payload: Pose, start: Pose) -> bool:
         return bool(self.reaches(Pose.at(payload.position) @ self.grasps)[self._nearer_arm(payload)].all())
 
+    @override
     def check_goal(self, goal: Pose, start: Pose) -> None:
         super().check_goal(goal, start)
         self.check_on_table("goal", Pose.at(goal.position))
 
+    @override
     def phases(self) -> Sequence[Phase]:
         giver, taker, costs = self._giver, self._taker, self.carry_terms
         lift = moves.carry("lift", lambda now: now.entry.payload.shifted((0, 0, 0.08)), costs, when.above(0.02))
@@ -98,9 +122,11 @@ class Handover(Task):
             *moves.set_down(self._placed, costs, self.tool, resumes=self._only_taker_holds, idle=self._home),
         ]
 
+    @override
     def paper_phases(self) -> Sequence[Phase]:
         return paper.handover(self.phases())
 
+    @override
     def succeeded(self, truth: Truth) -> bool:
         at_rest = truth.on_table and truth.speed < 0.01
         return truth.passed and at_rest and truth.payload.distance(truth.goal) <= 0.02 and truth.tools_clear >= 0.1

@@ -16,10 +16,13 @@ from prism_planner.costs.objective import Term, smooth
 from prism_planner.guide.reachability import MovingBody, Reachability
 from prism_planner.scene.poses import flat, swing
 from prism_planner.scene.state import State
+from prism_planner.scene.truth import Truth
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves, paper
+from prism_planner.tasks.force_guard import TOGETHER
 from prism_planner.tasks.phase import Aim, Phase
-from prism_planner.tasks.task import Task, Truth
+from prism_planner.tasks.sequencer import resumable
+from prism_planner.tasks.task import Task
 from prism_planner.tasks.tuned import with_tuned_weights
 
 log = logging.getLogger(__name__)
@@ -46,20 +49,25 @@ class Job(NamedTuple):
     phases: Sequence[Phase]
     prepare: Callable[[State, Reachability], Pose | None]
     succeeded: Callable[[Truth, Floats], bool]
-    distance_to_go: Callable[[State], float] = lambda now: now.payload.distance(now.goal)
+    distance_to_go: Callable[[State], float] = lambda now: now.pose.distance(now.goal)
 
 
 def jobs_of(task: Task) -> dict[str, Job]:
-    phases = task.paper_phases() if task.settings.preset == "paper" else task.phases()
+    """By name: the task itself, `put_down` and `home`."""
+    phases = [] if task.needs_more_arms else task.paper_phases() if task.settings.preset == "paper" else task.phases()
     if task.settings.preset == "default":
         phases = with_tuned_weights(phases, type(task))
 
-    def prepare(now: State, survey: Reachability) -> None:
+    def prepare(now: State, reachability: Reachability) -> None:
+        if task.needs_more_arms:
+            raise InputError(task.needs_more_arms)
         if not now.holding.any() and abs(now.height) > RESTING:
-            raise InputError(f"the payload's pose puts it {now.height:.3f} m above the table, and nothing holds it")
+            raise InputError(
+                f"the {now.subject}'s pose puts it {now.height:.3f} m above the table, and nothing holds it"
+            )
         # The first phase opens the grippers.
-        if now.holding.any() and not (when.on_table(now, Aim()) or any(each.resumes(now, Aim()) for each in phases)):
-            raise InputError(f"`{task.name}` cannot go on from this hold on the payload: run `put_down` first")
+        if now.holding.any() and not (when.on_table(now, Aim()) or resumable(phases, now)):
+            raise InputError(f"`{task.name}` cannot go on from this hold on the {now.subject}: run `put_down` first")
 
     main = Job(task.name, [*map(made_safe, phases)], prepare, lambda truth, home: task.succeeded(truth))
     return {job.name: job for job in (main, _put_down(task), _home(task))}
@@ -79,6 +87,11 @@ def halt(held_by_both: bool) -> Phase:
     return Phase(
         "halt", (terms.STILL, terms.CLEARANCE, *terms.RIGIDLY_TOGETHER * held_by_both), lambda now: Aim(), when.never
     )
+
+
+def all_terms(jobs: Mapping[str, Job]) -> list[Term]:
+    """Those of every phase, and of a halt and a back-off."""
+    return [*(term for job in jobs.values() for phase in (halt(True), *job.phases) for term in phase.terms), *TOGETHER]
 
 
 def terms_by_phase(jobs: Mapping[str, Job]) -> dict[str, dict[str, Term]]:
@@ -104,9 +117,9 @@ def check_weights(weights: Mapping[str, Mapping[str, float] | None], jobs: Mappi
 
 
 def _home(task: Task) -> Job:
-    def prepare(now: State, survey: Reachability) -> None:
+    def prepare(now: State, reachability: Reachability) -> None:
         if now.holding.any():
-            raise InputError("`home` is refused while the arms hold the payload: run `put_down` first")
+            raise InputError(f"`home` is refused while the arms hold the {now.subject}: run `put_down` first")
 
     phases = [
         # The way round obstacles is found for the tools. Joint space then settles the branch and the turn.
@@ -136,27 +149,29 @@ def _home(task: Task) -> Job:
 
 
 def _put_down(task: Task) -> Job:
-    def prepare(now: State, survey: Reachability) -> Pose:
+    def prepare(now: State, reachability: Reachability) -> Pose:
         """The nearest clear spot on the table or a fixture below."""
         if not now.holding.any():
             raise InputError("`put_down` is refused: the arms hold nothing")
-        rotation = now.payload.rotation
+        rotation = now.pose.rotation
         if now.holding.sum() == 1:
             rotation = swing(now.tools.rotation[now.holding.argmax(), :, 2], (0, 0, -1)) @ rotation
-        below = Pose(now.payload.position, flat(rotation))
+        below = Pose(now.pose.position, flat(rotation))
         scene, positions = task.scene, below.position + SPOTS
-        floors = scene.fixtures.floor_under(positions[:, None] + (scene.equipment.reach + 0.01) * FOOTPRINT)
-        positions[:, 2] += floors[:, 0] - scene.payload.solids.carried_by(below).lowest()
+        floors = scene.fixtures.floor_under(
+            positions[:, None] + (scene.equipment.reach(now.subject) + 0.01) * FOOTPRINT
+        )
+        positions[:, 2] += floors[:, 0] - scene.objects[now.subject].solids.carried_by(below).lowest()
         positions = positions[np.ptp(floors, axis=1) < 1e-3]  # not across an edge
         spots = Pose(positions, np.broadcast_to(below.rotation, (len(positions), 3, 3)))
-        carried = MovingBody(now.holding, now.in_hand.inverse(), is_payload=True)
-        room = np.minimum(survey.room(carried, spots, now, np.zeros(len(positions))), SPOT_ROOM)
+        carried = MovingBody(now.holding, now.in_hand.inverse(), carried=True)
+        room = np.minimum(reachability.room(carried, spots, now, np.zeros(len(positions))), SPOT_ROOM)
         if room.max(initial=0) < 0.01:
             raise InputError("`put_down` is refused: there is no clear spot on the table within reach")
         return spots.pick(room.argmax())
 
     def succeeded(truth: Truth, home: Floats) -> bool:
-        return truth.on_table and truth.speed < 0.01 and truth.tools_clear >= 0.1
+        return all(each.on_table and each.speed < 0.01 and each.tools_clear >= 0.1 for each in truth.objects.values())
 
     phases = moves.set_down(lambda now: now.goal, task.carry_terms, task.tool)
     return Job("put_down", [*map(made_safe, phases)], prepare, succeeded)

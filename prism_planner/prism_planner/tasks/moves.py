@@ -27,7 +27,8 @@ SUPPORTED = 8.0  # N with which the table pushes back on a payload that has land
 
 
 def both(now: State) -> Array:
-    return np.ones(2, bool)
+    """Every arm of the cell, (arms,)."""
+    return np.ones_like(now.holding)
 
 
 def squeeze_with_palms(grasps: Poses) -> list[Phase]:
@@ -57,13 +58,18 @@ def take_with_grippers(
 
     An arm that is not among `arms` stays still if it holds the payload, and otherwise goes to its pose in `grasps`.
     """
+    arms = _in_this_cell(arms)
 
     def in_place(now: State) -> Pose | None:
         return now.entry.payload if (now.holding & ~arms(now)).any() else None
 
     def hover(now: State) -> Aim:
         # After a miss, one gripper may still hold the payload on the table. It lets go before it moves.
-        tools = None if (now.holding & arms(now)).any() else backed_off(grasps(now), HOVER * arms(now))
+        tools = (
+            None
+            if (now.holding & arms(now)).any()
+            else backed_off(grasps(now).first(len(now.holding)), HOVER * arms(now))
+        )
         may_open = ~now.holding | when.on_table(now, Aim())
         return Aim(tools, in_place(now), _command(arms(now) & may_open, GripperCommand.OPEN))
 
@@ -116,6 +122,7 @@ def settle(costs: Sequence[Term]) -> Phase:
 
 def release(name: str, arms: Arms) -> Phase:
     """Open these grippers, with both arms still."""
+    arms = _in_this_cell(arms)
 
     def aim(now: State) -> Aim:
         return Aim(grippers=_command(arms(now), GripperCommand.OPEN))
@@ -172,6 +179,11 @@ def set_down(
         *([release("release", both)] if tool.has_fingers else []),
         Phase("retreat", terms.MOVE_TOOLS, retreat, clear),
     ]
+
+
+def _in_this_cell(arms: Arms) -> Arms:
+    """A task that is written for the left of two arms also runs where that is the only one."""
+    return lambda now: np.asarray(arms(now))[: len(now.holding)]
 
 
 def _lost_by_others(arms: Arms) -> Condition:

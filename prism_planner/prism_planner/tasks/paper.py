@@ -17,16 +17,16 @@ from prism_planner.tasks import moves
 from prism_planner.tasks.phase import Aim, Phase
 
 COLLISION = Term("collision", residuals.barrier, smooth(0.005), weight=100)
-PAYLOAD_COLLISION = Term("payload_collision", residuals.payload_barrier, smooth(0.005), weight=300)
+PAYLOAD_COLLISION = Term("payload_collision", residuals.subject_barrier, smooth(0.005), weight=300)
 POSTURE = Term("posture", residuals.posture, square(1), weight=0.05)
 RELATIVE_VELOCITY = Term("relative_velocity", residuals.relative_velocity, smooth(0.1), weight=3)
 ALIGNMENT = Term("alignment", residuals.alignment, smooth(0.05), weight=25)
 ORIENTATION = Term("orientation", residuals.tool_rotation, smooth(0.2), weight=10)
 DISTANCE = Term("distance", residuals.separation, smooth(0.02), weight=50)
 TO_OBJECT = Term("to_object", residuals.midpoint, smooth(0.01), weight=30)
-TO_TARGET = Term("to_target", residuals.payload_position, smooth(0.01), weight=30)
+TO_TARGET = Term("to_target", residuals.subject_position, smooth(0.01), weight=30)
 CONTACTS = Term("contacts", residuals.tool_position, smooth(0.01), weight=20)
-OBJECT_ORIENTATION = Term("object_orientation", residuals.payload_rotation, smooth(0.1), weight=12)
+OBJECT_ORIENTATION = Term("object_orientation", residuals.subject_rotation, smooth(0.1), weight=12)
 COUPLING = Term("coupling", residuals.grip_offset, smooth(0.005), weight=60)
 
 SHARED = (COLLISION, POSTURE)
@@ -34,11 +34,13 @@ PICK_GAP = 0.02  # m between each palm and the payload, at which the move phase 
 
 
 def ball(grasps: moves.Poses) -> list[Phase]:
+    """The paper's two phases, for palms at `grasps`."""
     palms = (*SHARED, RELATIVE_VELOCITY, ALIGNMENT, ORIENTATION, DISTANCE)
     return _pick_and_move(grasps, (*palms, PAYLOAD_COLLISION, TO_OBJECT), (*palms, TO_TARGET))
 
 
 def box(grasps: moves.Poses) -> list[Phase]:
+    """The same for a box, whose rotation counts."""
     palms = (*SHARED, RELATIVE_VELOCITY, ORIENTATION, DISTANCE)
     return _pick_and_move(
         grasps, (*palms, PAYLOAD_COLLISION, CONTACTS), (*palms, ALIGNMENT, TO_TARGET, OBJECT_ORIENTATION)
@@ -46,12 +48,14 @@ def box(grasps: moves.Poses) -> list[Phase]:
 
 
 def tray(phases: Sequence[Phase]) -> list[Phase]:
+    """The task's own phases, under the paper's terms."""
     pick = (*SHARED, CONTACTS, ORIENTATION, ALIGNMENT, DISTANCE)
     move = (*SHARED, RELATIVE_VELOCITY, ORIENTATION, DISTANCE, COUPLING, TO_TARGET, OBJECT_ORIENTATION)
     return [replace(phase, terms=move if phase.name in ("settle", "carry") else pick) for phase in phases]
 
 
 def handover(phases: Sequence[Phase]) -> list[Phase]:
+    """The same for a handover."""
     each = (*SHARED, CONTACTS, ORIENTATION)
     return [replace(phase, terms=(*each, RELATIVE_VELOCITY) if phase.name == "settle" else each) for phase in phases]
 

@@ -16,8 +16,8 @@ class Aim(NamedTuple):
     """Where things should go.
 
     Attributes:
-        tools: (2,) for the tools that do not carry the payload. None: where they were when the phase began.
-        payload: For the payload. None: it should stay where it is, and no tool counts as carrying it.
+        tools: (arms,) for the tools that do not carry the payload. None: where they were when the phase began.
+        payload: For the object that the phase is about. None: it should stay where it is, and no tool counts as carrying it.
         pushed: The tools follow their own aim, and move the payload by contact alone.
     """
 
@@ -26,15 +26,23 @@ class Aim(NamedTuple):
     grippers: tuple[GripperCommand, ...] = (GripperCommand.KEEP, GripperCommand.KEEP)
     pushed: bool = False
 
+    @property
+    def subject(self) -> Pose | None:
+        """Where the phase's object should go."""
+        return self.payload
+
     def carriers(self, now: State, tools: Tools) -> Array:
-        """(2,) the tools that move with the payload. Palms do so before they feel it, and that closes them on it."""
-        return (now.holding if tools.grip else np.ones(2, bool)) & (self.payload is not None and not self.pushed)
+        """(arms,) the tools that move with the payload. Palms do so before they feel it, and that closes them on it."""
+        return (now.holding if tools.grip else np.ones_like(now.holding)) & (
+            self.payload is not None and not self.pushed
+        )
 
 
 Condition = Callable[[State, Aim], bool]
 
 
 def never(now: State, aim: Aim) -> bool:
+    """The condition that does not come."""
     return False
 
 
@@ -48,6 +56,7 @@ class Phase:
         missed: Goes back to the phase named `retry_from`, or to the first, to try the grasp again.
         resumes: A job that begins with the payload in hand begins at the last phase for which this holds.
         guided: Whether to search for a way round obstacles, or go straight.
+        about: The name of its object. By default the one that was held when the job began, or else the task's first.
         lookahead: How far ahead on its route each step aims, m. Less is slower, and keeps closer to the route.
     """
 
@@ -62,3 +71,4 @@ class Phase:
     resumes: Condition = never
     guided: bool = False
     lookahead: float = 0.12
+    about: str | None = None

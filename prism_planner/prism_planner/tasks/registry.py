@@ -19,7 +19,7 @@ TASKS: dict[str, type[Task]] = {task.name: task for task in (Ball, Tray, Handove
 
 def load_task(name: str, settings: Settings) -> Task:
     """`home` and `put_down` have no scene of their own: they run in that of the task that `task.scene` names."""
-    if name in ERRANDS:
+    if errand := name in ERRANDS:
         parameters = dict(settings.task)
         name = parameters.pop("scene", "ball")
         if not isinstance(name, str) or not (name in TASKS or name.endswith(".py")):
@@ -28,10 +28,13 @@ def load_task(name: str, settings: Settings) -> Task:
     if name.endswith(".py"):
         task = vetted(_defined_in(name), settings)
         task.source = str(Path(name).expanduser().absolute())
-        return task
-    if name not in TASKS:
+    elif name in TASKS:
+        task = TASKS[name](settings)
+    else:
         raise InputError(unknown("task", name, [*TASKS, *ERRANDS, "FILE.py"]))
-    return TASKS[name](settings)
+    if task.needs_more_arms and not errand:
+        raise InputError(task.needs_more_arms)
+    return task
 
 
 def _defined_in(file: str) -> type[Task]:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from prism_core.failures import DROPPED, NO_GRASP
 from prism_core.pose import Pose
+from prism_core.robot.robot import SIDES
 from prism_planner.scene.state import State
-from prism_planner.status import DROPPED, NO_GRASP
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.user_code import mistake
 
@@ -18,24 +19,24 @@ class Sequencer:
     """Which phase runs, and whether the job is over.
 
     Attributes:
-        entry: The situation in which the running phase began. It is a new object at every change of phase.
+        entry: The state in which the running phase began. It is a new object at every change of phase.
         done: Whether the last phase's end condition holds.
         failure: Why the job cannot go on, or None.
     """
 
     def __init__(self, phases: Sequence[Phase], now: State, final_hold: float = FINAL_HOLD) -> None:
         self._phases, self._final_hold, self._attempts = phases, final_hold, 1
-        resumable = [index for index, phase in enumerate(phases) if phase.resumes(now, Aim())]
-        self._enter(max(resumable, default=0), now)
-        self.done = False
+        self._subject, self.done = now.subject, False
         self.failure: str | None = None
+        self._enter(max(resumable(phases, now), default=0), now)
 
     @property
     def phase(self) -> Phase:
+        """The one that runs."""
         return self._phases[self._index]
 
     def advance(self, now: State) -> tuple[State, Aim]:
-        """Change phase if it is time to. Returns the situation with its phase's entry, and what to aim at."""
+        """Change phase if it is time to. Returns the state with its phase's entry, and what to aim at."""
         phase, view = self.phase, now.since(self.entry)
         aim = _aim_of(phase, view)
         if not phase.until(view, aim):
@@ -43,7 +44,7 @@ class Sequencer:
         last = phase is self._phases[-1]
         over = self._unmet < now.time - max(phase.steady_s, self._final_hold * last) - 1e-6
         if phase.dropped(view, aim):
-            self.failure = f"{DROPPED}: the payload has left the tools"
+            self.failure = f"{DROPPED}: the {view.subject} has left the tools"
         elif phase.missed(view, aim):
             self._retry(now)
         elif over and not last:
@@ -63,16 +64,25 @@ class Sequencer:
             self._enter(names.index(self.phase.retry_from or names[0]), now)
 
     def _enter(self, index: int, now: State) -> None:
-        self._index, self.entry, self._unmet = index, now, now.time
+        subject = self._phases[index].about or self._subject
+        if others := [name for name in now.held if name != subject]:  # only the subject's motion is checked
+            self.failure = f"{NO_GRASP}: `{self._phases[index].name}` is about `{subject}`, but `{others[0]}` is held"
+        self._index, self.entry, self._unmet = index, now.about(subject), now.time
+
+
+def resumable(phases: Sequence[Phase], now: State) -> list[int]:
+    """The indices of the phases at which a job could begin from here."""
+    return [n for n, phase in enumerate(phases) if phase.resumes(now.about(phase.about or now.subject), Aim())]
 
 
 def _aim_of(phase: Phase, now: State) -> Aim:
-    def sound(pose: object, shape: tuple[int, ...]) -> bool:
+    def fits(pose: object, *shapes: tuple[int, ...]) -> bool:
         if not isinstance(pose, Pose):
             return pose is None
-        return all(np.shape(part) == shape + (3,) * n and np.isfinite(part).all() for n, part in enumerate(pose, 1))
+        shaped = any(all(np.shape(part) == shape + (3,) * n for n, part in enumerate(pose, 1)) for shape in shapes)
+        return shaped and all(np.isfinite(part).all() for part in pose)
 
-    aim = phase.aim(now)
-    if not (isinstance(aim, Aim) and sound(aim.tools, (2,)) and sound(aim.payload, ())):
-        raise mistake(phase.aim, f"`{phase.name}` must give an Aim of finite poses: two for tools, one for the payload")
-    return aim
+    aim, arms = phase.aim(now), len(now.holding)
+    if not (isinstance(aim, Aim) and fits(aim.tools, (arms,), (len(SIDES),)) and fits(aim.subject, ())):
+        raise mistake(phase.aim, f"`{phase.name}` must give an Aim of finite poses: one a tool, one for the payload")
+    return aim._replace(tools=aim.tools and aim.tools.first(arms))

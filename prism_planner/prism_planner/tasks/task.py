@@ -1,7 +1,7 @@
 """The base class of tasks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -12,22 +12,26 @@ import numpy as np
 from prism_core.errors import InputError
 from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose
-from prism_core.robot import kinematics
-from prism_core.robot.tools import Tool, Tools, check_force
+from prism_core.robot.inverse import nearest_turn
+from prism_core.robot.tools import Tool, check_force
 from prism_core.settings import Settings
 from prism_core.settings.schema import validate
 from prism_core.settings.shapes import Obstacle
 from prism_core.solids import Solids
 from prism_planner.costs import terms
 from prism_planner.costs.objective import Term
-from prism_planner.scene.scene import Payload, Scene
-from prism_planner.scene.state import State
+from prism_planner.guide import posture
+from prism_planner.guide.home import check_clear, home_angles
+from prism_planner.guide.reachability import Reachability
+from prism_planner.scene.objects import Body
+from prism_planner.scene.scene import Layout, Scene
+from prism_planner.scene.state import ON_TABLE, State
+from prism_planner.scene.truth import Truth
 from prism_planner.tasks.fitness import check_fitness, finger_force, palm_squeeze
 from prism_planner.tasks.parameters import Parameters
 from prism_planner.tasks.phase import Phase
 
-# Any angles on the branches that tools work on: elbow up, and for palms wrist 1 above the tool.
-PALM_BRANCH, GRIPPER_BRANCH = (0, -1.5, 2.0, -0.5, 1.57, 0), (0, -1.5, 1.8, -1.9, -1.57, 0)
+PAYLOAD = "payload"  # the name of a task's only object
 HALF_TURN = Pose.at(yaw=np.pi)
 REDRAWS = 200
 
@@ -40,35 +44,8 @@ class Region(NamedTuple):
     yaw: tuple[float, float] = (0, 0)
 
     def draw(self, rng: np.random.Generator) -> Pose:
+        """One pose."""
         return Pose.at(self.centre + rng.uniform(-1, 1, 3) * self.spread, rng.uniform(*self.yaw))
-
-
-class Layout(NamedTuple):
-    """One episode's arrangement."""
-
-    start: Pose
-    goal: Pose
-    obstacles: Sequence[Obstacle]
-
-
-class Truth(NamedTuple):
-    """The plant's true state, on which success is judged. The planner never sees it.
-
-    Attributes:
-        speed: Of the payload, m/s.
-        tools_clear: The least distance from a tip to the payload, m.
-        passed: Whether the payload has gone from one tool alone to the other alone without touching the table.
-        rider_on: Whether the loose object, if there is one, is still on the payload.
-    """
-
-    angles: Floats
-    payload: Pose
-    goal: Pose
-    speed: float
-    on_table: bool
-    tools_clear: float
-    passed: bool
-    rider_on: bool
 
 
 class Task(ABC):
@@ -79,24 +56,28 @@ class Task(ABC):
         carriers: How many tools bear the payload's weight at the least: 0 if it is never lifted.
         carry_terms: For `put_down`.
         turns_payload: Whether the goal's rotation counts, and not its position alone.
+        arms: How many the cell must have. By default as many as the `carriers`.
         source: What `load_task` takes to give this task again: its name, or its file.
         squeeze: The force with which palms press, N.
+        needs_more_arms: Why this cell cannot do the task, though `home` can run in its scene.
     """
 
     name: ClassVar[str]
     tool: ClassVar[Tool]
     carriers: ClassVar[int] = 2
+    arms: ClassVar[int] = 1
     turns_payload: ClassVar[bool] = False
     carry_terms: ClassVar[Sequence[Term]] = (terms.GOAL, terms.ATTITUDE, *terms.TOGETHER, *terms.ALWAYS)
     parameter_type: ClassVar[type[Parameters]] = Parameters
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.limits, self.source = settings, Limits.of(settings), self.name
         self.parameters: Any = validate(self.parameter_type, settings.task, "task")
-        self.source, payload, squeeze = self.name, self.payload(), self.parameters.squeeze_n
-        tools = Tools.of(settings.cell, self.tool)
+        lacking = max(self.arms, self.carriers) > len(settings.cell.arms)
+        self.needs_more_arms = f"`{self.name}` needs two arms, and cell.right is null" if lacking else None
+        objects, squeeze, tools = self.objects(), self.parameters.squeeze_n, settings.cell.tools(self.tool)
         if tools.grip:
-            needed = finger_force(payload, self.carriers, settings)
+            needed = max(finger_force(body, self.carriers, settings) for body in objects.values())
             forces = (
                 squeeze or arm.tool.force or max(tool.force, needed)
                 for arm, tool in zip(settings.cell.arms, tools.each, strict=True)
@@ -104,35 +85,49 @@ class Task(ABC):
             tools = replace(tools, each=tuple(replace(t, force=f) for t, f in zip(tools.each, forces, strict=True)))
             for tool in tools.each:
                 check_force(tool, "task.squeeze_n")
-        self.squeeze: float = squeeze or palm_squeeze(payload, self.carriers, settings)
-        self.scene = Scene(settings.cell, tools, payload)
-        self.check()
-        check_fitness(self.scene, settings, self.squeeze, self.carriers, self.parameters.start is not None)
+        self.squeeze: float = squeeze or max(palm_squeeze(body, self.carriers, settings) for body in objects.values())
+        self.scene = Scene(settings.cell, tools, objects)
+        if not lacking:
+            self.check()
+        check_fitness(self.scene, settings, self.squeeze, self.carriers * (not lacking), bool(self.parameters.start))
 
     @abstractmethod
-    def payload(self) -> Payload: ...
+    def payload(self) -> Body:
+        """The object that has the start and the goal."""
+
+    def objects(self) -> Mapping[str, Body]:
+        """Every object by name, that one first."""
+        return {PAYLOAD: self.payload()}
+
+    def other_starts(self, rng: np.random.Generator) -> Mapping[str, Region]:
+        """Where a seed puts the further `objects`, in simulation."""
+        return {}
 
     @abstractmethod
-    def start_region(self, rng: np.random.Generator) -> Region: ...
+    def start_region(self, rng: np.random.Generator) -> Region:
+        """Where a seed puts the payload."""
 
     @abstractmethod
-    def goal_region(self, start: Pose) -> Region: ...
+    def goal_region(self, start: Pose) -> Region:
+        """Where a seed puts its goal."""
 
     def obstacles(self, rng: np.random.Generator) -> Sequence[Obstacle]:
+        """The task's own, unless the settings list any."""
         return ()
 
     @property
     @abstractmethod
     def home_tools(self) -> Pose:
-        """(2,) the tips at home."""
+        """(arms,) the tips at home."""
 
     @property
     @abstractmethod
     def grasps(self) -> Pose:
-        """(2,) the tips in the payload's frame, just touching it."""
+        """(arms,) the tips in the payload's frame, just touching it."""
 
     @abstractmethod
-    def phases(self) -> Sequence[Phase]: ...
+    def phases(self) -> Sequence[Phase]:
+        """The steps that solve it."""
 
     def check(self) -> None:  # noqa: B027
         """Raises InputError for parameters with which this task cannot work."""
@@ -149,7 +144,8 @@ class Task(ABC):
         return self.phases()
 
     @abstractmethod
-    def succeeded(self, truth: Truth) -> bool: ...
+    def succeeded(self, truth: Truth) -> bool:
+        """The verdict, from the plant's true state."""
 
     def violation(self, truth: Truth) -> str | None:
         """Names a rule of this task that has been broken."""
@@ -157,35 +153,45 @@ class Task(ABC):
 
     def grasps_for(self, payload: Pose, tools: Pose) -> Pose:
         """`grasps`, or the same from the payload's other side if that is nearer to `tools`."""
-        sides = self.grasps, HALF_TURN @ self.grasps
-        return min(sides, key=lambda grasps: np.linalg.norm(payload.apply(grasps.position) - tools.position))
+        arms = len(self.scene.robot.arms)
+        sides, tips = (self.grasps.first(arms), HALF_TURN @ self.grasps.first(arms)), tools.position[:arms]
+        return min(sides, key=lambda grasps: np.linalg.norm(payload.apply(grasps.position) - tips))
+
+    def grasps_on(self, now: State) -> Pose:
+        """(arms,) the tips in the frame of the phase's object. Palms that take further objects need their own."""
+        return self.grasps_for(now.pose, now.tools)
 
     def grasp_poses(self, now: State) -> Pose:
-        """(2,) the tips' poses on the payload where it is now."""
-        return now.payload @ self.grasps_for(now.payload, now.tools)
+        """(arms,) the tips' poses on that object where it is now."""
+        return now.pose @ self.grasps_on(now)
 
     @cached_property
     def reference_angles(self) -> Floats:
-        """(12,) picks the branch of the inverse kinematics, and the turn of each joint."""
-        limits, default = Limits.of(self.settings), GRIPPER_BRANCH if self.tool.has_fingers else PALM_BRANCH
-        angles = np.concatenate([arm.home or default for arm in self.scene.cell.arms])
-        outside = (angles < limits.lower) | (angles > limits.upper)
-        return np.where(outside, kinematics.nearest_turn(angles, (limits.lower + limits.upper) / 2), angles)
+        """(joints,) picks the branch of the inverse kinematics, and the turn of each joint."""
+        return posture.working_posture(self.scene, self.limits, self.over_start)
+
+    def home(self, layout: Layout, reachability: Reachability) -> Floats:
+        """(joints,) the home pose among a layout's things. Raises InputError if there is none."""
+        scene, tips = self.scene, self.home_tools.first(len(self.scene.robot.arms))
+        home = home_angles(scene, self.limits, reachability, layout, tips, self.reference_angles)
+        check_clear(home, scene, reachability, layout, self.parameters.start is not None)
+        return home
 
     def reaches(self, tools: Pose, from_angles: Floats | None = None) -> Array:
-        """(2,) whether each arm can put its tip there within its position limits: on any turn, or on the nearest."""
-        limits, branch = Limits.of(self.settings), kinematics.branch_of(self.reference_angles.reshape(2, 6))
-        angles, reached = kinematics.inverse(self.scene.bases, tools @ self.scene.tools.tips.inverse(), branch)
-        above_lower = (angles.ravel() - limits.lower) % (2 * np.pi)
-        if from_angles is not None:
-            above_lower = kinematics.nearest_turn(angles.ravel(), from_angles) - limits.lower
-        return reached & ((above_lower >= 0) & (above_lower <= limits.upper - limits.lower)).reshape(2, 6).all(axis=1)
+        """(arms,) whether each arm can put its tip there within its position limits: on any turn, or on the nearest."""
+        tips, reference = tools.first(len(self.scene.robot.arms)), self.reference_angles
+        angles, reached = posture.joint_angles(self.scene, self.limits, tips, reference, any_turn=True)
+        if from_angles is None:
+            return reached
+        angles = nearest_turn(angles, from_angles)
+        outside = (angles < self.limits.lower) | (angles > self.limits.upper)
+        return reached & ~self.scene.robot.by_arm(outside).any(axis=-1)
 
-    def ease(self, tools: Pose) -> Floats:
-        """(..., 2) how far from a singularity each arm is with its tip there; -1 if it cannot reach."""
-        reference, flanges = self.reference_angles.reshape(2, 6), tools @ self.scene.tools.tips.inverse()
-        angles, reached = kinematics.inverse(self.scene.bases, flanges, kinematics.branch_of(reference))
-        return np.where(reached, kinematics.ease(angles, reference), -1)
+    def singularity_distance(self, tools: Pose) -> Floats:
+        """(..., arms) how far from a singularity each arm is with its tip there; -1 if it cannot reach."""
+        tips, reference = tools.first(len(self.scene.robot.arms)), self.reference_angles
+        angles, reached = posture.joint_angles(self.scene, self.limits, tips, reference, any_turn=True)
+        return np.where(reached, posture.singularity_distance(self.scene, angles, reference), -1)
 
     def can_hold(self, payload: Pose, start: Pose) -> bool:
         """Whether the arms reach the payload at this pose, having picked it up at `start`."""
@@ -193,7 +199,7 @@ class Task(ABC):
 
     def upright(self, pose: Pose) -> Pose:
         """A ball's pose without its rotation, in which the palms face the bases."""
-        return Pose.at(pose.position) if self.scene.payload.is_round else pose
+        return Pose.at(pose.position) if self.scene.objects[self.scene.first].is_round else pose
 
     def check_goal(self, goal: Pose, start: Pose) -> None:
         """Raises InputError for a goal at which this task cannot end, whatever the obstacles."""
@@ -206,7 +212,8 @@ class Task(ABC):
         self.check_goal(goal, layout.start)
 
     def check_on_table(self, what: str, pose: Pose) -> None:
-        if abs(height := self.scene.height(pose)) > 0.005:
+        """Raises InputError unless the payload rests at this pose."""
+        if abs(height := self.scene.height(pose)) > ON_TABLE:
             resting = pose.position[2] - height
             raise InputError(f"{_where(what, pose)} does not rest on the table: expected z = {resting:.3f}")
 
@@ -216,24 +223,30 @@ class Task(ABC):
         drawn_obstacles, drawn_start = self.obstacles(rng), self.start_region(rng).draw(rng)
         obstacles = drawn_obstacles if self.settings.obstacles is None else self.settings.obstacles
         start = self.upright(given.start.pose) if given.start else drawn_start
+        others = {
+            name: region.draw(rng) for name, region in self.other_starts(np.random.default_rng([seed, 9])).items()
+        }
+        starts = {name: start if name == self.scene.first else others[name] for name in self.scene.objects}
+        if self.needs_more_arms:
+            return Layout(starts, start, obstacles)
         with _field("task.start"):
             self._check_outside(_where("start", start), start, obstacles if given.start else ())
             self.check_on_table("start", start)
             if not self.can_hold(start, start):
                 raise InputError(f"{_where('start', start)} is out of the arms' reach")
         if given.goal:
-            layout = Layout(start, self.upright(given.goal.pose), obstacles)
+            layout = Layout(starts, self.upright(given.goal.pose), obstacles)
             with _field("task.goal"):
                 self.check_goal_in(layout, given.goal.pose)
             return layout
         for _ in range(REDRAWS):
             goal = self.goal_region(start).draw(rng)
-            if self.can_hold(goal, start) and self.scene.height(goal) > -0.005:
-                return Layout(start, goal, obstacles)
+            if self.can_hold(goal, start) and self.scene.height(goal) > -ON_TABLE:
+                return Layout(starts, goal, obstacles)
         raise InputError(f"the goals of {self.name} are out of the arms' reach in this cell: set task.goal")
 
     def _check_outside(self, where: str, pose: Pose, obstacles: Sequence[Obstacle]) -> None:
-        if (height := self.scene.height(pose)) < -0.005:
+        if (height := self.scene.height(pose)) < -ON_TABLE:
             resting = pose.position[2] - height
             raise InputError(f"{where} puts the payload inside the table: it would rest at z = {resting:.3f}")
         still = [("obstacle", each) for each in obstacles if not self.settings.tracks(each)]
@@ -244,7 +257,7 @@ class Task(ABC):
 
     @cached_property
     def _outline(self) -> tuple[Floats, Floats]:
-        return self.scene.payload.solids.covering_spheres(0.01)
+        return self.scene.objects[self.scene.first].solids.covering_spheres(0.01)
 
 
 @contextmanager

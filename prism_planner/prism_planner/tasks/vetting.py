@@ -2,23 +2,27 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from prism_core.pose import Pose
+from prism_core.robot.robot import SIDES
 from prism_core.robot.tools import Tool
 from prism_core.settings import Settings
 from prism_core.settings.shapes import Obstacle
 from prism_planner.costs.objective import Term
-from prism_planner.scene.scene import Payload
+from prism_planner.scene.objects import Body
+from prism_planner.scene.truth import ObjectTruth, Truth
 from prism_planner.tasks.jobs import ERRANDS
 from prism_planner.tasks.phase import Phase
-from prism_planner.tasks.task import Region, Task, Truth
+from prism_planner.tasks.task import Region, Task
 from prism_planner.user_code import blamed, mistake
 
 
 def vetted(kind: type[Task], settings: Settings) -> Task:
+    """The task. Raises InputError, which names the file and line of what is wrong."""
     if inspect.isabstract(kind):
         raise mistake(kind, f"{kind.__name__} must define {', '.join(sorted(kind.__abstractmethods__))}")
     if not isinstance(getattr(kind, "tool", None), Tool):
@@ -37,22 +41,33 @@ def vetted(kind: type[Task], settings: Settings) -> Task:
             kind.__init__(task, settings)
         finally:  # the constructor trips over a wrong payload
             if hasattr(task, "parameters"):
-                expect("payload", task.payload(), "a Payload of shapes, with ranges of mass and friction", _is_payload)
+                expect("payload", task.payload(), "a Payload of shapes, with ranges of mass and friction", _is_body)
+                expect("objects", task.objects(), "a dict of them, by names of letters, digits and _", _are_bodies)
+        if task.needs_more_arms:
+            return task
+        others = {*task.scene.objects} - {task.scene.first}
+        wanted = f"a Region for each of {sorted(others)}"
+        expect("other_starts", task.other_starts(rng), wanted, lambda given: others == {*given} and _regions(given))
         start = expect("start_region", task.start_region(rng), "a Region", _is_region).draw(rng)
         goal = expect("goal_region", task.goal_region(start), "a Region", _is_region).draw(rng)
         expect("obstacles", task.obstacles(rng), "a list of obstacles", lambda given: _all_are(given, Obstacle))
         for member in ("home_tools", "grasps"):
-            expect(member, getattr(task, member), "a Pose for each of the two tools, as a property", _is_pair)
+            expect(
+                member, getattr(task, member), "a Pose for each tool, as a property", partial(_is_for_each_tool, task)
+            )
         phases = expect("phases", task.phases(), "a list of Phase", lambda given: given and _all_are(given, Phase))
-        truth = Truth(np.zeros(12), start, goal, 0.0, on_table=True, tools_clear=1.0, passed=False, rider_on=True)
+        resting = ObjectTruth(start, 0.0, True, frozenset(), tools_clear=1.0, passed=False, rider_on=True)
+        truth = Truth(np.zeros(task.scene.robot.joints), dict.fromkeys(task.scene.objects, resting), goal)
         expect("succeeded", task.succeeded(truth), "True or False", lambda given: isinstance(given, bool | np.bool))
     for phase in phases:
-        if flaw := _flaw(phase, [each.name for each in phases]):
+        if flaw := _flaw(phase, [each.name for each in phases], [*task.scene.objects]):
             raise mistake(kind.phases, f"the phase `{phase.name}` {flaw}")
     return task
 
 
-def _flaw(phase: Phase, names: Sequence[str]) -> str | None:
+def _flaw(phase: Phase, names: Sequence[str], objects: Sequence[str]) -> str | None:
+    if phase.about not in (None, *objects):
+        return f"is about `{phase.about}`, which is none of the `objects`"
     if not (phase.terms and _all_are(phase.terms, Term)):
         return "needs a list of Term"
     if not all(map(callable, (phase.aim, phase.until, phase.dropped, phase.missed, phase.resumes))):
@@ -68,15 +83,24 @@ def _all_are(given: Any, kind: type) -> bool:
     return isinstance(given, list | tuple) and all(isinstance(each, kind) for each in given)
 
 
-def _is_payload(given: Any) -> bool:
-    if not (isinstance(given, Payload) and given.parts and _all_are(given.parts, Obstacle)):
+def _is_body(given: Any) -> bool:
+    if not (isinstance(given, Body) and given.parts and _all_are(given.parts, Obstacle)):
         return False
     return all(np.shape(each) == (2,) and 0 < each[0] <= each[1] for each in (given.mass, given.friction))
+
+
+def _are_bodies(given: Any) -> bool:
+    named = isinstance(given, dict) and all(isinstance(name, str) and name.isidentifier() for name in given)
+    return bool(named and given and all(map(_is_body, given.values())))
+
+
+def _regions(given: Any) -> bool:
+    return all(map(_is_region, given.values()))
 
 
 def _is_region(given: Any) -> bool:
     return isinstance(given, Region) and [np.shape(each) for each in given] == [(3,), (3,), (2,)]
 
 
-def _is_pair(given: Any) -> bool:
-    return isinstance(given, Pose) and np.shape(given.position) == (2, 3)
+def _is_for_each_tool(task: Task, given: Any) -> bool:
+    return isinstance(given, Pose) and np.shape(given.position) in ((len(task.scene.robot.arms), 3), (len(SIDES), 3))

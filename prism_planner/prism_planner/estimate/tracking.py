@@ -6,10 +6,9 @@ import numpy as np
 
 from prism_core.plan import Plan
 from prism_core.pose import Floats
-from prism_core.robot.ur import JOINT_NAMES
-from prism_core.spline import TICK
+from prism_core.robot.robot import Robot
+from prism_core.spline import MAX_DELAY, TICK
 
-MAX_DELAY = 0.06  # s; a UR takes about half of that
 PRIOR = 1e-4  # (rad/s)² of changes in speed, which is what the guess of no delay counts for
 MEMORY = 0.99  # a cycle
 WINDOW, MAX_SLIP = 1.0, 0.03  # s, and rad by which a joint may stray from its command within that time
@@ -22,29 +21,36 @@ class Tracking:
     The fit is to changes from cycle to cycle, so that a steady offset plays no part.
 
     Attributes:
-        delays: (2,) s.
-        bend: (12,) how far the load between coupled arms has moved each joint from its command, rad.
+        delays: (arms,) s.
+        bend: (joints,) how far the load between coupled arms has moved each joint from its command, rad.
     """
 
-    def __init__(self) -> None:
-        self.delays, self.bend = np.zeros(2), np.zeros(12)
-        self._unloaded: Floats = np.zeros(12)
-        self._moments = np.array([np.zeros(2), np.full(2, PRIOR)])
+    def __init__(self, robot: Robot) -> None:
+        self._robot, self.delays, self.bend = robot, np.zeros(len(robot.arms)), np.zeros(robot.joints)
+        self._unloaded: Floats = np.zeros(robot.joints)
+        self._moments = np.array([self.delays, self.delays + PRIOR])
         self._recent: deque[tuple[float, Floats]] = deque()
+        self._followed: Plan | None = None
 
     def restart(self) -> None:
-        """The plan's origin may have been moved to where the arms stand."""
+        """The arms may have been moved by hand."""
         self._recent.clear()
 
     def update(self, running: Plan, time: float, angles: Floats, coupled: bool) -> str | None:
         """Names a joint that does not follow the running plan. Arms that are `coupled` teach nothing of the delay."""
-        velocity, soon = running.velocity([time, time + TICK])
-        sample = np.array([angles - running.position(time), velocity, (soon - velocity) / TICK]).reshape(3, 2, 6)
-        recent = self._recent
+        commanded, (velocity, soon), recent = (
+            running.position(time),
+            running.velocity([time, time + TICK]),
+            self._recent,
+        )
+        sample = np.array([angles - commanded, velocity, (soon - velocity) / TICK])
+        if self._followed and abs(self._followed.position(time) - commanded).max() > MAX_SLIP:
+            self.restart()  # the plan has been moved to where the arms stand
+        self._followed = running
         while recent and not time - WINDOW <= recent[0][0] < time:
             recent.popleft()
         if recent and not coupled:
-            error, speed, acceleration = sample - recent[-1][1]
+            error, speed, acceleration = self._robot.by_arm(sample - recent[-1][1])
             lag = self.delays[:, None] ** 2 / 2 * acceleration - error
             self._moments *= np.where(abs(speed).max(axis=1) > 0.005, MEMORY, 1)
             self._moments += (lag * speed).sum(axis=1), (speed**2).sum(axis=1)
@@ -57,10 +63,10 @@ class Tracking:
         slip = abs(self._unexplained(sample - recent[0][1]))
         if slip.max() <= MAX_SLIP:
             return None
-        joint = JOINT_NAMES[slip.argmax()]
+        joint = self._robot.joint_names[slip.argmax()]
         return f"{joint} has strayed {slip.max():.3f} rad from its command: is the speed slider at 100%?"
 
     def _unexplained(self, sample: Floats) -> Floats:
-        """(12,) the error that the delay does not account for, from error, velocity and acceleration (3, 2, 6)."""
-        delays = self.delays[:, None]
-        return (sample[0] + delays * sample[1] - delays**2 / 2 * sample[2]).ravel()
+        """(joints,) the error that the delay does not account for, from error, velocity and acceleration (3, joints)."""
+        delays = self.delays[self._robot.arm_of]
+        return sample[0] + delays * sample[1] - delays**2 / 2 * sample[2]

@@ -1,0 +1,52 @@
+"""Distances for large batches in JAX. A point's coordinates are its first axis, and the batch is the last."""
+
+import jax
+import jax.numpy as jnp
+
+from prism_core.pose import Array
+from prism_core.solids import FAR, Solids, box_distance
+
+
+def least(values: Array) -> Array:
+    """The minimum over the first axis. Fused with what made the values, it would take five times as long on a CPU."""
+    return jax.lax.optimization_barrier(values).min(axis=0, initial=FAR)
+
+
+def to_each(points: Array, solids: Solids) -> Array:
+    """From points (3, n, batch) to one solid, posed (batch,) or (): (n, batch) m."""
+    (position, rotation), half, radius = solids
+    offsets = [points[axis] - position[..., axis] for axis in range(3)]
+    local = [_dot(offsets, [rotation[..., row, axis] for row in range(3)]) for axis in range(3)]
+    return box_distance(local, half, radius)
+
+
+def to_nearest(points: Array, solids: Solids) -> Array:
+    """From points (3, n, batch) to the nearest of the solids, posed (batch, m): (n, batch) m."""
+    by_solid = solids._replace(pose=jax.tree.map(lambda each: each.swapaxes(0, 1), solids.pose))
+    far = jnp.full(points.shape[1:], FAR)
+    return jax.lax.scan(lambda nearest, one: (jnp.minimum(nearest, to_each(points, one)), None), far, by_solid)[0]
+
+
+def beyond_faces(solid: Solids, others: Solids) -> Array:
+    """How far `others`, posed (batch, n), lie beyond a face of one solid: exact where they face it, m."""
+    (centre, axes), half, radius = solid
+    offsets = abs((others.pose.position - centre) @ axes) - half - radius
+    reach = (abs(axes.T @ others.pose.rotation) * others.half[:, None]).sum(axis=-1) + others.radius[:, None]
+    return (offsets - reach).max(axis=-1).min(axis=-1)
+
+
+def between_segments(start: Array, end: Array, other_start: Array, other_end: Array) -> Array:
+    """The distance between segments, from their ends (3, ...), m."""
+    u, v, w = (
+        [a[k] - b[k] for k in range(3)] for a, b in ((end, start), (other_end, other_start), (start, other_start))
+    )
+    uu, uv, vv, uw, vw = _dot(u, u) + 1e-12, _dot(u, v), _dot(v, v) + 1e-12, _dot(u, w), _dot(v, w)
+    s = jnp.clip((uv * vw - vv * uw) / (uu * vv - uv**2 + 1e-6 * uu * vv), 0, 1)
+    t = jnp.clip((uv * s + vw) / vv, 0, 1)
+    s = jnp.clip((uv * t - uw) / uu, 0, 1)
+    gap = [w[k] + s * u[k] - t * v[k] for k in range(3)]
+    return jnp.sqrt(_dot(gap, gap))
+
+
+def _dot(first: Array, second: Array) -> Array:
+    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]

@@ -1,0 +1,124 @@
+"""Where an object is now, from poses that are noisy, late and sometimes missing."""
+
+from collections import deque
+
+import numpy as np
+
+from prism_core.equipment import RESTING
+from prism_core.observation import StampedPose
+from prism_core.pose import Array, Floats, Pose
+from prism_planner.scene.objects import SIZE_TOLERANCE
+from prism_planner.scene.poses import flat
+from prism_planner.scene.scene import Scene
+from prism_planner.scene.state import ON_TABLE, ObjectState
+
+GAIN = 0.2  # of each new pose in the estimate
+JUMP = 0.012  # m; a pose this far from the estimate is motion and not noise
+REPEATED = 0.003  # m
+HISTORY = 64  # cycles of tool poses
+NEAR = 0.03  # m from the largest object that is accepted, within which a tool may be touching it
+RESTING_MEMORY = 40  # poses
+AIRBORNE = 0.05  # m
+
+
+class ObjectTracker:
+    """Follows one object. While nothing touches it, it rests, however high its pose puts it.
+
+    Attributes:
+        held_by: (arms,) set by the caller.
+        distances: (arms,) from each tip, m.
+        raised: How far above the declared shape's place its frame is seen, as a larger one's is, m.
+    """
+
+    def __init__(self, scene: Scene, name: str, position_only: bool) -> None:
+        self._scene, self._name, self._body, self._position_only = scene, name, scene.objects[name], position_only
+        self._reach, self._count, self.raised = NEAR + SIZE_TOLERANCE * scene.equipment.reach(name), 0, 0.0
+        self._filter: PoseFilter | None = None
+        self.held_by: Array = np.zeros(len(scene.robot.arms), bool)
+        self.distances: Floats = np.full(len(scene.robot.arms), np.inf)
+
+    @property
+    def stamp(self) -> float | None:
+        """Of the newest pose that was believed, s."""
+        return self._filter.stamp if self._filter else None
+
+    def update(self, time: float, tools: Pose, seen: StampedPose | None) -> ObjectState:
+        """The first call needs a pose."""
+        if seen:
+            pose = self._upright(seen.pose)
+            if self.distances.min() >= self._reach:
+                self._learn_height(pose)
+            seen = StampedPose(seen.time, pose.shifted((0, 0, -self.raised)))
+            self._filter = self._filter or PoseFilter(seen, self._position_only)
+        assert self._filter
+        pose = self._upright(self._filter.update(time, tools, self.held_by, seen))
+        self.distances, height = self._body.distance(pose, tools.position), self._scene.height(pose, self._name)
+        near = self.distances < self._reach
+        return ObjectState(pose, self._filter.stamp, height, self._body.solids, near, self.held_by)
+
+    def goal(self, given: Pose) -> Pose:
+        """A goal in the air is for the real frame. One that rests is for the declared shape."""
+        return given.shifted((0, 0, -self.raised * np.clip(self._scene.height(given, self._name) / AIRBORNE, 0, 1)))
+
+    def _upright(self, pose: Pose) -> Pose:
+        return Pose.at(pose.position) if self._body.is_round else pose
+
+    def _learn_height(self, seen: Pose) -> None:
+        level = Pose(seen.position, flat(seen.rotation))  # noise in the tilt would only ever lower a corner
+        height = self._scene.height(level if level.angle(seen) < 0.06 else seen, self._name)
+        below = -self._body.solids.carried_by(level._replace(position=np.zeros(3))).lowest()
+        if abs(height) < max(RESTING, SIZE_TOLERANCE * below + ON_TABLE):
+            self._count = min(self._count + 1, RESTING_MEMORY)
+            self.raised += (height - self.raised) / self._count
+
+
+class PoseFilter:
+    """Smooths an object's pose in the frame in which it should be still: the table's, or that of what holds it.
+
+    So a held object follows the arms with no lag, however late its poses come, and while none come at all.
+    """
+
+    def __init__(self, first: StampedPose, position_only: bool = False) -> None:
+        self._position_only, self._seen = position_only, first
+        self.stamp, self._pose, self._count = first.time, first.pose, 1
+        self._tools: deque[StampedPose] = deque(maxlen=HISTORY)
+
+    def update(self, time: float, tools: Pose, holding: Array, seen: StampedPose | None) -> Pose:
+        """The pose at `time`, when the tips (arms,) are at `tools`."""
+        if self._tools:
+            self._pose = _carried(self._pose, self._tools[-1].pose, tools, holding)
+        self._tools.append(StampedPose(time, tools))
+        if seen and seen.time > self.stamp and not self._left_behind(seen, tools, holding):
+            then, pose = self._tools_at(seen.time), seen.pose
+            if self._position_only:
+                pose = Pose(pose.position, _carried(self._pose, tools, then, holding).rotation)
+            measured = _carried(pose, then, tools, holding)
+            self._count = 1 if measured.distance(self._pose) > JUMP else self._count + 1
+            self.stamp, self._pose = seen.time, self._pose.toward(measured, max(GAIN, 1 / self._count))
+        return self._pose
+
+    def _left_behind(self, seen: StampedPose, tools: Pose, holding: Array) -> bool:
+        """Whether a pose repeats exactly though its holders have moved on: the tracker has lost the body."""
+        if not (holding.any() and np.array_equal(seen.pose.position, self._seen.pose.position)):
+            self._seen = seen
+            return False
+        moved = _carried(self._seen.pose, self._tools_at(self._seen.time), tools, holding)
+        return moved.distance(seen.pose) > REPEATED
+
+    def _tools_at(self, time: float) -> Pose:
+        later = self._tools[-1]
+        for earlier in reversed(self._tools):
+            if earlier.time <= time < later.time:
+                return earlier.pose.toward(later.pose, (time - earlier.time) / (later.time - earlier.time))
+            if earlier.time <= time:
+                return earlier.pose
+            later = earlier
+        return later.pose
+
+
+def _carried(pose: Pose, before: Pose, after: Pose, holding: Array) -> Pose:
+    """Where the object goes when the tools move from `before` to `after`."""
+    if not holding.any():
+        return pose
+    moved, holders = after @ before.inverse() @ pose, np.flatnonzero(holding)
+    return moved.pick(holders[0]).toward(moved.pick(holders[-1]), 0.5)
