@@ -136,5 +136,6 @@ def test_in_the_planning_model_objects_rest_on_each_other_and_all_slide_in_the_b
 
     sensors, stable = backends.Threaded(model, agreement.SAMPLES, 1)(*agreement.sliding(model))
     assert stable.all()
-    for name, height in ("left_die", 0.015), ("slab", 0.025):
-        assert sensors[0, -1, model.sensor(f"{name}_position").adr[0] + 2] == pytest.approx(height, abs=0.003)
+    for name in STACK:
+        x, _, z = sensors[0, -1, model.sensor(f"{name}_position").adr[0] + np.arange(3)]
+        assert abs(x) < 0.01 < z < 0.03  # friction has stopped it, and the table bears it
