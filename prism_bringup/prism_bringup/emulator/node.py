@@ -30,7 +30,7 @@ from prism_core.spline import TICK, TICKS_PER_PERIOD
 
 BURST = 2  # ticks at each waking, which costs more than a tick does
 TRUE_JOINTS = "/prism/emulator/joints"
-HELD = "/prism/emulator/{}_held"  # for the first object, by its name
+HELD = "/prism/emulator/{}_held"  # for each object, by its name
 WRIST_FORCE, PEAK_FORCE = "/prism/emulator/wrist_force", "/prism/emulator/peak_force"  # the largest of any arm, N
 INJECTED = "/prism/emulator/injected"  # when each fault struck, with its line as the frame
 
@@ -51,10 +51,9 @@ class Emulator:
             for index, (arm, tool) in enumerate(zip(self._robot.arms, task.scene.tools.each, strict=True))
         ]
         self._limits, self._stop_limits = Limits.of(task.settings), Limits.for_stopping(task.settings)
-        self._held = HELD.format(task.scene.first)
         self._operator = Operator(node, self._world)
         self._joints = node.create_publisher(JointState, TRUE_JOINTS, 100)
-        kinds = {self._held: Bool, WRIST_FORCE: Float64, PEAK_FORCE: Float64}
+        kinds = {HELD.format(name): Bool for name in task.scene.objects} | {WRIST_FORCE: Float64, PEAK_FORCE: Float64}
         self._truths = {topic: node.create_publisher(kind, topic, 1) for topic, kind in kinds.items()}
         latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._injected = node.create_publisher(Header, INJECTED, latched)
@@ -114,7 +113,8 @@ class Emulator:
             self._joints.publish(message)
         if any(each.get_subscription_count() for each in self._truths.values()):
             judge, force = self._trial.judge, self._contact(self._trial.plant.arms())[:, :3]
-            self._truths[self._held].publish(Bool(data=judge.airborne))
+            for name, each in judge.truth(self._trial.goal).objects.items():
+                self._truths[HELD.format(name)].publish(Bool(data=bool(each.held_by) and not each.on_table))
             self._truths[WRIST_FORCE].publish(Float64(data=np.linalg.norm(force, axis=1).max()))
             self._truths[PEAK_FORCE].publish(Float64(data=judge.peak_force))
 
