@@ -2,33 +2,28 @@
 
 from typing import Any
 
-from prism_core.errors import InputError
-from prism_core.limits import Limits
 from prism_core.settings.sections import OPTIMIZERS
 from prism_planner import Planner
 from prism_planner.guide.home import home_angles
 from prism_planner.guide.reachability import Reachability
 from prism_planner.rollout import backends
 from prism_planner.rollout.simulator import Simulator
-from prism_planner.tasks.jobs import ERRANDS, check_weights, jobs_of
+from prism_planner.tasks.jobs import check_weights, jobs_of
 from prism_planner.tasks.requirements import requirements_of
 from prism_planner.tasks.task import Task
 
 
-def check_settings(task: Task, job: str | None = None) -> list[str]:
-    """For the task's own work, or for another `job` in its scene, such as `home`."""
-    errand = job in ERRANDS
-    if task.needs_more_arms and not errand:
-        raise InputError(task.needs_more_arms)
+def check_settings(task: Task) -> list[str]:
+    """Where the task needs more arms than the cell has, only `home` can run, and only that is checked."""
     settings = task.settings
     check_weights(settings.weights, jobs_of(task))
     if task.source.endswith(".py") or settings.planner.optimizer not in OPTIMIZERS:
         Planner(task)  # compiling finds the mistakes in residuals and rules
     else:
         backends.create(Simulator(task.scene).model, settings.planner)  # it may be absent, wrong, or short of memory
-    home_angles(task, task.layout(settings.seed), Reachability(task.scene, Limits.of(settings)))
+    home_angles(task, task.layout(settings.seed), Reachability(task.scene, task.limits))
     if task.needs_more_arms:
-        return [f"the settings suit `{job}` in the scene of `{task.name}`, and the home pose is within reach"]
+        return [f"the settings suit `home` in the scene of `{task.name}`, and the home pose is within reach"]
     return [f"the settings suit `{task.name}`, and its start, goal and home pose are within reach"]
 
 

@@ -177,7 +177,7 @@ def test_the_supervisor_runs_watches_and_brakes_any_arms(load, layer, joints, la
         return supervisor, [supervisor.command() for _ in range(300)]
 
     supervisor, commands = moving()
-    supervisor.watch(still)
+    supervisor.watch(replace(still, position=supervisor.plan.position(0.6) + 0.06 * np.eye(joints)[-1]))
     assert supervisor.fault.startswith(last_joint)
 
     supervisor, commands = moving()

@@ -37,9 +37,8 @@ def check(
     from prism_planner.tasks.registry import load_task
 
     with redirect_stdout(sys.stderr):
-        job = task or ("ball" if settings.cell.right else "home")
-        loaded = load_task(job, settings)
-        passed, notes = checks.check_settings(loaded, job), list[str]()
+        loaded = load_task(task or ("ball" if settings.cell.right else "home"), settings)
+        passed, notes = checks.check_settings(loaded), list[str]()
     if hardware != "sim":
         with needs("robot"):
             of_arms, notes = checks.check_hardware(loaded, hardware, stated)

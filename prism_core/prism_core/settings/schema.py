@@ -14,7 +14,7 @@ from prism_core.settings.quantities import Number as Number
 from prism_core.settings.quantities import metres as metres
 
 ANGLE_KEYS = ("roll_deg", "pitch_deg", "yaw_deg")
-ROTATION_FORMS = (ANGLE_KEYS, ("rpy_deg",), ("wxyz",))
+ROTATION_FORMS = (ANGLE_KEYS, ("rpy_deg",), ("wxyz",))  # the last key of each states a rotation by itself
 ARM_KEYS = [("cell", side) for side in SIDES]
 MODEL_KEYS = [(*arm, "model") for arm in ARM_KEYS]
 
@@ -118,7 +118,7 @@ def merge(earlier: Any, later: Any, at: tuple[str, ...] = ()) -> Any:
         return None if at in ARM_KEYS else earlier
     if not isinstance(later, dict) or at in MODEL_KEYS:
         return later
-    if forms := [form for form in ROTATION_FORMS if any(later.get(key) is not None for key in form)]:
+    if forms := [form for form in ROTATION_FORMS if later.get(form[-1]) is not None]:
         outdated = {key for form in ROTATION_FORMS if form not in forms for key in form}
         earlier = {key: value for key, value in earlier.items() if key not in outdated}
     return earlier | {key: merge(earlier.get(key), value, (*at, key)) for key, value in later.items()}
