@@ -117,7 +117,7 @@ class Clearance:
 
     def __call__(self, geometry: Geometry, frames: Sequence[Pose], subject: Pose, obstacles: Solids) -> Clearances:
         """For the links' `frames` (*batch, arms), the subject's pose (*batch), and obstacles that broadcast to it."""
-        batch, arms = frames[0].position.shape[:-2], len(self._scene.robot.arms)
+        batch, arms = frames[0].rotation.shape[:-3], len(self._scene.robot.arms)
 
         def flat(pose: Pose, axes: int) -> Pose:
             tail = pose.position.shape[pose.position.ndim - 1 - axes :]

@@ -67,6 +67,6 @@ class Tracking:
         return f"{joint} has strayed {slip.max():.3f} rad from its command: is the speed slider at 100%?"
 
     def _unexplained(self, sample: Floats) -> Floats:
-        """(joints,) the error that the delay does not account for, from error, velocity and acceleration (3, joints)."""
+        """(joints,) the error that the delay leaves, from error, velocity and acceleration (3, joints)."""
         delays = self.delays[self._robot.arm_of]
         return sample[0] + delays * sample[1] - delays**2 / 2 * sample[2]

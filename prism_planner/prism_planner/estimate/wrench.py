@@ -40,7 +40,7 @@ class Wrists:
         self._unzeroed[:] = True
 
     def forces(self, angles: Floats, flanges: Pose, wrenches: Floats, free: Array) -> Floats:
-        """(arms, 3) newtons in the cell's frame, from raw `wrenches`, with `angles` by arm. `free` tools touch nothing."""
+        """(arms, 3) N in the cell's frame, from raw `wrenches` and `angles` by arm. `free` tools touch nothing."""
         self.repeated = (wrenches == self._raw).all(axis=1)
         self._repeats = self.repeated * (self._repeats + (abs(angles - self._angles).max(axis=1) > MOVED))
         self._raw, self._angles = wrenches.copy(), angles.copy()

@@ -40,7 +40,7 @@ class Rule(Protocol):
         """The warm start, for a plan that begins this many periods later."""
 
     def propose(self, stage: int, state: Any, best: Array, free: Array, key: Array) -> Array:
-        """Raw plans (batch, joints, POINTS), given the best so far (joints, POINTS) and which points are `free` (POINTS,)."""
+        """Raw plans (batch, joints, POINTS), given the best one so far and which points are `free` (POINTS,)."""
 
     def update(self, stage: int, state: Any, scored: Scored) -> Any:
         """The state after learning how the stage's proposals did, in their order."""

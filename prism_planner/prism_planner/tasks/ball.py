@@ -1,8 +1,8 @@
 """Carry a ball over a wall between two palms.
 
-The ball rests on one side of the wall, and its goal is in the air on the other. Nothing grips it: the palms must squeeze
-it hard enough for friction to bear a weight that is not known, and keep their distance all the way. It is done when the
-ball is within 3 cm of the goal.
+The ball rests on one side of the wall, and its goal is in the air on the other. Nothing grips it: the palms must
+squeeze it hard enough for friction to bear a weight that is not known, and keep their distance all the way. It is done
+when the ball is within 3 cm of the goal.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """One gripper picks a cube up and passes it in the air to the other, which sets it down.
 
-The cube starts by one arm, and its goal is by the other. The grippers meet tip to tip, rolled a quarter turn apart, each
-on its own half of the cube. It is done when the cube rests within 2 cm of the goal, with both tools 10 cm clear.
+The cube starts by one arm, and its goal is by the other. The grippers meet tip to tip, rolled a quarter turn apart,
+each on its own half of the cube. It is done when the cube rests within 2 cm of the goal, and the tools are clear.
 """
 
 from collections.abc import Sequence

@@ -16,8 +16,8 @@ class Aim(NamedTuple):
     """Where things should go.
 
     Attributes:
-        tools: (arms,) for the tools that do not carry the payload. None: where they were when the phase began.
-        payload: For the object that the phase is about. None: it should stay where it is, and no tool counts as carrying it.
+        tools: (arms,) for the tools that do not carry the payload. None: where they were at its entry.
+        payload: For the phase's object. None: it should stay where it is, and no tool counts as carrying it.
         pushed: The tools follow their own aim, and move the payload by contact alone.
     """
 
@@ -32,7 +32,7 @@ class Aim(NamedTuple):
         return self.payload
 
     def carriers(self, now: State, tools: Tools) -> Array:
-        """(arms,) the tools that move with the payload. Palms do so before they feel it, and that closes them on it."""
+        """(arms,) the tools that move with the payload. Palms do before they feel it, which closes them on it."""
         return (now.holding if tools.grip else np.ones_like(now.holding)) & (
             self.payload is not None and not self.pushed
         )

@@ -1,7 +1,7 @@
 """Carry a tray by its two handles, level enough that a loose cube stays on it.
 
 Two locked grippers on one rigid tray make a closed chain, in which a millimetre of disagreement is tens of newtons. The
-tray turns by up to a quarter turn, and may never tilt by over 0.26 rad. It is done within 2 cm and 0.05 rad of its goal.
+tray turns by up to 90°, and may never tilt by over 0.26 rad. It is done within 2 cm and 0.05 rad of its goal.
 """
 
 from collections.abc import Sequence
