@@ -4,10 +4,10 @@ import numpy as np
 import typer
 
 from prism_core.errors import InputError
-from prism_core.limits import Limits
 from prism_core.pose import Pose
 from prism_core.settings import Settings
 from prism_planner import Planner
+from prism_planner.guide.posture import joint_angles
 from prism_planner.guide.reachability import Reachability
 from prism_planner.tasks.ball import Ball
 from prism_tuning import report
@@ -30,13 +30,13 @@ def reachable(settings: Settings, seed: int) -> bool:
     """By inverse kinematics alone: both palms can be on the ball at its start and goal, with no arm in collision."""
     task = Ball(settings)
     try:
-        start, goal, _ = task.layout(seed)
+        layout = task.layout(seed)
     except InputError:
         return False
-    survey, ends = Reachability(task.scene, Limits.of(settings)), Pose.stack([start, goal])
+    survey, ends = Reachability(task.scene, task.limits), Pose.stack([layout.start, layout.goal])
     tools = Pose(ends.position[:, None], ends.rotation[:, None]) @ task.grasps
-    angles, reached = survey.angles(tools, task.reference_angles)
-    gaps = survey.gaps(angles.reshape(-1, 12), ends, task.scene.fixtures)
+    angles, reached = joint_angles(task.scene, task.limits, tools, task.reference_angles)
+    gaps = survey.gaps(angles, {task.scene.first: ends}, task.scene.fixtures)
     return bool(reached.all() and min(gaps.table.min(), gaps.own_arm.min(), gaps.other_arm.min()) > 0)
 
 

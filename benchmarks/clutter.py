@@ -12,6 +12,7 @@ from prism_core.settings import Settings
 from prism_core.settings.shapes import Obstacle
 from prism_core.solids import Solids
 from prism_planner import Planner
+from prism_planner.guide.posture import joint_angles
 from prism_planner.guide.reachability import Reachability
 from prism_planner.tasks.ball import Ball
 from prism_tuning import report
@@ -28,16 +29,17 @@ def cluttered(settings: Settings, seed: int, survey: Reachability) -> tuple[Obst
     which the ball and both whole arms keep 3 cm from everything.
     """
     task, rng = Ball(settings), np.random.default_rng([seed, 5])
-    start, goal, _ = task.layout(seed)
+    layout = task.layout(seed)
+    start, goal = layout.start, layout.goal
     number = rng.integers(1, 4)
 
     def room(solids: Solids, positions: Floats) -> float:
         ball = Pose(positions, np.broadcast_to(np.eye(3), (len(positions), 3, 3)))
         tools = Pose(ball.position[:, None], ball.rotation[:, None]) @ task.grasps
-        angles, reached = survey.angles(tools, task.reference_angles)
-        gaps = survey.gaps(angles.reshape(-1, 12), ball, solids)
+        angles, reached = joint_angles(task.scene, task.limits, tools, task.reference_angles)
+        gaps = survey.gaps(angles, {task.scene.first: ball}, solids)
         possible = reached.all() and gaps.forbidden().min() > 0
-        return min(gaps.obstacles.min(), gaps.payload_obstacles.min()) if possible else -np.inf
+        return min(gaps.obstacles.min(), gaps.subject_obstacles.min()) if possible else -np.inf
 
     def path(*corners: Floats) -> Floats:
         return np.vstack([np.linspace(a, b, 40) for a, b in pairwise((start.position, *corners, goal.position))])
@@ -70,7 +72,8 @@ def _shape(rng: np.random.Generator, index: int) -> Obstacle:
 def crossing(settings: Settings, seed: int, survey: Reachability) -> tuple[Obstacle, ...]:
     """A sphere at 0.1 m/s, timed to meet the ball on its way over the wall. It comes from above or from a side."""
     task, rng = Ball(settings), np.random.default_rng([seed, 6])
-    start, goal, (wall,) = task.layout(seed)
+    layout = task.layout(seed)
+    start, goal, (wall,) = layout.start, layout.goal, layout.obstacles
     assert wall.size
     meeting = np.array([(start.position[0] + goal.position[0]) / 2, 0, wall.size[2] + 0.17])
     velocity = 0.1 * np.array([(1, 0, 0), (-1, 0, 0), (0.6, 0, -0.8), (-0.6, 0, -0.8)][seed % 4])

@@ -11,23 +11,22 @@ import pytest
 from example_files import LAB
 from prism_core import spline
 from prism_core.pose import Pose
-from prism_core.robot.ur import LINKS, SIDES
+from prism_core.robot.ur import UR_LINKS
 from prism_core.settings.shapes import Obstacle
 from prism_core.settings_file import load_settings
 from prism_core.solids import Solids
 from prism_core.spline import SEGMENTS, TICKS_PER_PERIOD
 from prism_planner import Planner
-from prism_planner.collision.clearance import Clearance
+from prism_planner.guide.reachability import Reachability
 from prism_planner.optimize.packing import pack
 from prism_planner.optimize.search import Search
 from prism_planner.rollout import backends
 from prism_planner.rollout.simulator import Simulator
-from prism_planner.scene.hull import can_touch
 from prism_planner.scene.spec import arm_addresses
 from prism_planner.tasks.registry import load_task
 from prism_planner.world.disturbances import draw_physics
+from prism_planner.world.episode import Episode
 from prism_planner.world.plant import Plant
-from prism_tuning.episode import Episode
 
 TOLERANCE = 1e-3  # m, between back ends over a whole horizon in contact
 
@@ -41,18 +40,14 @@ def lifting(planner_for):
         episode.cycle()
     simulator = Simulator(planner.task.scene)
     running = episode.supervisor.plan
-    now = planner._director.observe(episode.observe(), running, running.from_tick(episode.trial.tick))
-    start = simulator.start(replace(now, holding=np.zeros(2, bool)))  # so that friction carries it
-    return (
-        episode,
-        simulator,
-        start,
-        spline.segment_means(episode.supervisor.plan.from_tick(episode.trial.tick).points).T,
-    )
+    now = planner._estimator.update(episode.observe(), running, episode.trial.goal, episode.trial.goal, planner.home)
+    loose = {"payload": now.objects["payload"]._replace(held_by=np.zeros(2, bool))}  # so that friction carries it
+    start = simulator.start(replace(now, objects=loose))
+    return episode, simulator, start, spline.segment_means(running.from_tick(episode.trial.tick).points).T
 
 
 def ball_path(simulator, readings):
-    assert np.all(readings.sound)
+    assert np.all(readings.stable)
     address = simulator.model.sensor("payload_position").adr[0]
     return np.asarray(readings.sensors)[..., address : address + 3]
 
@@ -81,14 +76,14 @@ def test_back_ends_agree_through_contact(lifting, name):
     assert abs(ball_path(simulator, engine(start.qpos, start.qvel, batch)) - expected).max() < TOLERANCE
 
 
-def test_a_diverged_rollout_is_unsound_and_spoils_no_other(lifting, tmp_path, monkeypatch):
+def test_a_diverged_rollout_is_unstable_and_spoils_no_other(lifting, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo logs its warning to a file
     _, simulator, start, controls = lifting
     engine, batch = backends.Threaded(simulator.model, 2, 2), np.stack([controls, controls])
     before = engine(start.qpos, start.qvel, batch)
-    assert engine(start.qpos, start.qvel, batch * np.array([1, np.nan])[:, None, None]).sound.tolist() == [True, False]
+    assert engine(start.qpos, start.qvel, batch * np.array([1, np.nan])[:, None, None]).stable.tolist() == [True, False]
     after = engine(start.qpos, start.qvel, batch)
-    assert after.sound.all()
+    assert after.stable.all()
     assert np.array_equal(after.sensors, before.sensors)
 
 
@@ -106,8 +101,8 @@ def test_every_clearance_is_the_plants_distance_or_a_little_less(name):
     angles = task.reference_angles + pans.ravel() + spread * rng.uniform(-1, 1, (300, 12))
     angles[::2, [1, 2, 7, 8]] += [0.6, -0.9, 0.6, -0.9]  # stretched out, so that the arms meet
     payload = Pose.at((0, 0, 0.3), yaw=0.4)
-    gaps = jax.jit(Clearance(task.scene))(task.scene.stations, angles, payload, Solids.of(obstacles))
-    plant = Plant(task.scene, obstacles, draw_physics(task.scene.payload, False, rng), angles[0], payload)
+    gaps = Reachability(task.scene, task.limits).gaps(angles, {"payload": payload}, Solids.of(obstacles))
+    plant = Plant(task.scene, obstacles, draw_physics(task.scene, False, rng), angles[0], {"payload": payload})
     model, data = plant.model, plant.data
     data.joint("payload").qpos = *payload.position, *payload.wxyz
 
@@ -115,20 +110,21 @@ def test_every_clearance_is_the_plants_distance_or_a_little_less(name):
         return [geom for geom, body in enumerate(model.geom_bodyid) if model.body(body).name.startswith(bodies)]
 
     cases = {"other arm": (gaps.other_arm.min(axis=1), list(product(geoms("left"), geoms("right"))))}
-    for arm, side in enumerate(SIDES):
-        links = [geoms(f"{side}_{link}") for link in ("base", *(each.name for each in LINKS))]
+    for arm, side in enumerate(task.scene.robot.sides):
+        can_touch = task.scene.robot.arms[arm].model.can_touch
+        links = [geoms(f"{side}_{link}") for link in ("base", *UR_LINKS)]
         links[6] += geoms(f"{side}_tool", f"{side}_pad", f"{side}_finger")
         own = [pair for a, b in combinations(range(7), 2) if can_touch(a, b) for pair in product(links[a], links[b])]
         cases[f"{side} itself"] = gaps.own_arm[:, arm], own
         for what, ours, first_link in (
             ("obstacle", gaps.obstacles, 0),
-            ("payload", gaps.payload, 0),
+            ("payload", gaps.subject, 0),
             ("world", gaps.table, 2),
         ):
             cases[f"{side} {what}"] = ours[:, arm].min(axis=1), list(product(chain(*links[first_link:]), geoms(what)))
 
     true = np.empty((len(cases), len(angles)))
-    for state, data.qpos[arm_addresses(model)[0]] in enumerate(angles):
+    for state, data.qpos[arm_addresses(model, task.scene.robot)[0]] in enumerate(angles):
         mujoco.mj_kinematics(model, data)
         for case, (_, pairs) in enumerate(cases.values()):
             true[case, state] = min(mujoco.mj_geomDistance(model, data, *pair, 2, None) for pair in pairs)

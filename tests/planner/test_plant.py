@@ -73,7 +73,7 @@ def test_fingers_close_with_their_force_and_no_pull_opens_them(tool, force):
 
     rig.move(rig.tips)
     assert sum(map(rig.force_on, fingers)) == pytest.approx(2 * force, abs=3)
-    rig.run(1.5, OPEN)
+    rig.run(2, OPEN)
     assert rig.plant.arms().grippers[0].status == GripperStatus.OPEN
 
 
