@@ -1,21 +1,40 @@
-"""The planner node, with every plan made to take at least this many seconds: slow_planner.py SECONDS [ROS arguments]"""
+"""The planner node, with every plan held back for this long: slow_planner.py SECONDS [ROS arguments]
+
+The seconds are the bridge's, so that load on the machine does not change them.
+"""
 
 import sys
-import time
+from collections import deque
+from functools import cache
 
-from prism_planner import Planner
+import rclpy
+from prism_msgs.msg import BridgeState
+from rclpy.executors import SingleThreadedExecutor
+
+from prism_core import ros_names
+from prism_core.spline import TICK
+from prism_planner.journal import Journal
+from prism_planner.node.inputs import newest
 from prism_planner.node.server import main
 
-step = Planner.step
+step, states = Journal.step, deque(maxlen=1)
 
 
-def slow_step(*arguments):
-    due = time.monotonic() + float(sys.argv[1])
-    plan = step(*arguments)
-    time.sleep(max(0, due - time.monotonic()))
+@cache
+def listener():
+    node, executor = rclpy.create_node("slow_planner", start_parameter_services=False), SingleThreadedExecutor()
+    node.create_subscription(BridgeState, ros_names.BRIDGE_STATE, states.append, newest())
+    executor.add_node(node)
+    return executor
+
+
+def slow_step(journal, observation, *rest):
+    plan = step(journal, observation, *rest)
+    while not states or states[-1].tick * TICK < observation.time + float(sys.argv[1]):
+        listener().spin_once(timeout_sec=0.1)
     return plan
 
 
 if __name__ == "__main__":
-    Planner.step = slow_step
+    Journal.step = slow_step
     main()

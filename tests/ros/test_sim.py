@@ -1,5 +1,6 @@
 """The planner and sim nodes as separate processes. The simulation is slowed, so that load cannot make plans late."""
 
+import json
 import resource
 import time
 from pathlib import Path
@@ -14,8 +15,11 @@ from prism_msgs.msg import BridgeState, JointVelocityPlan
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
+from visualization_msgs.msg import MarkerArray
 
+from example_files import EXAMPLES
 from harness import pose_at
+from prism_bringup import replay
 from prism_bringup.bags import Recording
 from prism_core import ros_names
 from prism_core.safety.supervisor import REST_SPEED
@@ -25,6 +29,7 @@ from prism_planner.tasks.jobs import jobs_of
 from prism_planner.tasks.registry import load_task
 
 SLOW = 0.5  # of real time
+WRENCHES = ros_names.wrench_topics(Settings())
 SET_PARAMETERS = "/prism_planner/set_parameters"
 
 
@@ -123,7 +128,7 @@ def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignor
         ros_names.JOINT_STATES: JointState,
         ros_names.PLAN: JointVelocityPlan,
     }
-    topics |= dict.fromkeys(ros_names.WRENCHES, WrenchStamped) | {"/prism/objects/payload/pose": PoseStamped}
+    topics |= dict.fromkeys(WRENCHES, WrenchStamped) | {"/prism/objects/payload/pose": PoseStamped}
     heard = []
     recorders = [
         lab.node.create_subscription(kind, topic, lambda message, topic=topic: heard.append((topic, message)), 100)
@@ -179,13 +184,36 @@ def test_the_planner_follows_a_played_bag_through_a_jump_and_a_live_bridge_ignor
 
 def test_a_planner_slowed_to_120_ms_a_plan_succeeds_by_the_plants_verdict(open_lab):
     with open_lab() as lab:
-        lab.start("sim", "-m", "prism_bringup.sim", seed=4, real_time_factor=SLOW)
-        lab.start("planner", Path(__file__).with_name("slow_planner.py"), 0.12 / SLOW)
+        lab.start("sim", "-m", "prism_bringup.sim", seed=4)
+        lab.start("planner", Path(__file__).with_name("slow_planner.py"), 0.12)
         assert lab.run("ball").success
         assert lab.verdict().success
         assert lab.verdict().limit_use.max() <= 1
         assert "ticks late" in lab.log("sim")
         assert np.median([status.latency_periods for status in lab.statuses]) >= 3
+
+
+def test_one_arm_of_seven_joints_goes_home_and_its_bag_is_planned_again_exactly(open_lab):
+    arm = {"model": {"file": str(EXAMPLES / "arms/seven.urdf"), "flange": "flange"}, "joint_prefix": "solo/"}
+    post = {"name": "post", "shape": "sphere", "radius": 0.03, "xyz": [0.5, 0.5, 0.03], "tracked": True}
+    with open_lab() as lab:
+        (lab.logs / "cell.yaml").write_text(json.dumps({"cell": {"left": arm, "right": None}, "obstacles": [post]}))
+        given = {"task": "home", "config": lab.logs / "cell.yaml"}
+        lab.start("planner", "-m", "prism_planner.node", **given)
+        lab.start("recorder", "-m", "prism_bringup.recorder", record=lab.logs / "bag", **given)
+        lab.wait(lab.action.server_is_ready)
+        lab.start("sim", "-m", "prism_bringup.sim", real_time_factor=SLOW, **given)
+        assert lab.next(JointState, ros_names.JOINT_STATES).name == [f"solo/joint_{n}" for n in range(1, 8)]
+        assert "two arms" in lab.run("ball").reason
+        assert lab.run("home").reason == "done"
+        assert lab.verdict().success
+        assert {"payload", "obstacles"} < {each.ns for each in lab.next(MarkerArray, ros_names.MARKERS).markers}
+    topics = (lab.logs / "bag/metadata.yaml").read_text()
+    assert ("/prism/objects/post/pose" in topics, "/prism/right/wrench" in topics) == (True, False)
+    recording = Recording(lab.logs / "bag")
+    assert list(recording.cycles())[-1].object_names == ["payload", "post"]
+    summary = replay.compare(recording, *replay.set_up(recording, None, [], []), iter)
+    assert (summary["differing"], summary["missing_cycles"]) == (0, 0)
 
 
 def deaden(node, topic):
@@ -203,10 +231,10 @@ def deaden(node, topic):
 
 def test_with_dead_wrists_the_arms_back_off_before_the_result_comes_and_a_cancel_hides_nothing(open_lab):
     with open_lab() as lab:
-        remaps = [part for topic in ros_names.WRENCHES for part in ("-r", f"{topic}:={topic}/true")]
+        remaps = [part for topic in WRENCHES for part in ("-r", f"{topic}:={topic}/true")]
         lab.start("sim", "-m", "prism_bringup.sim", "--ros-args", *remaps, "--", seed=3, real_time_factor=SLOW)
         lab.start("planner", "-m", "prism_planner.node")
-        forces = [deaden(lab.node, topic) for topic in ros_names.WRENCHES]
+        forces = [deaden(lab.node, topic) for topic in WRENCHES]
         handle = lab.begin("ball")
         ended = handle.get_result_async()
         lab.wait(lambda: ended.done() or any(status.phase in ("back_off", "let_go") for status in lab.statuses))
