@@ -23,7 +23,7 @@ from prism_core.robot.ur import MODELS
 
 HIDDEN, LOWEST = 0.1, 2.5  # weights for what sticks out: into a neighbouring link, and toward the table under a palm
 # For each link: its mesh's roll, pitch and yaw in UR's URDF, in quarter turns; how many capsules it gets; and the
-# directions whose weight is not 1. A second capsule pays only on wrist 1.
+# directions whose weight is not 1. With a mesh, a second capsule pays only on wrist 1.
 LINKS = {
     "base": ((0, 0, 0), 1, {(0, 0, -1): HIDDEN, (0, 0, 1): HIDDEN}),
     "shoulder": ((0, 0, 2), 1, {(0, 0, -1): HIDDEN, (0, -1, 0): HIDDEN}),
@@ -34,6 +34,7 @@ LINKS = {
     "wrist_3": ((1, 0, 0), 1, {(0, 0, -1): HIDDEN, (0, 0, 1): HIDDEN}),
 }
 WITHOUT_MESHES = ("ur20", "ur30")
+DOUBLED = ("forearm", "wrist_2")  # on those two, where one capsule would keep the tool far from the table
 LIFT = -np.pi - 0.5, 0.5  # rad; beyond, the upper arm points down through whatever carries the base
 
 
@@ -117,7 +118,16 @@ def fit(shapes: list[Wireframe], count: int, weighted: dict) -> tuple[tuple[Caps
     def excess(rows: Floats) -> Floats:
         return (np.maximum(rows[:, :3] @ DIRECTIONS.T, rows[:, 3:6] @ DIRECTIONS.T) + rows[:, 6:]).max(axis=0) - extent
 
-    found = capsules.fit(shapes, count, lambda rows: float(np.linalg.norm(weights * excess(rows), 4)))
+    def cost(rows: Floats) -> float:
+        # The worst directions count most. The volume keeps the capsules out of hollows, which no direction sees.
+        return float(np.linalg.norm(weights * excess(rows), 4)) + 0.3 * capsules.volume(rows) ** (1 / 3)
+
+    ways = capsules.cuts(shapes)
+    if count > 1:  # a wrist is two housings, which meet on a slant
+        slants = [(0, np.cos(angle), np.sin(angle)) for angle in np.radians(np.arange(0, 180, 22.5))]
+        ways += [capsules.slabs(shapes, np.array(axis), (share,)) for axis in slants for share in (0.4, 0.6)]
+    fits = [capsules.enclose(pieces, cost) for pieces in ways if len(pieces) == count]
+    found = min(fits, key=lambda each: cost(capsules.as_rows(each)))
     return found, float(excess(capsules.as_rows(found))[weights > HIDDEN].max())
 
 
@@ -138,7 +148,7 @@ def main() -> None:
         shapes, fitted = link_shapes(given.description, model), []
         print(f'"{model}": (')
         for each, (name, (_, count, weighted)) in zip(shapes, LINKS.items(), strict=True):
-            found, excess = fit(each, count, weighted)
+            found, excess = fit(each, count + (model in WITHOUT_MESHES and name in DOUBLED), weighted)
             fitted.append(found)
             listed = "".join(f"Capsule({each.start}, {each.end}, {each.radius}), " for each in found)
             print(f"    ({listed.strip()}),  # {name}, {1e3 * excess:.0f} mm")

@@ -4,7 +4,7 @@ Capsules are rows of seven numbers here: two ends and a radius. A link is cut in
 piece's corners are put inside one capsule. That is convex, so it then contains the whole piece.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -106,38 +106,38 @@ def outermost(balls: Floats) -> Floats:
     return balls[np.unique((DIRECTIONS @ balls[:, :3].T + balls[:, 3]).argmax(axis=1))]
 
 
-def fit(
-    shapes: Sequence[Wireframe], count: int | None = None, cost: Callable[[Floats], float] = volume
-) -> tuple[Capsule, ...]:
-    """Capsules that contain the shapes: `count` of them, or as few as do well. They minimise `cost` of rows (k, 7)."""
+def fit(shapes: Sequence[Wireframe]) -> tuple[Capsule, ...]:
+    """A few capsules of small volume that contain the shapes."""
     balls = np.vstack([shape.balls() for shape in shapes])
     reach = 0.5 * np.ptp(balls[:, :3], axis=0).min() + balls[:, 3].max()
     box = balls[:, :3].min(axis=0) - reach, balls[:, :3].max(axis=0) + reach
     probes = np.random.default_rng(0).uniform(*box, (2000, 3))
 
-    def merit(cut: tuple[list[Floats], Floats]) -> float:
-        if cost is not volume:
-            return cost(cut[1])
-        # Overlaps count once, by the share of each capsule's probes that an earlier one holds too.
-        inside = outside(probes, cut[1]) < 0
-        return volume(cut[1]) * (inside.any(axis=0).sum() + 1) / (inside.sum() + 1) / WORTH ** len(inside)
+    def merit(pieces: list[Floats]) -> float:
+        rows = np.array([_guess(outermost(piece)) for piece in pieces])
+        inside = outside(probes, rows) < 0  # so that overlaps count once
+        return volume(rows) * (inside.any(axis=0).sum() + 1) / (inside.sum() + 1) / WORTH ** len(rows)
 
-    cuts = [pieces for pieces in _cuts(shapes, balls) if count in (None, len(pieces)) and all(map(len, pieces))]
-    pieces, rows = min(((pieces, np.array([_guess(outermost(p)) for p in pieces])) for pieces in cuts), key=merit)
+    return enclose(min(cuts(shapes), key=merit), volume)
+
+
+def enclose(pieces: list[Floats], cost: Callable[[Floats], float]) -> tuple[Capsule, ...]:
+    """A capsule round each piece, given as balls (n, 4). Together they minimise `cost` of rows (k, 7), locally."""
+    rows = np.array([_guess(outermost(piece)) for piece in pieces])
     choices = [_containing(each, pieces) for each in (rows, _polished(rows, pieces, cost)) if np.isfinite(each).all()]
     return tuple(Capsule(tuple(row[:3]), tuple(row[3:6]), row[6]) for row in min(choices, key=cost).tolist())
 
 
-def _cuts(shapes: Sequence[Wireframe], balls: Floats) -> Iterator[list[Floats]]:
+def cuts(shapes: Sequence[Wireframe]) -> list[list[Floats]]:
     """Ways of dividing the shapes into up to MOST pieces, each given as balls (n, 4)."""
-    yield [balls]
-    if 1 < len(shapes) <= MOST:
-        yield [shape.balls() for shape in shapes]
-    for index in range(len(shapes) if 2 < len(shapes) <= 2 * MOST else 0):
-        yield [shapes[index].balls(), np.vstack([each.balls() for n, each in enumerate(shapes) if n != index])]
-    for rank, axis in enumerate(principal_axes(outermost(balls))):
+    each = [shape.balls() for shape in shapes]
+    ways = [[np.vstack(each)]] + [each] * (1 < len(each) <= MOST)
+    if 2 < len(each) <= 2 * MOST:
+        ways += [[balls, np.vstack(each[:n] + each[n + 1 :])] for n, balls in enumerate(each)]
+    for rank, axis in enumerate(principal_axes(outermost(np.vstack(each)))):
         for shares in [(0.5,)] + [(0.25,), (0.75,), (0.25, 0.75), (0.35, 0.65)] * (rank == 0):
-            yield slabs(shapes, axis, shares)
+            ways.append(slabs(shapes, axis, shares))
+    return [pieces for pieces in ways if all(map(len, pieces))]
 
 
 def slabs(shapes: Sequence[Wireframe], axis: Floats, shares: Sequence[float]) -> list[Floats]:
