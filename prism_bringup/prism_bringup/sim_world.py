@@ -9,11 +9,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 
 from prism_core import ros_names
-from prism_core.limits import Limits
 from prism_core.pose import Pose
 from prism_core.pose_stream import marker_pose
 from prism_core.safety import commissioning
-from prism_planner.guide.home import home_angles
 from prism_planner.guide.reachability import Reachability
 from prism_planner.tasks.jobs import jobs_of
 from prism_planner.tasks.registry import load_task
@@ -31,8 +29,8 @@ class SimWorld:
         name, stated = ros_names.task_and_stated(node)
         settings = commissioning.settings_for(hardware, stated)
         self.task = task = load_task(name, settings)
-        layout, survey = task.layout(settings.seed), Reachability(task.scene, Limits.of(settings))
-        self.trial = Trial(task, settings.seed, layout, home_angles(task, layout, survey), survey)
+        layout, survey = task.layout(settings.seed), Reachability(task.scene, task.limits)
+        self.trial = Trial(task, settings.seed, layout, task.home(layout, survey), survey)
         self._node, self._jobs = node, jobs_of(task)
         self.spoil: Callable[[PoseStamped], PoseStamped | None] = lambda message: message
         self._run: PlannerStatus | None = None
