@@ -4,7 +4,6 @@ from typing import Any
 
 from prism_core.settings.sections import OPTIMIZERS
 from prism_planner import Planner
-from prism_planner.guide.home import home_angles
 from prism_planner.guide.reachability import Reachability
 from prism_planner.rollout import backends
 from prism_planner.rollout.simulator import Simulator
@@ -21,7 +20,7 @@ def check_settings(task: Task) -> list[str]:
         Planner(task)  # compiling finds the mistakes in residuals and rules
     else:
         backends.create(Simulator(task.scene).model, settings.planner)  # it may be absent, wrong, or short of memory
-    home_angles(task, task.layout(settings.seed), Reachability(task.scene, task.limits))
+    task.home(task.layout(settings.seed), Reachability(task.scene, task.limits))
     if task.needs_more_arms:
         return [f"the settings suit `home` in the scene of `{task.name}`, and the home pose is within reach"]
     return [f"the settings suit `{task.name}`, and its start, goal and home pose are within reach"]

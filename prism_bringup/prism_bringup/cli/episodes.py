@@ -67,7 +67,7 @@ def run(
                 saving.prepare_folder(video.parent, [video.name])
             live = stack.enter_context(LiveView(episode, port)) if view else None
 
-            def on_cycle(episode: Episode) -> None:
+            def on_cycle(_: object) -> None:
                 status, limit = planner.status, planner.task.parameters.time_limit_s
                 show(f"{status.phase}, {status.distance_to_go:.2f} m to go", int(episode.time), int(limit))
 
