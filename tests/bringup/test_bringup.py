@@ -45,9 +45,9 @@ def test_the_urdf_has_the_planners_kinematics_limits_and_capsules(cell, tmp_path
         settings = Settings().overlaid({"cell": {"left": {"model": with_awkward_names(tmp_path)}, "right": right}})
         tools = load_task("home", settings).scene.tools
     robot, limits, text = settings.cell.robot, Limits.of(settings), urdf(settings, tools)
-    spec = mujoco.MjSpec.from_string(text)
-    spec.compiler.fusestatic = spec.compiler.discardvisual = False
-    model, angles = spec.compile(), np.random.default_rng(0).uniform(limits.lower, limits.upper)
+    keep_all = '<mujoco><compiler fusestatic="false" discardvisual="false"/></mujoco></robot>'
+    model = mujoco.MjModel.from_xml_string(text.replace("</robot>", keep_all))
+    angles = np.random.default_rng(0).uniform(limits.lower, limits.upper)
     assert model.njnt == {"calibrated": 12, "mixed": 13, "one arm": 7}[cell]
     data, flanges = mujoco.MjData(model), robot.flanges(angles)
     for name, angle, *stops in zip(settings.cell.joint_names, angles, limits.lower, limits.upper, strict=True):
