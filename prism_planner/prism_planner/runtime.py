@@ -9,7 +9,7 @@ from typing import Any
 import jax
 
 XLA_FLAGS = {
-    # Compiles each loop of `world.clearance` to one CPU kernel, not to one a line: four times as fast.
+    # Compiles each loop of `collision` to one CPU kernel, not to one a line: four times as fast.
     "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=1000000000",
     # Waking threads costs more than these small products do, and would make the sums depend on the number of cores.
     "xla_cpu_multi_thread_eigen": "false",
@@ -17,6 +17,7 @@ XLA_FLAGS = {
 
 
 def cache_folder() -> Path:
+    """Where compiled programs are kept."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "prism"
 
 
@@ -36,7 +37,21 @@ def full_precision(function: Callable[..., Any]) -> Callable[..., Any]:
     return precise
 
 
+def materialised(arrays: Any) -> Any:
+    """The same tree, computed once. XLA's CPU compiler would repeat that work in every loop that it can fuse it into.
+
+    It drops `optimization_barrier`, but cannot see through a condition on the data.
+    """
+    if jax.default_backend() != "cpu":
+        return arrays
+    is_number = ~jax.numpy.isnan(jax.tree.leaves(arrays)[0].ravel()[0])
+    return jax.lax.cond(
+        is_number, lambda same: same, lambda same: jax.tree.map(lambda a: a * jax.numpy.nan, same), arrays
+    )
+
+
 def configure() -> None:
+    """Sets XLA's flags and JAX's cache."""
     flags = os.environ.get("XLA_FLAGS", "")
     for name, value in XLA_FLAGS.items():
         flags += f" --{name}={value}" * (name not in flags)

@@ -84,14 +84,20 @@ class Clearance:
         self.identity, shells = repr((hulls, [arm.model.nested for arm in arms])), [s for some in hulls for s in some]
         self._arm = np.repeat(np.arange(len(arms)), [len(each) for each in hulls])
         self._link, self._part = np.array([(shell.link, shell.part) for shell in shells]).T
-        self._ends = np.array([(shell.start, shell.end) for shell in shells])
+        ends = np.array([(shell.start, shell.end) for shell in shells])
         self._radius = np.array([shell.radius for shell in shells])
 
-        lengths = np.linalg.norm(self._ends[:, 1] - self._ends[:, 0], axis=1)
+        lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
         steps = np.maximum(1, np.ceil(lengths / self._radius)).astype(int)
         self._shell = np.repeat(np.arange(len(shells)), steps + 1)  # of each sphere
-        self._along = np.concatenate([np.linspace(0, 1, count + 1) for count in steps])
+        along = np.concatenate([np.linspace(0, 1, count + 1) for count in steps])[:, None]
         self._sphere_radius = np.hypot(self._radius, lengths / steps / 2)[self._shell]
+
+        # One product places every end and sphere, from the links' frames as 3 × 4 matrices side by side.
+        placed = np.zeros((2, len(shells), self._link.max() + 1, len(arms), 4))
+        placed[:, np.arange(len(shells)), self._link, self._arm] = np.insert(ends, 3, 1, axis=-1).swapaxes(0, 1)
+        start, end = placed.reshape(2, len(shells), -1)
+        self._to_points = np.vstack([start, end, (1 - along) * start[self._shell] + along * end[self._shell]])
 
         # First each arm's own pairs, then those between the arms: without a tip, and with one.
         self._pairs: list[list[tuple[int, int]]] = [[] for _ in range(len(arms) + 2)]
@@ -124,10 +130,12 @@ class Clearance:
             spread = (jnp.broadcast_to(each, (*batch, *tail, *[3] * n)) for n, each in enumerate(pose))
             return Pose(*(each.reshape(math.prod(batch), *each.shape[len(batch) :]) for each in spread))
 
-        links = jax.tree.map(lambda *each: jnp.stack(each, 2), *(flat(f, 1) for f in (geometry.chain.base, *frames)))
-        on_link = jax.tree.map(lambda each: each[:, self._arm, self._link, None], links)
-        start, end = jax.lax.optimization_barrier(on_link.apply(jnp.asarray(self._ends)).transpose(2, 3, 1, 0))
-        spheres = start[:, self._shell] + self._along[:, None] * (end - start)[:, self._shell]
+        links = (flat(frame, 1) for frame in (geometry.chain.base, *frames))
+        columns = jnp.stack([jnp.concatenate([turn, at[..., None]], axis=-1) for at, turn in links]).transpose(
+            3, 0, 2, 4, 1
+        )
+        points = jnp.matmul(self._to_points, columns.reshape(3, -1, math.prod(batch)))
+        start, end, spheres = jnp.split(points, len(self._radius) * np.array([1, 2]), axis=1)
         subject, obstacles = flat(subject, 0), obstacles._replace(pose=flat(obstacles.pose, 1))
         parts = geometry.parts.carried_by(subject)
         covering = Pose(*(each[:, None] for each in subject)).apply(geometry.centres).T
@@ -164,18 +172,10 @@ class Clearance:
         """(arms, 4, batch) the least of the spheres' `gaps` (n, batch)."""
         group = np.where(self._link >= first_link, self._arm * len(Part) + self._part, -1)[self._shell]
         members = [np.flatnonzero(group == each) for each in range(len(self._scene.robot.arms) * len(Part))]
-        return _least_of(gaps, members).reshape(-1, len(Part), gaps.shape[-1])
+        return least(gaps, members).reshape(-1, len(Part), gaps.shape[-1])
 
     def _between_shells(self, start: Array, end: Array) -> Array:
         first, second = np.array([pair for pairs in self._pairs for pair in pairs]).T
         apart = between_segments(start[:, first], end[:, first], start[:, second], end[:, second])
         members = np.split(np.arange(len(first)), np.cumsum([len(pairs) for pairs in self._pairs])[:-1])
-        return _least_of(apart - (self._radius[first] + self._radius[second])[:, None], members)
-
-
-def _least_of(gaps: Array, groups: Sequence[Array]) -> Array:
-    """(groups, batch) the least of each group of rows of `gaps` (n, batch). An empty group's is FAR."""
-    longest = max(map(len, groups))
-    rows = np.array([np.resize(each if len(each) else [len(gaps)], longest) for each in groups]).T
-    padded = jax.lax.optimization_barrier(jnp.concatenate([gaps, jnp.full_like(gaps[:1], FAR)]))
-    return least(padded[rows])
+        return least(apart - (self._radius[first] + self._radius[second])[:, None], members)

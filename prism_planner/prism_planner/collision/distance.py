@@ -1,30 +1,43 @@
 """Distances for large batches in JAX. A point's coordinates are its first axis, and the batch is the last."""
 
+from collections.abc import Sequence
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from prism_core.pose import Array
 from prism_core.solids import FAR, Solids, box_distance
+from prism_planner.runtime import materialised
 
 
-def least(values: Array) -> Array:
-    """The minimum over the first axis. Fused with what made the values, it would take five times as long on a CPU."""
-    return jax.lax.optimization_barrier(values).min(axis=0, initial=FAR)
+def least(values: Array, groups: Sequence[Array] | None = None) -> Array:
+    """The minimum over the first axis, or (groups, ...) over each group of its rows. An empty group's is FAR."""
+    if groups is None:
+        return least(values, [np.arange(len(values))])[0]
+    longest = max(map(len, groups))
+    rows = np.array([np.resize(each, longest) for each in groups], int).T
+    if jax.default_backend() == "cpu":  # there XLA vectorises a loop's body, but not a fused reduction
+        far = jnp.full((len(groups), *values.shape[1:]), FAR)
+        found = jax.lax.scan(lambda nearest, row: (jnp.minimum(nearest, values[row]), None), far, rows)[0]
+    else:
+        found = values[rows].min(axis=0)
+    return jnp.where(np.array([len(each) > 0 for each in groups])[:, None], found, FAR)
 
 
-def to_each(points: Array, solids: Solids) -> Array:
-    """From points (3, n, batch) to one solid, posed (batch,) or (): (n, batch) m."""
-    (position, rotation), half, radius = solids
-    offsets = [points[axis] - position[..., axis] for axis in range(3)]
-    local = [_dot(offsets, [rotation[..., row, axis] for row in range(3)]) for axis in range(3)]
-    return box_distance(local, half, radius)
+def to_each(points: Array, solid: Solids) -> Array:
+    """From points (3, n, batch) to one solid, whose pose may have the batch as its last axis: (n, batch) m."""
+    (position, rotation), half, radius = solid
+    offsets = [points[axis] - position[axis] for axis in range(3)]
+    return box_distance([_dot(offsets, rotation[:, axis]) for axis in range(3)], half, radius)
 
 
 def to_nearest(points: Array, solids: Solids) -> Array:
     """From points (3, n, batch) to the nearest of the solids, posed (batch, m): (n, batch) m."""
-    by_solid = solids._replace(pose=jax.tree.map(lambda each: each.swapaxes(0, 1), solids.pose))
-    far = jnp.full(points.shape[1:], FAR)
-    return jax.lax.scan(lambda nearest, one: (jnp.minimum(nearest, to_each(points, one)), None), far, by_solid)[0]
+    poses = jax.tree.map(lambda each: jnp.moveaxis(each, 0, -1), solids.pose)
+    (points, poses), far = materialised((points, poses)), jnp.full(points.shape[1:], FAR)
+    each_solid = solids._replace(pose=poses)
+    return jax.lax.scan(lambda nearest, one: (jnp.minimum(nearest, to_each(points, one)), None), far, each_solid)[0]
 
 
 def beyond_faces(solid: Solids, others: Solids) -> Array:

@@ -15,6 +15,7 @@ from prism_core.solids import Solids
 from prism_core.spline import PERIOD, SEGMENTS
 from prism_planner.collision.clearance import Clearance, Clearances, Geometry
 from prism_planner.rollout.model import planning_model
+from prism_planner.runtime import materialised
 from prism_planner.scene.poses import flat
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.spec import arm_addresses, place_fingers
@@ -141,7 +142,7 @@ class Simulator:
             return jnp.concatenate([values[:1], values[:1] + change.reshape(-1, *values.shape[1:])])
 
         angles = own[0] + TURN * jnp.eye(joints + 1, joints, -1)[:, None]
-        placed = jax.tree.map(linear, self._placed(start, angles, COSTED))
+        placed = jax.tree.map(linear, materialised(self._placed(start, angles, COSTED)))
         motion = (jnp.concatenate([first, first + rest]) for first, rest in zip(own, more, strict=True))
         return Rollouts._make((*motion, _speed(placed[0], COSTED), *placed))
 
