@@ -1,7 +1,7 @@
 """Collision shapes contain the makers' meshes, in the plant and in the planner, however a tool is turned."""
 
 import runpy
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,14 +14,19 @@ from scipy.optimize import linprog
 from prism_bringup.urdf import urdf
 from prism_core.limits import Limits
 from prism_core.pose import Pose
+from prism_core.robot.capsules import as_rows, outermost, outside
 from prism_core.robot.tools import GripperCommand
+from prism_core.robot.ur import MODELS
 from prism_core.settings_file import load_settings
 from prism_core.solids import Solids
+from prism_planner.collision.clearance import Clearance
 from prism_planner.costs import residuals
+from prism_planner.guide.posture import joint_angles
 from prism_planner.guide.reachability import Reachability
+from prism_planner.rollout.model import planning_model
 from prism_planner.scene import hull
-from prism_planner.scene.scene import box
-from prism_planner.scene.spec import place_fingers, planning_model
+from prism_planner.scene.objects import box
+from prism_planner.scene.spec import place_fingers
 from prism_planner.tasks.registry import load_task
 from prism_planner.world.disturbances import draw_physics
 from prism_planner.world.plant import Plant
@@ -31,10 +36,11 @@ LINKS = [f"left_{name}_link" for name in FITTING["LINKS"]]
 CLOSE = (GripperCommand.CLOSE,) * 2
 
 
-def plant_with(tool="hand_e", yaw=0):
-    task = load_task("tray", load_settings([], [f"cell.left.tool={{type: {tool}, yaw_deg: {yaw}}}"]))
-    physics = draw_physics(task.scene.payload, False, np.random.default_rng(0))
-    return Plant(task.scene, [], physics, task.reference_angles, Pose.at((0, 1, 0)))
+def plant_with(tool="hand_e", yaw=0, model="ur5e"):
+    given = [f"cell.left.tool={{type: {tool}, yaw_deg: {yaw}}}", f"cell.left.model={model}"]
+    task = load_task("tray", load_settings([], given))
+    physics = draw_physics(task.scene, False, np.random.default_rng(0))
+    return Plant(task.scene, [], physics, task.reference_angles, {"payload": Pose.at((0, 1, 0))})
 
 
 def pose_of(thing):
@@ -56,8 +62,7 @@ def outside_bodies(plant, names, points):
 
 
 def outside_hull(capsules, link, points):
-    rows = np.array([[*each.start, *each.end, each.radius] for each in capsules if each.link == link])
-    return FITTING["outside"](points, rows).min(axis=0).max()
+    return outside(points, as_rows([each for each in capsules if each.link == link])).min(axis=0).max()
 
 
 def separable(first, second):
@@ -94,48 +99,74 @@ def robotiq_2f85(folder):
     return at
 
 
-def test_each_links_capsules_contain_its_mesh_closely(shared_data):
-    plant = plant_with()
-    for link, (name, mesh) in enumerate(zip(LINKS, FITTING["link_meshes"](shared_data / "ur", "ur5e"), strict=True)):
-        points = surface(mesh)
-        assert -0.002 < outside_hull(hull.ARM, link, points) <= 1e-9
+def link_points(shared_data, model):
+    """On the base's and each link's mesh, or on the cylinders that stand for one."""
+    if model not in FITTING["WITHOUT_MESHES"]:
+        return [surface(mesh) for mesh in FITTING["link_meshes"](shared_data / "ur", model)]
+    links = FITTING["housings"](shared_data / "ur", model)
+    return [np.vstack([np.linspace(*each.points[each.edges.T], 20).reshape(-1, 3) for each in link]) for link in links]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_each_links_capsules_contain_its_mesh_closely(shared_data, model):
+    plant = plant_with(model=model)
+    shells = hull.hull(plant.scene.robot.arms[0], plant.scene.tools.each[0], grips=True)
+    shells = shells[: sum(len(link.capsules) for link in MODELS[model].links) + 1]  # without the tool
+    for link, (name, points) in enumerate(zip(LINKS, link_points(shared_data, model), strict=True)):
+        assert -0.002 < outside_hull(shells, link, points) <= 1e-9
         assert outside_bodies(plant, [name], pose_of(plant.data.body(name)).apply(points)) <= 1e-9
 
 
-def test_fitted_capsules_contain_another_models_link(shared_data):
-    mesh = FITTING["link_meshes"](shared_data / "ur", "ur10e")[6]
-    capsules, excess = FITTING["fit"](mesh, *FITTING["LINKS"]["wrist_3"][1:])
-    assert FITTING["outside"](surface(mesh), capsules).max() <= 1e-9
-    assert excess < 0.015
+def test_the_script_gives_the_catalogues_capsules(shared_data):
+    shapes, model = FITTING["link_shapes"](shared_data / "ur", "ur10e"), MODELS["ur10e"]
+    capsules, excess = FITTING["fit"](shapes[5], *FITTING["LINKS"]["wrist_2"][1:])
+    assert capsules[0].radius == pytest.approx(model.links[4].capsules[0].radius, abs=0.002)
+    assert excess < 0.02
+    assert FITTING["nested"]("ur10e", shapes, [model.base, *(link.capsules for link in model.links)]) == model.nested
 
 
-def test_links_that_are_never_checked_against_each_other_cannot_touch(shared_data):
+@pytest.mark.parametrize("model", MODELS)
+def test_a_level_tool_can_come_within_a_tenth_of_a_metre_of_the_table(model):
+    """With wrist 1 above, wrist 2's z points down, and the flange turns about the tool's axis."""
+    second, third = (as_rows(link.capsules) for link in MODELS[model].links[4:])
+    below = (
+        np.maximum(second[:, 2], second[:, 5]) + second[:, 6],
+        np.hypot(third[:, [0, 3]], third[:, [1, 4]]).max() + third[:, 6],
+    )
+    assert np.concatenate(below).max() + residuals.FROM_TABLE[hull.Part.WRIST] < 0.1
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_links_that_are_never_checked_against_each_other_cannot_touch(shared_data, model):
     """But for the upper arm, which meets the base only when it points down through whatever carries that."""
-    plant, rng = plant_with(), np.random.default_rng(0)
-    vertices = [np.array(mesh.vertices) for mesh in FITTING["link_meshes"](shared_data / "ur", "ur5e")]
-    unchecked = [(a, b) for a, b in combinations(range(7), 2) if b - a > 1 and not hull.can_touch(a, b)]
-    for _ in range(60):
-        plant.data.qpos[:6] = rng.uniform(-np.pi, np.pi, 6)
-        plant.data.qpos[1] = rng.uniform(-np.pi - 0.5, 0.5)
-        mujoco.mj_kinematics(plant.model, plant.data)
-        for pair in unchecked:
-            assert separable(*(pose_of(plant.data.body(LINKS[k])).apply(vertices[k]) for k in pair)), pair
+    arm, rng = plant_with(model=model).scene.robot.arms[0], np.random.default_rng(0)
+    links = [
+        [outermost(shape.balls())[:, :3] for shape in each]
+        for each in FITTING["link_shapes"](shared_data / "ur", model)
+    ]
+    for _ in range(12):
+        angles = rng.uniform(-np.pi, np.pi, 6)
+        angles[1] = rng.uniform(*FITTING["LIFT"])
+        frames = [arm.base, *arm.chain.frames(angles)]
+        for first, second in arm.model.nested:
+            for near, far in product(links[first], links[second]):
+                assert separable(frames[first].apply(near), frames[second].apply(far)), (first, second)
 
 
 @pytest.mark.parametrize("yaw", [0, 35])
 def test_the_2f85_is_contained_over_its_whole_stroke(shared_data, yaw):
     plant, gripper = plant_with("2f85", yaw), robotiq_2f85(shared_data / "robotiq_2f85")
-    tool = plant.scene.tools.each[0]
+    arm, tool = plant.scene.robot.arms[0], plant.scene.tools.each[0]
     for _ in range(19):
         mujoco.mj_kinematics(plant.model, plant.data)
         points = Pose.at(yaw=np.radians(yaw)).apply(gripper(plant.grippers[0].state.opening))
         in_cell = pose_of(plant.data.site("left_tool0")).apply(points)
         assert outside_bodies(plant, ["left_tool", "left_finger_a", "left_finger_b"], in_cell) < 1e-6
-        assert outside_hull(hull.hull(tool, grips=True), 6, points) <= 0
+        assert outside_hull(hull.hull(arm, tool, grips=True), 6, points) <= 0
         for _ in range(40):
             plant.step(np.zeros(12), CLOSE)
     assert plant.grippers[0].state.opening < 1e-4
-    assert outside_hull(hull.hull(tool, grips=False), 6, points) <= 0
+    assert outside_hull(hull.hull(arm, tool, grips=False), 6, points) <= 0
 
 
 @pytest.mark.parametrize(("opening", "length"), [(0.085, 0.1493), (0, 0.1629)])
@@ -167,13 +198,17 @@ def test_a_tool_turns_about_the_flange_everywhere_but_in_the_wrench(yaw):
         assert tip.rotation[:, 1] == pytest.approx(closing)
         assert tip.rotation == pytest.approx(scene.tools.tips.rotation[0])
         assert to_flange.rotation @ data.joint("left_finger_a").xaxis == pytest.approx(closing)
-    tips = [each.end for each in hull.hull(scene.tools.each[0], grips=True) if each.part == hull.Part.TIPS]
+    tips = [
+        each.end
+        for each in hull.hull(scene.robot.arms[0], scene.tools.each[0], grips=True)
+        if each.part == hull.Part.TIPS
+    ]
     assert np.subtract(*tips[::-1]) == pytest.approx(0.048 * closing)
     described = ElementTree.fromstring(urdf(load_settings([], []), scene.tools)).find(
         "*[@name='left_tip_joint']/origin"
     )
     assert Pose.from_rpy((0, 0, 0), described.get("rpy").split()).rotation[:, 1] == pytest.approx(closing)
-    assert (scene.identity == plant_with().scene.identity) == (yaw == 0)
+    assert (Clearance(scene).identity == Clearance(plant_with().scene).identity) == (yaw == 0)
 
     plant.data.body("left_tool").xfrc_applied[0] = 10
     for _ in range(100):
@@ -199,15 +234,16 @@ def test_the_arms_keep_their_margins_at_the_corners_of_each_tasks_ranges(name):
             Pose.stack([(each if arm == (pose.position[0] > 0) else task.home_tools).pick(arm) for arm in range(2)])
             for pose, each in zip(poses, tips, strict=True)
         ]
-    angles, reached = survey.angles(Pose(*map(np.array, zip(*tips, strict=True))), task.reference_angles)
+    tips = Pose(*map(np.array, zip(*tips, strict=True)))
+    angles, reached = joint_angles(task.scene, Limits.of(task.settings), tips, task.reference_angles)
     reached = reached.all(axis=1)
     assert (~reached).sum() == (6 if name == "tray" else 0)  # those goals are drawn again
     obstacles = [box("wall", (0.4, 0.02, 0.3), (0, 0, 0.15))] if name == "ball" else task.layout(0).obstacles
-    gaps = survey.gaps(angles.reshape(-1, 12), Pose.stack(poses), Solids.of(obstacles))
+    gaps = survey.gaps(angles.reshape(-1, 12), {"payload": Pose.stack(poses)}, Solids.of(obstacles))
     assert (gaps.table[reached] > residuals.FROM_TABLE).all()
     assert (gaps.own_arm[reached] > residuals.FROM_OWN_ARM).all()
     assert (gaps.other_arm[reached] > residuals.FROM_OTHER_ARM).all()
-    assert (gaps.payload > residuals.FROM_PAYLOAD)[reached, :, : hull.Part.TIPS].all()
+    assert (gaps.subject > residuals.FROM_SUBJECT)[reached, :, : hull.Part.TIPS].all()
     assert gaps.obstacles[reached].min() > 0.02
 
 
@@ -216,7 +252,7 @@ def test_a_2f85_has_room_for_the_largest_cube_that_it_may_take():
         "handover", load_settings([], ["cell.left.tool=2f85", "cell.right.tool=2f85", "task.payload.size=0.075"])
     )
     tool, cube = task.scene.tools.each[0], task.grasps.inverse().pick(0)
-    for capsule in hull.tool_body(tool):
+    for capsule in hull.tool_body(task.scene.robot.arms[0], tool):
         axis = tool.tip.inverse().apply(np.linspace(capsule.start, capsule.end))
-        gap = task.scene.payload.distance(cube, axis).min() - capsule.radius
-        assert gap > (0.005 if capsule.part == hull.Part.TIPS else 2 * residuals.FROM_PAYLOAD[capsule.part])
+        gap = task.scene.objects["payload"].distance(cube, axis).min() - capsule.radius
+        assert gap > (0.005 if capsule.part == hull.Part.TIPS else 2 * residuals.FROM_SUBJECT[capsule.part])
