@@ -25,11 +25,12 @@ def urdf(joints=6, shapes=None, more=""):
     text = '<?xml version="1.0"?>\n<robot name="arm">\n<link name="world"/>\n'
     text += '<joint name="bolt" type="fixed"><parent link="world"/><child link="l0"/><origin xyz="0 0 0.02"/></joint>\n'
     for n in range(joints + 1):
+        shape = (shapes or {}).get(n, CYLINDER)
         text += f"""<link name="l{n}">
           <inertial><origin xyz="0.01 0 0.07" rpy="0.3 0 0"/><mass value="2"/>
             <inertia ixx="0.004" iyy="0.005" izz="0.002" ixy="0.0001" ixz="0" iyz="0"/></inertial>
           <visual><geometry><mesh filename="package://absent/l{n}.dae"/></geometry></visual>
-          <collision name="shell"><origin xyz="0 0 0.07"/><geometry>{(shapes or {}).get(n, CYLINDER)}</geometry></collision>
+          <collision name="shell"><origin xyz="0 0 0.07"/><geometry>{shape}</geometry></collision>
         </link>\n"""
         if n:
             text += f"""<joint name="j{n}" type="revolute"><parent link="l{n - 1}"/><child link="l{n}"/>
@@ -64,7 +65,9 @@ MJCF = """<mujoco>
                   <body name="finger" pos="0 0 0.3"><joint type="slide"/><geom size="0.01"/></body>
     </body></body></body></body></body></body></body>
   </worldbody>
-  <actuator><position joint="j2" forcerange="-40 40" ctrlrange="-1 1"/><motor joint="j3" gear="5" ctrlrange="-4 4"/></actuator>
+  <actuator>
+    <position joint="j2" forcerange="-40 40" ctrlrange="-1 1"/><motor joint="j3" gear="5" ctrlrange="-4 4"/>
+  </actuator>
 </mujoco>"""
 
 
@@ -164,7 +167,7 @@ def test_an_mjcf_arm_is_what_mujoco_makes_of_it(load, tmp_path, name):
 def test_a_urdf_arm_is_what_mujoco_makes_of_it_and_is_plain_data(load, joints):
     camera = attached("camera", "l3", xyz="0.08 0 0.05", shape='<box size="0.04 0.09 0.03"/>')
     finger = attached("finger", "flange", "prismatic", shape='<mesh filename="absent.stl"/>')
-    extras = '<transmission name="t"/><gazebo reference="l1"/><ros2_control name="c"><joint name="j1"/></ros2_control>'
+    extras = '<transmission name="t"/><sensor:camera/><ros2_control name="c"><joint name="j1"/></ros2_control>'
     model = load(b"\xef\xbb\xbf" + urdf(joints, more=camera + finger + extras).replace("\n", "\r\n").encode())
     text = re.sub(
         '<visual>.*</visual>| name="shell"',
@@ -223,7 +226,8 @@ def test_what_a_urdf_leaves_out_is_made_plausible(load, inertial):
 
 
 def edited(old, new, text=None):
-    assert old in (text := text or urdf())
+    text = text or urdf()
+    assert old in text
     return text.replace(old, new)
 
 
@@ -241,7 +245,10 @@ def edited(old, new, text=None):
         (edited("flange", "tool0"), "the flange `flange` is none of its links: world, l0"),
         (edited("flange", "tool0", MJCF), "the flange `flange` is none of its bodies and sites"),
         (edited('<parent link="l0"/>', '<parent link="l3"/>'), "closes a loop"),
-        (edited('<parent link="l2"/>', '<parent link="l9"/>'), "l9"),
+        (
+            edited('<parent link="l2"/>', '<parent link="l9"/>'),
+            "joint `j3`: XML Error: URDF joint parent or child missing",
+        ),
         (urdf(shapes={2: '<mesh filename="no.stl"/>'}), "mesh no.stl of link `l2` does not exist"),
         (urdf(shapes={2: '<mesh filename="a.dae"/>'}), "mesh a.dae of link `l2` cannot be read: convert it"),
         (edited("bent.obj", "no.obj", MJCF), "no.obj"),
@@ -256,8 +263,8 @@ def edited(old, new, text=None):
         (edited('lower="-1.2"', 'lower="-120"'), "joint `j2` has a stop at 120 rad"),
         (edited('range="-170 120"', 'range="-2.9 2.9"', MJCF), "joint `j1` turns only 5.8°"),
         (edited('lower="-1.2" upper="2"', ""), "joint `j2` is revolute, so it needs a <limit>"),
-        (edited('velocity="2"', 'velocity="fast"'), "joint `j2` has a limit that is no number"),
-        (edited('velocity="2"', 'velocity="-2"'), "joint `j2` has the velocity limit"),
+        (edited('velocity="2"', 'velocity="fast"'), "joint `j2` has velocity='fast'"),
+        (edited('velocity="2"', 'velocity="-2"'), "joint `j2` has a negative velocity"),
         (edited('<mass value="2"/>', '<mass value="heavy"/>'), "link `l0`"),
         (edited('"j2"', '"second joint"'), "joint 'second joint' needs a name"),
         (edited('"j2"', '"finger_a"'), "joint `finger_a` needs another name"),

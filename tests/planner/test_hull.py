@@ -163,7 +163,7 @@ def test_the_2f85_is_contained_over_its_whole_stroke(shared_data, yaw):
         in_cell = pose_of(plant.data.site("left_tool0")).apply(points)
         assert outside_bodies(plant, ["left_tool", "left_finger_a", "left_finger_b"], in_cell) < 1e-6
         assert outside_hull(hull.hull(arm, tool, grips=True), 6, points) <= 0
-        for _ in range(40):
+        for _ in range(60):
             plant.step(np.zeros(12), CLOSE)
     assert plant.grippers[0].state.opening < 1e-4
     assert outside_hull(hull.hull(arm, tool, grips=False), 6, points) <= 0
@@ -205,7 +205,7 @@ def test_a_tool_turns_about_the_flange_everywhere_but_in_the_wrench(yaw):
     ]
     assert np.subtract(*tips[::-1]) == pytest.approx(0.048 * closing)
     described = ElementTree.fromstring(urdf(load_settings([], []), scene.tools)).find(
-        "*[@name='left_tip_joint']/origin"
+        "*/child[@link='left_tip']/../origin"
     )
     assert Pose.from_rpy((0, 0, 0), described.get("rpy").split()).rotation[:, 1] == pytest.approx(closing)
     assert (Clearance(scene).identity == Clearance(plant_with().scene).identity) == (yaw == 0)

@@ -33,6 +33,8 @@ def model_of(description: Description, name: str) -> Model:
     joints = _chain(model, tip, description.flange)
     data.qpos[model.jnt_qposadr[joints]] = 0
     mujoco.mj_kinematics(model, data)
+    if len(lost := np.flatnonzero(~np.isfinite(np.c_[data.xpos, data.xmat]).all(axis=1))):
+        raise InputError(f"the pose of link `{model.body(lost[0]).name}` is not finite")
 
     frames = [Pose.at(), *(_joint_frame(model, data, joint) for joint in joints)]
     frames.append(
@@ -209,6 +211,7 @@ def _inertial(
     gyration = np.linalg.eigvalsh(tensor) / mass
     if gyration[0] < 1e-5 * squares.sum() or gyration[-1] > 2 * squares.sum():
         tensor = np.diag(mass * (squares.sum() - squares) / 12)
+    tensor += 1e-6 * np.trace(tensor) * np.eye(3)  # or rounding may make a thin disc's one that MuJoCo refuses
     return float(mass), tuple(centre.tolist()), tuple(tensor[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]].tolist())
 
 

@@ -1,10 +1,13 @@
 """Reads an MJCF or URDF file into MuJoCo, without the parts that do not bear on the arm."""
 
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
+from xml.parsers import expat
 
 import mujoco
 import numpy as np
@@ -35,13 +38,9 @@ class Description(NamedTuple):
 def read_description(path: Path, flange: str) -> Description:
     """The format is told by the root element. Raises InputError, or MuJoCo's ValueError."""
     _check_file(path, LARGEST_FILE, "the file")
-    try:
-        root = ElementTree.fromstring(path.read_bytes().lstrip())
-    except (ElementTree.ParseError, LookupError) as error:
-        hint = ": if it is xacro, expand it first" if b"xacro" in path.read_bytes() else ""
-        raise InputError(f"expected MJCF or URDF, but it is not well-formed XML ({error}){hint}") from None
+    root = _xml(path.read_bytes())
     for element in root.iter():
-        if "xacro" in element.tag or any("${" in value for value in element.attrib.values()):
+        if element.tag.startswith("xacro:") or any("${" in value for value in element.attrib.values()):
             raise InputError("it is xacro: expand it first, with `xacro FILE > arm.urdf`")
     if root.tag not in ("robot", "mujoco"):
         raise InputError(f"expected <robot> (URDF) or <mujoco> (MJCF) as its root element, got <{root.tag}>")
@@ -54,6 +53,17 @@ def read_description(path: Path, flange: str) -> Description:
     spec.compiler.boundinertia = max(spec.compiler.boundinertia, 1e-12)
     model = spec.compile()
     return Description(model, flange, velocities, {body.id for body in visible})
+
+
+def _xml(content: bytes) -> Element:
+    """Without namespaces, since URDFs often use prefixes that they do not declare."""
+    parser, builder = expat.ParserCreate(), ElementTree.TreeBuilder()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    try:
+        parser.Parse(content.lstrip(), True)
+    except (expat.ExpatError, LookupError) as error:
+        raise InputError(f"expected MJCF or URDF, but it is not well-formed XML ({error})") from None
+    return builder.close()
 
 
 def _check_file(path: Path, megabytes: int, what: str) -> None:
@@ -111,21 +121,33 @@ def _urdf(root: Element, path: Path, flange: str) -> tuple[Any, dict[str, float]
     folders = [folder / each.get("meshdir", "") for each in root.findall("mujoco/compiler")] + [folder]
     meshes: dict[str, Any] = {}
     for name, link in links.items():
-        for each in link.findall("visual") + [each for each in link.findall("inertial") if not _is_physical(each)]:
+        for each in link.findall("visual") + [each for each in link.findall("inertial") if not _has_mass(each, name)]:
             link.remove(each)
         for collision in link.findall("collision"):
             collision.attrib.pop("name", None)  # which URDF lets repeat
         for mesh in link.findall("collision/geometry/mesh"):
             meshes[key := f"mesh{len(meshes)}"] = _read_mesh(mesh.get("filename", ""), folders, name)
             mesh.set("filename", f"{key}.stl")
-    root[:] = [each for each in root if each.tag in ("link", "joint")]
 
-    spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode"))
+    spec = _parsed(root)
     for mesh in spec.meshes:
         read = meshes[Path(mesh.file).stem]
         mesh.file, mesh.uservert, mesh.userface = "", read.vertices.ravel(), read.faces.ravel()
         mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_CONVEX
     return spec, velocities, [spec.body(name) for name in visible]
+
+
+def _parsed(root: Element) -> Any:
+    """A URDF as an MjSpec. Each link and joint goes on a line, so that MuJoCo's line number tells which is at fault."""
+    parts = [each for each in root if each.tag in ("link", "joint")]
+    lines = [" ".join(ElementTree.tostring(each, "unicode").splitlines()) for each in parts]
+    try:
+        return mujoco.MjSpec.from_string("\n".join(["<robot>", *lines, "</robot>"]))
+    except ValueError as error:
+        line = re.search(r", line (\d+)", str(error))
+        if not line or not 0 <= (index := int(line[1]) - 2) < len(parts):
+            raise
+        raise InputError(f"{parts[index].tag} `{parts[index].get('name')}`: {str(error)[: line.start()]}") from None
 
 
 def _ancestry(link: str, joints: dict[str, Element]) -> list[str]:
@@ -141,38 +163,41 @@ def _ancestry(link: str, joints: dict[str, Element]) -> list[str]:
 def _velocity(joint: Element) -> float:
     """A joint's top speed, or 0. Refuses one that MuJoCo would take for something that it is not."""
     name, kind = joint.get("name"), joint.get("type")
-    limit = next((each.attrib for each in joint.findall("limit")), {})
+    limit = next(iter(joint.findall("limit")), Element("limit"))
     if kind == "fixed":
         return 0.0
     if kind not in ("revolute", "continuous"):
         raise InputError(f"joint `{name}` is {kind}, and only revolute joints can serve")
     if joint.find("mimic") is not None:
         raise InputError(f"joint `{name}` mimics another, and each must move by itself")
-    try:
-        lower, upper, velocity = (float(limit.get(key, 0)) for key in ("lower", "upper", "velocity"))
-    except ValueError as error:
-        raise InputError(f"joint `{name}` has a limit that is no number: {error}") from None
+    keys = "lower", "upper", "velocity", "effort"
+    lower, upper, velocity, effort = (_number(limit, key, f"joint `{name}`") for key in keys)
     if kind == "revolute" and not lower < upper:
         raise InputError(f"joint `{name}` is revolute, so it needs a <limit> with lower below upper")
-    if not velocity >= 0:
-        raise InputError(f"joint `{name}` has the velocity limit {velocity}: expected a positive one")
+    if min(velocity, effort) < 0:
+        raise InputError(f"joint `{name}` has a negative velocity or effort limit")
     # A continuous joint's range means nothing, and a missing end of another's is 0.
-    for each in joint.findall("limit"):
-        each.attrib = {"effort": limit.get("effort", "0")}
-        if kind == "revolute":
-            each.attrib |= {"lower": str(lower), "upper": str(upper)}
+    limit.attrib = {"effort": str(effort)} | ({"lower": str(lower), "upper": str(upper)} if kind == "revolute" else {})
     return velocity
 
 
-def _is_physical(inertial: Element) -> bool:
+def _number(element: Element, key: str, owner: str) -> float:
+    """An attribute's value, or 0 if it is missing. Infinity, which files give for no limit, becomes a large number."""
+    with suppress(ValueError):
+        if not np.isnan(value := float(element.get(key, 0))):
+            return float(np.clip(value, -1e6, 1e6))
+    raise InputError(f"{owner} has {key}={element.get(key)!r} in its <{element.tag}>: expected a number")
+
+
+def _has_mass(inertial: Element, link: str) -> bool:
     """Whether it gives a mass. A tensor that MuJoCo would refuse is replaced by one that is plainly a placeholder."""
     mass, tensor = inertial.find("mass"), inertial.find("inertia")
-    if mass is None or not float(mass.get("value", 0)) > 0:
+    if mass is None or not _number(mass, "value", f"link `{link}`") > 0:
         return False
     if tensor is None:
         tensor = ElementTree.SubElement(inertial, "inertia")
-    matrix = np.array([[float(tensor.get(f"i{min(a, b)}{max(a, b)}", 0)) for b in "xyz"] for a in "xyz"])
-    if not (np.isfinite(matrix).all() and np.linalg.eigvalsh(matrix)[0] > 1e-12):
+    matrix = np.array([[_number(tensor, f"i{min(a, b)}{max(a, b)}", f"link `{link}`") for b in "xyz"] for a in "xyz"])
+    if np.linalg.eigvalsh(matrix)[0] <= 1e-12:
         matrix = 1e-12 * np.eye(3)
     tensor.attrib = {f"i{a}{b}": str(matrix[i, j]) for i, a in enumerate("xyz") for j, b in enumerate("xyz") if i <= j}
     return True
