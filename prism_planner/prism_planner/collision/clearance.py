@@ -18,7 +18,7 @@ from prism_core.pose import Array, Pose
 from prism_core.robot.kinematics import Chain
 from prism_core.solids import FAR, Solids
 from prism_planner.collision.distance import between_segments, beyond_faces, least, to_each, to_nearest
-from prism_planner.scene.hull import Part, can_meet, hull
+from prism_planner.scene.hull import Part, can_meet, can_touch, hull
 from prism_planner.scene.scene import Scene
 
 LEAST_GAP = 0.002  # m; no plan comes nearer than this to a forbidden contact
@@ -105,7 +105,7 @@ class Clearance:
             if self._arm[i] != self._arm[j]:
                 if can_meet(first, second):
                     self._pairs[len(arms) + (Part.TIPS in (first.part, second.part))].append((i, j))
-            elif arms[self._arm[i]].model.can_touch(first.link, second.link):
+            elif can_touch(arms[self._arm[i]], first, second):
                 self._pairs[self._arm[i]].append((i, j))
 
     @cache  # noqa: B019 (it lasts as long as its planner)

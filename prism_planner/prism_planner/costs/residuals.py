@@ -15,6 +15,8 @@ FROM_SUBJECT = np.array([0.03, 0.012, 0.012, 0.015])
 FROM_OWN_ARM = 0.015
 FROM_OTHER_ARM = np.array([0.04, 0.006])  # without the tips, and for the tips, which meet in a handover
 COMFORTABLE_SHARE = 0.75
+# A long step strays from the closed chain most at the horizon's end, where later cycles have time to mend that.
+SOON = np.interp(COST_TIMES, (0.4, 1.1), (1, 0.15))[:, None]
 BARRIER_RATE = 0.2  # the share of a gap that the paper's collision cost lets one step close
 
 
@@ -56,13 +58,13 @@ def _held_frames(rollouts: Rollouts, targets: Targets) -> tuple[Pose, Pose]:
 def grip_offset(rollouts: Rollouts, targets: Targets) -> Array:
     """How far the two tools disagree on where the subject is, m."""
     left, right = _held_frames(rollouts, targets)
-    return left.position - right.position
+    return SOON * (left.position - right.position)
 
 
 def grip_twist(rollouts: Rollouts, targets: Targets) -> Array:
     """How far the two tools disagree on how the subject is turned, rad."""
     left, right = _held_frames(rollouts, targets)
-    return rotation_error(left.rotation, right.rotation)
+    return SOON * rotation_error(left.rotation, right.rotation)
 
 
 def internal_force(rollouts: Rollouts, targets: Targets) -> Array:

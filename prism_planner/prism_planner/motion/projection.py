@@ -129,8 +129,8 @@ class Projection(NamedTuple):
         return self._room(self.aim, points, origin) + jnp.array([-1, 1])[:, None, None] * (self.scale == 0)
 
     def rows_along(self, shapes: Array) -> Array:
-        """(joints, R, n) how each row moves when one of `shapes` (n, POINTS) is added to its joint."""
-        return self.scale[..., None] * (self.rows @ shapes.T)
+        """(joints, R, n) how each row moves when one of its joint's `shapes` (joints, n, POINTS) is added."""
+        return self.scale[..., None] * (self.rows @ shapes.mT)
 
     def _rows_of(self, points: Array) -> Array:
         return jnp.matmul(points, self.rows.T, precision=EXACT) * self.scale

@@ -18,10 +18,11 @@ from prism_planner.optimize.noise import bumps
 from prism_planner.optimize.problem import Problem, Progress
 from prism_planner.rollout.simulator import COSTED, Simulator
 
-BUMPS, SKEW = 7, (0.6, 0.9)
+BUMPS, SKEW = 7, (0.6, 1.0)
+RAMP = 10  # control points over which the plan is put off
 NUDGE = 3e-3  # rad/s
-DAMPINGS = np.array([0.1, 10.0])  # in cost per (rad/s)² of a bump
-LENGTHS = np.array([[1.6, 1, 0.4], [2, 1, 0.25]])  # how far along each damping's step to try
+DAMPINGS = np.array([0.3, 2.5])  # in cost per (rad/s)² of a bump
+LENGTHS = np.array([[1, 0.5, 0.2], [1.6, 1, 0.3]])  # how far along each damping's step to try
 LIMIT_WEIGHT, LIMIT_MARGIN, PASSES = 300.0, 0.03, 4  # on the square of each limit's share that is overstepped
 
 
@@ -30,8 +31,7 @@ def improve(
 ) -> Progress:
     """One iteration: the best valid one of the plan so far, steps from it, and the stop."""
     key, skew_key = jax.random.split(progress.key)
-    # Other bumps each cycle, so that over a few cycles every shape of plan is within reach.
-    shapes = bumps(projection.free, BUMPS, jax.random.uniform(skew_key, minval=SKEW[0], maxval=SKEW[1]))
+    shapes = _shapes(progress.points, projection.free, skew_key)
     nudged = simulator.nudged(problem.start, progress.points, NUDGE * shapes)
     _, rows = objective(nudged, problem.targets, problem.weights)
     slopes = (rows[1:] - rows[0]) / NUDGE
@@ -39,7 +39,9 @@ def improve(
     mixes = jax.vmap(_step, (0, None, None, None, None))(
         DAMPINGS, slopes @ slopes.T, slopes @ rows[0], projection.rows_along(shapes), room
     )
-    steps = (jnp.nan_to_num(mixes @ shapes)[:, None] * LENGTHS[..., None, None]).reshape(-1, *progress.points.shape)
+    steps = (jnp.nan_to_num((mixes[..., None] * shapes).sum(axis=-2))[:, None] * LENGTHS[..., None, None]).reshape(
+        -1, *progress.points.shape
+    )
 
     raw = jnp.concatenate([progress.points + steps, problem.brake[None]])
     points = jnp.concatenate([progress.points[None], projection(raw, problem.anchor, problem.origin)])
@@ -59,8 +61,21 @@ def improve(
     )
 
 
+def _shapes(plan: Array, free: Array, key: Array) -> Array:
+    """(joints, BUMPS + 1, POINTS) the changes to try on each joint.
+
+    The bumps differ each cycle, so that over a few cycles every shape is within reach. The last change puts the final
+    braking off. That runs at the jerk limit, where no smooth bump could move it.
+    """
+    smooth = bumps(free, BUMPS, jax.random.uniform(key, minval=SKEW[0], maxval=SKEW[1]))
+    along = jnp.minimum(jnp.cumsum(free) / RAMP, 1)
+    later = -jnp.diff(plan, prepend=plan[:, :1]) * free * along**2 * (3 - 2 * along)
+    later /= abs(later).max(axis=1, keepdims=True) + 0.005
+    return jnp.concatenate([jnp.broadcast_to(smooth, (len(plan), *smooth.shape)), later[:, None]], axis=1)
+
+
 def _step(damping: Array, curvature: Array, gradient: Array, rows: Array, room: Array) -> Array:
-    """The mix of bumps (joints, BUMPS) of least cost, penalised where `rows` (joints, R, BUMPS) leave their `room`.
+    """The mix of shapes (joints, n) of least cost, penalised where `rows` (joints, R, n) leave their `room`.
 
     Each pass penalises the rows that the last one overstepped: Newton's method on a piecewise quadratic.
     """
@@ -80,4 +95,4 @@ def _step(damping: Array, curvature: Array, gradient: Array, rows: Array, room: 
         return jax.scipy.linalg.cho_solve((factor, True), pull).reshape(joints, -1), weight, bound
 
     nothing = jnp.zeros_like(low)
-    return jax.lax.fori_loop(0, PASSES, solve, (jnp.zeros((joints, BUMPS)), nothing, nothing))[0]
+    return jax.lax.fori_loop(0, PASSES, solve, (jnp.zeros_like(rows[:, 0]), nothing, nothing))[0]

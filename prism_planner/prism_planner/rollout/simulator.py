@@ -124,18 +124,18 @@ class Simulator:
         return Rollouts._make((*motion, _speed(placed[0], steps), *placed))
 
     def nudged(self, start: Start, plan: Array, changes: Array) -> Rollouts:
-        """`predicted` at the costed steps, for a plan and then for each small change (n, POINTS) to each of its joints.
+        """`predicted` at the costed steps, for a plan and then for each of the small `changes` (joints, n, POINTS).
 
         Poses and gaps are taken to be linear in the joint angles, so their cost does not grow with n.
         """
         joints = len(plan)
-        each_joint = (jnp.eye(joints)[:, None, :, None] * changes[:, None]).reshape(-1, *plan.shape)
+        each_joint = (jnp.eye(joints)[:, None, :, None] * changes[:, :, None]).reshape(-1, *plan.shape)
         # The changes' own motion is worked out apart, since single precision would lose it beside the plan's.
         still = start._replace(angles=0 * start.angles)
         own, more = jax.tree.map(
             lambda values: values[:, COSTED], (_joint_motion(start, plan[None]), _joint_motion(still, each_joint))
         )
-        turns = more[0].sum(axis=-1).reshape(joints, len(changes), -1) / TURN
+        turns = more[0].sum(axis=-1).reshape(*changes.shape[:2], -1) / TURN
 
         def linear(values: Array) -> Array:
             change = (values[1:] - values[:1])[:, None] * turns.reshape(turns.shape + (1,) * (values.ndim - 2))

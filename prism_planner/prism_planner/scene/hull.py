@@ -39,6 +39,12 @@ def can_meet(left: Shell, right: Shell) -> bool:
     return not (left.part == right.part == Part.TIPS and (left.between_fingers or right.between_fingers))
 
 
+def can_touch(arm: Arm, first: Shell, second: Shell) -> bool:
+    """The same for two of one arm, the first nearer the base. A file's nested links say nothing of a tool's tips."""
+    far_tips = arm.model.dh is None and second.part == Part.TIPS and second.link - first.link >= 2
+    return far_tips or arm.model.can_touch(first.link, second.link)
+
+
 def tool_body(arm: Arm, tool: Tool) -> list[Shell]:
     """All of a tool but its pad or fingers."""
 

@@ -24,6 +24,7 @@ from prism_planner.guide import posture
 from prism_planner.guide.home import check_clear, home_angles
 from prism_planner.guide.reachability import Reachability
 from prism_planner.scene.objects import Body
+from prism_planner.scene.poses import downward, facing
 from prism_planner.scene.scene import Layout, Scene
 from prism_planner.scene.state import ON_TABLE, State
 from prism_planner.scene.truth import Truth
@@ -33,6 +34,7 @@ from prism_planner.tasks.phase import Phase
 
 PAYLOAD = "payload"  # the name of a task's only object
 HALF_TURN = Pose.at(yaw=np.pi)
+IN_FRONT = 0.65  # of an arm's reach
 REDRAWS = 200
 
 
@@ -136,6 +138,11 @@ class Task(ABC):
     def over_start(self) -> Pose:
         """Where the payload usually starts, with x from the left base to the right one: a frame for `home_tools`."""
         given = self.parameters.start
+        if self.needs_more_arms:  # the task's own places are for another cell: take one in front of this arm
+            arm = self.scene.robot.arms[0]
+            x, y, _ = arm.base.apply(np.array([IN_FRONT * arm.model.reach, 0, 0]))
+            rest = self.start_region(np.random.default_rng(0)).centre[2]
+            return Pose.at((x, y, rest), np.arctan2(*arm.base.rotation[1::-1, 0]))
         xyz = given.xyz if given else self.start_region(np.random.default_rng(0)).centre
         return Pose(np.array(xyz, float), self.scene.centre.rotation)
 
@@ -173,6 +180,8 @@ class Task(ABC):
     def home(self, layout: Layout, reachability: Reachability) -> Floats:
         """(joints,) the home pose among a layout's things. Raises InputError if there is none."""
         scene, tips = self.scene, self.home_tools.first(len(self.scene.robot.arms))
+        if self.needs_more_arms:
+            tips = self.over_start @ (downward if scene.tools.grip else facing)(0.25, z=0.25).first(1)
         home = home_angles(scene, self.limits, reachability, layout, tips, self.reference_angles)
         check_clear(home, scene, reachability, layout, self.parameters.start is not None)
         return home
@@ -228,7 +237,8 @@ class Task(ABC):
         }
         starts = {name: start if name == self.scene.first else others[name] for name in self.scene.objects}
         if self.needs_more_arms:
-            return Layout(starts, start, obstacles)
+            starts[self.scene.first] = start = start if given.start else self.over_start
+            return Layout(starts, start, self.settings.obstacles or ())
         with _field("task.start"):
             self._check_outside(_where("start", start), start, obstacles if given.start else ())
             self.check_on_table("start", start)
