@@ -46,8 +46,8 @@ def _model(
         UR_LINKS, UR_JOINTS, origins, _STOPS, np.radians(speeds).tolist(), torques, bodies, capsules, strict=True
     )
     links = tuple(
-        Link(link, joint, origin, -stop, stop, speed, torque, *body, shapes)
-        for link, joint, origin, stop, speed, torque, body, shapes in rows
+        Link(link, joint, origin, -stop, stop, speed, torque, mass, centre, inertia, shapes)
+        for link, joint, origin, stop, speed, torque, (mass, centre, inertia), shapes in rows
     )
     return Model(name, base, links, Origin(), NESTED[name], wrist=4, dh=dh, rated_load=rated_load)
 

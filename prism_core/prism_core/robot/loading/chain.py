@@ -158,7 +158,7 @@ def _shapes(model: Any, data: Any, bodies: list[int], frame: Pose) -> list[Wiref
     """The bodies' collision geoms, in a link's frame."""
     collides = (model.geom_contype | model.geom_conaffinity).astype(bool) & (model.geom_type != GEOM.mjGEOM_PLANE)
     shapes = []
-    for geom in np.flatnonzero(np.isin(model.geom_bodyid, bodies) & collides):
+    for geom in np.flatnonzero(np.isin(model.geom_bodyid, bodies) & collides).tolist():
         shape = _wireframe(model, geom, link := model.body(model.geom_bodyid[geom]).name)
         shapes.append(shape.placed(frame.inverse() @ _pose(data.geom_xpos[geom], data.geom_xmat[geom])))
         if not (size := np.linalg.norm(shapes[-1].points, axis=1).max() + shape.radius) <= SHAPE_SIZES[1]:
