@@ -14,7 +14,7 @@ FROM_TABLE = np.array([0.03, 0.02, 0.02, 0.006])
 FROM_SUBJECT = np.array([0.03, 0.012, 0.012, 0.015])
 FROM_OWN_ARM = 0.015
 FROM_OTHER_ARM = np.array([0.04, 0.006])  # without the tips, and for the tips, which meet in a handover
-COMFORTABLE_SHARE = 0.75
+COMFORTABLE_SHARE = 0.85
 # A long step strays from the closed chain most at the horizon's end, where later cycles have time to mend that.
 SOON = np.interp(COST_TIMES, (0.4, 1.1), (1, 0.15))[:, None]
 BARRIER_RATE = 0.2  # the share of a gap that the paper's collision cost lets one step close

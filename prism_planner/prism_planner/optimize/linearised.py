@@ -21,9 +21,10 @@ from prism_planner.rollout.simulator import COSTED, Simulator
 BUMPS, SKEW = 7, (0.6, 1.0)
 RAMP = 10  # control points over which the plan is put off
 NUDGE = 3e-3  # rad/s
-DAMPINGS = np.array([0.3, 2.5])  # in cost per (rad/s)² of a bump
-LENGTHS = np.array([[1, 0.5, 0.2], [1.6, 1, 0.3]])  # how far along each damping's step to try
-LIMIT_WEIGHT, LIMIT_MARGIN, PASSES = 300.0, 0.03, 4  # on the square of each limit's share that is overstepped
+DAMPING = 0.3  # in cost per (rad/s)² of a bump
+LENGTHS = np.array([1, 0.6, 0.3, 0.1])  # how far along the step to try
+BARRIERS = np.geomspace(1e-3, 2e-5, 6)  # in units of cost, one for each step of the interior-point method
+LEAST_ROOM = 0.005  # of a limit
 
 
 def improve(
@@ -36,12 +37,8 @@ def improve(
     _, rows = objective(nudged, problem.targets, problem.weights)
     slopes = (rows[1:] - rows[0]) / NUDGE
     room = projection.room(progress.points, problem.origin)
-    mixes = jax.vmap(_step, (0, None, None, None, None))(
-        DAMPINGS, slopes @ slopes.T, slopes @ rows[0], projection.rows_along(shapes), room
-    )
-    steps = (jnp.nan_to_num((mixes[..., None] * shapes).sum(axis=-2))[:, None] * LENGTHS[..., None, None]).reshape(
-        -1, *progress.points.shape
-    )
+    mix = _step(slopes @ slopes.T, slopes @ rows[0], projection.rows_along(shapes), room)
+    steps = LENGTHS[:, None, None] * jnp.nan_to_num((mix[..., None] * shapes).sum(axis=1))
 
     raw = jnp.concatenate([progress.points + steps, problem.brake[None]])
     points = jnp.concatenate([progress.points[None], projection(raw, problem.anchor, problem.origin)])
@@ -74,25 +71,29 @@ def _shapes(plan: Array, free: Array, key: Array) -> Array:
     return jnp.concatenate([jnp.broadcast_to(smooth, (len(plan), *smooth.shape)), later[:, None]], axis=1)
 
 
-def _step(damping: Array, curvature: Array, gradient: Array, rows: Array, room: Array) -> Array:
-    """The mix of shapes (joints, n) of least cost, penalised where `rows` (joints, R, n) leave their `room`.
+def _step(curvature: Array, gradient: Array, rows: Array, room: Array) -> Array:
+    """The mix of shapes (joints, n) of least cost under which `rows` (joints, R, n) keep within their `room`.
 
-    Each pass penalises the rows that the last one overstepped: Newton's method on a piecewise quadratic.
+    It takes a few steps of a primal-dual interior-point method, whose iterates all keep the limits.
     """
-    joints, size = len(rows), len(gradient)
-    low, high = room[0] + LIMIT_MARGIN, room[1] - LIMIT_MARGIN
+    joints, size, signs = len(rows), len(gradient), np.array([-1.0, 1.0])[:, None, None]
+    curvature, first = curvature + DAMPING * jnp.eye(size), jnp.maximum(signs * room, LEAST_ROOM)
 
-    def solve(_: int, last: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        mix, weight, bound = last
-        moved = (rows * mix[:, None]).sum(axis=-1)
-        beyond = (moved < low) | (moved > high)
-        weight = jnp.where(beyond, LIMIT_WEIGHT, 0.02 * weight)  # letting go at once would make the passes alternate
-        bound = jnp.where(beyond, jnp.clip(moved, low, high), bound)
-        weighted = rows * weight[..., None]
-        blocks = jnp.eye(joints)[:, None, :, None] * (weighted.mT @ rows)[:, :, None]
-        factor = jnp.linalg.cholesky(curvature + blocks.reshape(size, size) + damping * jnp.eye(size))
-        pull = (weighted * bound[..., None]).sum(axis=1).ravel() - gradient
-        return jax.scipy.linalg.cho_solve((factor, True), pull).reshape(joints, -1), weight, bound
+    def within(values: Array, change: Array) -> Array:
+        """The share of a change that leaves all values positive."""
+        return 1 / jnp.maximum(1, (-change / values).max() / 0.97)
 
-    nothing = jnp.zeros_like(low)
-    return jax.lax.fori_loop(0, PASSES, solve, (jnp.zeros_like(rows[:, 0]), nothing, nothing))[0]
+    def improve(last: tuple[Array, Array, Array], barrier: Array) -> tuple[tuple[Array, Array, Array], None]:
+        mix, slack, price = last
+        blocks = (rows * (price / slack).sum(axis=0)[..., None]).mT @ rows
+        matrix = curvature + (jnp.eye(joints)[:, None, :, None] * blocks[:, :, None]).reshape(size, size)
+        push = ((signs * barrier / slack).sum(axis=0)[:, None] @ rows).ravel()
+        factor = jnp.linalg.cholesky(matrix), True
+        change = jax.scipy.linalg.cho_solve(factor, -(curvature @ mix.ravel() + gradient + push)).reshape(mix.shape)
+        freed = -signs * (rows @ change[..., None])[..., 0]
+        repriced = (barrier - price * freed) / slack - price
+        share = within(slack, freed)
+        return (mix + share * change, slack + share * freed, price + within(price, repriced) * repriced), None
+
+    start = jnp.zeros_like(rows[:, 0]), first, BARRIERS[0] / first
+    return jax.lax.scan(improve, start, BARRIERS)[0][0]
