@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from command import prism, start
+from example_files import EXAMPLES
 from prism_bringup.view.live import LiveView, with_movable_obstacles
 from prism_bringup.view.server import LocalServer
 from prism_core.settings import Settings
@@ -86,9 +87,11 @@ def test_only_the_views_own_page_may_open_its_websocket():
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs libosmesa6")
-def test_a_video_shows_the_arms_moving_and_keeps_an_earlier_one(tmp_path):
+def test_a_video_shows_one_arm_from_a_file_moving_and_keeps_an_earlier_one(tmp_path):
     (file := tmp_path / "ball.mp4").write_text("earlier")
-    assert prism("run", "ball", "--set", "task.time_limit_s=0.5", "--video", file).returncode == 1
+    cell = f"cell={{left: {{model: {{file: {EXAMPLES}/arms/seven.urdf, flange: flange}}}}, right: null}}"
+    finished = prism("run", "home", "--set", cell, "--set", "task.time_limit_s=0.5", "--video", file)
+    assert "time limit" in finished.stdout, finished.stderr
     frames = np.array(imageio.mimread(file, memtest=False), int)
     assert frames.shape[1:] == (544, 960, 3)
     assert len(frames) > 20

@@ -16,7 +16,7 @@ from prism_core.robot.tools import HAND_E, PALM
 from prism_core.safety.commissioning import settings_for, unstated
 from prism_core.safety.supervisor import Supervisor
 from prism_core.settings import Settings
-from prism_core.settings_file import load_settings, read_stated
+from prism_core.settings_file import read_stated
 
 SEVEN = "cell: {right: {model: {file: seven.urdf, flange: flange}}}"
 ONE = "cell: {right: null}"

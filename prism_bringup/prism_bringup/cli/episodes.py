@@ -44,13 +44,13 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run one episode, in lockstep with the plant."""
-    settings = settings_from(config, assignments, conditions=conditions, preset=preset, seed=seed)
-    with needs("view"):
-        if video:
+    if video:  # before the settings, since reading an arm's file imports MuJoCo
+        with needs("view"):
             from prism_bringup.view import video as filming
-
-            filming.prepare(video)
-        if view:
+        filming.prepare(video)
+    settings = settings_from(config, assignments, conditions=conditions, preset=preset, seed=seed)
+    if view:
+        with needs("view"):
             from prism_bringup.view.live import LiveView, with_movable_obstacles
     from prism_planner import Planner
     from prism_tuning import report, saving

@@ -1,4 +1,4 @@
-"""The stop on a fault. It depends on a plan and on ticks alone, so separate processes brake two arms in step."""
+"""The stop on a fault. It depends on a plan and on ticks alone, so separate processes brake the arms in step."""
 
 import numpy as np
 

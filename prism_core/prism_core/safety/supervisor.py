@@ -201,5 +201,6 @@ class Supervisor:
             return f"it takes the {self._robot.sides[inside.any(axis=0).argmax()]} tool into a fixture"
         speed, limit = np.linalg.norm(np.diff(tips, axis=0), axis=-1).max(axis=0) / PERIOD, self._limits.tool_speed
         if speed.max() > limit:
-            return f"the {self._robot.sides[speed.argmax()]} tool reaches {speed.max():.2f} m/s, over the limit of {limit:g}"
+            side = self._robot.sides[speed.argmax()]
+            return f"the {side} tool reaches {speed.max():.2f} m/s, over the limit of {limit:g}"
         return None
