@@ -20,8 +20,8 @@ from prism_core.robot.ur import MODELS
 RECIPE = ",".join(["input_int_register_0", *(f"input_double_register_{index}" for index in range(8))]) + ","
 
 
-def frame(kind, payload):
-    return struct.pack(">HB", 3 + len(payload), ord(kind)) + payload
+def frame(kind, body):
+    return struct.pack(">HB", 3 + len(body), ord(kind)) + body
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -139,7 +139,7 @@ class Ros2ControlInterface:
         self._node.destroy_node()
 
     def _probe(self, start: Floats, end: Floats) -> None:
-        """Command `start`, then ease to `end`. Raises HardwareError unless each arm's last joint follows."""
+        """Command `start`, then ramp to `end`. Raises HardwareError unless each arm's last joint follows."""
         began = time.monotonic()
 
         def behind() -> list[str]:

@@ -50,7 +50,7 @@ class Session:
 
 
 class Rtde(Session):
-    """Port 30004. A frame is its total length, a type byte and a payload, big-endian."""
+    """Port 30004. A frame is its total length, a type byte and a body, big-endian."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -68,8 +68,8 @@ class Rtde(Session):
                 raise ValueError(f"an RTDE frame of {size} bytes")
             if len(self._buffer) < size:
                 break
-            payload, self._buffer = self._buffer[HEADER.size : size], self._buffer[size:]
-            if (reply := self._handle(chr(kind), payload)) is not None:
+            body, self._buffer = self._buffer[HEADER.size : size], self._buffer[size:]
+            if (reply := self._handle(chr(kind), body)) is not None:
                 replies += _frame(kind, reply)
         return replies
 
@@ -87,16 +87,16 @@ class Rtde(Session):
         )
         return _frame(ord("U"), b"\x01" + b"".join(fields))
 
-    def _handle(self, kind: str, payload: bytes) -> bytes | None:
+    def _handle(self, kind: str, body: bytes) -> bytes | None:
         if kind == "U":
-            names, layout = self._recipes[payload[0] - 1]
+            names, layout = self._recipes[body[0] - 1]
             # The client sends some commands under recipes longer than their values, and the rest is unread.
-            command, *arguments = layout.unpack(payload[1:].ljust(layout.size, b"\0")[: layout.size])
+            command, *arguments = layout.unpack(body[1:].ljust(layout.size, b"\0")[: layout.size])
             if names[0] == "input_int_register_0":
                 self._controller.inputs.append((command, arguments))
             return None
         if kind in "OI":
-            names = payload[8 * (kind == "O") :].decode().rstrip(",").split(",")
+            names = body[8 * (kind == "O") :].decode().rstrip(",").split(",")
             types = [type_of(name) for name in names]
             if kind == "O" and "payload" in names and self._controller.version < FIRST_WITH_PAYLOAD:
                 return b"\0" + ",".join("NOT_FOUND" if name == "payload" else type_of(name) for name in names).encode()
@@ -166,5 +166,5 @@ class Robotiq(Session):
         return self._registers.answer(line, powered=self._controller.safety != EMERGENCY_STOP)
 
 
-def _frame(kind: int, payload: bytes) -> bytes:
-    return HEADER.pack(HEADER.size + len(payload), kind) + payload
+def _frame(kind: int, body: bytes) -> bytes:
+    return HEADER.pack(HEADER.size + len(body), kind) + body
