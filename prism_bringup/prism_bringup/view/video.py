@@ -53,6 +53,8 @@ def _film(file: Path, episode: "Episode") -> None:
     width, height, rate = FORMATS[file.suffix.lower()]
     model.vis.global_.offwidth, model.vis.global_.offheight, model.vis.quality.shadowsize = width, height, 1024
     model.vis.quality.numslices, model.vis.quality.numstacks, model.vis.headlight.ambient = 16, 8, (0.35,) * 3
+    table = model.geom("table").size[:2]  # a plane has no edge but in the picture
+    table[:] = np.maximum(table, abs(scene.bases.position[:, :2]).max(axis=0) + 0.3)
     data, camera, framing = mujoco.MjData(model), mujoco.MjvCamera(), Framing.of(scene.robot, episode.trial.goal)
     camera.lookat, camera.distance, camera.elevation = framing.point(0, 0, 0.22), 1.55 * framing.scale, -24
     camera.azimuth = 112 + np.degrees(np.arctan2(*framing.centre.rotation[1::-1, 0]))
