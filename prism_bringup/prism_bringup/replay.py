@@ -58,7 +58,8 @@ def compare(
         then = Plan.from_message(cycle.plan[0], settings.cell.robot.joint_names) if cycle.plan else None
         now = plan_again(planner, cycle)
         difference = float(abs(then.points - now.points).max()) if then and now else 0.0
-        same = difference == 0 and (then and then.grippers) == (now and now.grippers)
+        before, after = (plan and plan.grippers[: len(settings.cell.arms)] for plan in (then, now))  # less the padding
+        same = difference == 0 and before == after
         rows.append({"number": cycle.number, "phase": planner.status.phase, "same": same, "difference": difference})
     differing = [row["number"] for row in rows if not row["same"]]
     return {

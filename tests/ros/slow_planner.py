@@ -4,7 +4,6 @@ The seconds are the bridge's, so that load on the machine does not change them.
 """
 
 import sys
-from collections import deque
 from functools import cache
 
 import rclpy
@@ -17,7 +16,7 @@ from prism_planner.journal import Journal
 from prism_planner.node.inputs import newest
 from prism_planner.node.server import main
 
-step, states = Journal.step, deque(maxlen=1)
+step, states = Journal.step, []
 
 
 @cache
@@ -30,6 +29,7 @@ def listener():
 
 def slow_step(journal, observation, *rest):
     plan = step(journal, observation, *rest)
+    states.clear()
     while not states or states[-1].tick * TICK < observation.time + float(sys.argv[1]):
         listener().spin_once(timeout_sec=0.1)
     return plan
