@@ -6,10 +6,12 @@ import os
 import numpy as np
 import pytest
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64
 
 from cell import PACE, STILL, Cell
 from command import start
 from example_files import EXAMPLES, LAB, lab_files, lab_settings
+from prism_bringup.emulator.node import PEAK_FORCE
 from prism_bringup.emulator.operator import MARKERS
 from prism_core import ros_names
 from prism_core.settings_file import load_settings
@@ -91,6 +93,7 @@ class TestCommissioning:
             for number in range(1, 7):
                 cell.inject(f"{side} guide")
                 lab.wait(lambda side=side, number=number: f"{side} arm: pose {number} " in lab.log("prism"))
+        assert lab.next(Float64, PEAK_FORCE).data == 0  # the hand has pushed no tool into anything
         lab.wait(lambda: process.poll() is not None)
         found = json.loads(process.stdout.read())
         bases = load_settings([out]).cell.bases

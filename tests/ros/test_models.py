@@ -15,7 +15,7 @@ from prism_core.settings_file import load_settings
 MIXED = """
 cell:
   left: {model: ur10e, base: {xyz: [-0.95, 0, 0]}}
-  right: {model: ur3e, base: {xyz: [0.5, 0, 0]}}
+  right: {model: ur3e, base: {xyz: [0.45, 0, 0]}}
 """
 ALONE = "cell: {left: {model: ur20, base: {xyz: [-1.2, 0, 0]}}, right: null}"
 
@@ -26,7 +26,7 @@ ALONE = "cell: {left: {model: ur20, base: {xyz: [-1.2, 0, 0]}}, right: null}"
 def test_the_wrong_model_is_refused_and_the_right_one_follows_a_plan(open_lab, stated, mistaken, true):
     with open_lab() as lab:
         (file := lab.logs / "cell.yaml").write_text(f"{stated}\nbridge: {{timeout_s: 0.3}}")
-        cell = Cell(lab, pace=PACE, files=[file])
+        cell = Cell(lab, "home", pace=PACE, files=[file])
         robot, tools, player = cell.scene.robot, cell.scene.tools, Player(lab, cell.scene.robot.joint_names)
         cell.start_bridge()
 
