@@ -83,6 +83,16 @@ def test_every_arm_follows_its_command_and_comes_to_rest_within_its_own_torques(
     assert plant.arms().wrenches[:, :3] == pytest.approx(weights, abs=0.01)
 
 
+@pytest.mark.parametrize(("sunk", "failure"), [(0.065, None), (0.1, "collision: table touched left_upper_arm_link")])
+def test_only_the_base_and_the_first_link_may_reach_into_the_table(sunk, failure):
+    scene = scene_of({"die": DIE}, "cell.right=null")
+    physics = draw_physics(scene, False, np.random.default_rng(0))._replace(base_errors=np.array([(0, 0, -sunk)]))
+    plant = Plant(scene, [], physics, DOWNWARD, {"die": Pose.at((0, 0.5, 0))})
+    shoulder = plant.model.body("left_shoulder_link").geomadr[0]
+    assert mujoco.mj_geomDistance(plant.model, plant.data, plant.model.geom("table").id, shoulder, 1, None) < 0
+    assert Judge(plant).check() == failure
+
+
 def test_a_ur5e_has_the_drives_that_the_benchmarks_were_measured_with():
     assert servos.velocity_gains(MODELS["ur5e"]).tolist() == [1500, 1500, 1500, 300, 300, 300]
     assert servos.rotor_inertias(MODELS["ur5e"]).tolist() == [1, 1, 1, 0.1, 0.1, 0.1]

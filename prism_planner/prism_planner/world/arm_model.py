@@ -44,6 +44,8 @@ def add_driven_arm(spec: mujoco.MjSpec, arm: Arm) -> list[mujoco.MjsBody]:
             _add_capsule(body, capsule, (0.75, 0.76, 0.78, 1) if is_tube else (0.45, 0.62, 0.78, 1))
     for first, second in ((0, 1), *model.nested):  # MuJoCo passes over neighbours, unless one is fixed to the world
         spec.add_exclude(bodyname1=bodies[first].name, bodyname2=bodies[second].name)
+    # The link that turns on the base cannot come nearer to what carries it, though its capsules may reach into that.
+    spec.add_exclude(bodyname1=spec.worldbody.name, bodyname2=bodies[1].name)
     bodies[-1].add_site(name=f"{arm.side}_tool0", pos=model.flange.xyz, quat=model.flange.wxyz)
     return bodies
 
