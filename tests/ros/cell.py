@@ -19,6 +19,9 @@ from prism_core.settings_file import load_settings
 from prism_planner.tasks.registry import load_task
 
 PACE = 0.5  # of real time, in tests
+# A busy machine can hold the emulator up for the default timeout, and the bridge then rightly finds its state stale.
+# The fault matrix, whose stop times depend on that timeout, has another pace and keeps the default.
+PATIENT = "bridge: {timeout_s: 0.3}"
 STILL = 0.01  # rad/s
 FULL_SPEED = MotionLimits().model_dump_json(exclude={"position"})  # unless stated, hardware gets a first run's limits
 BRIDGES = count()
@@ -42,7 +45,8 @@ class Cell:
         self.lab, self.pace, self.joints = lab, pace, []
         # Stamps are on the wall clock, so a slowed plant's poses may be older by as much.
         config = lab.logs / "paced.yaml"
-        config.write_text(f"objects: {{payload: {{max_age_s: {0.15 / pace}}}}}\nlimits: {FULL_SPEED}")
+        paced = f"objects: {{payload: {{max_age_s: {0.15 / pace}}}}}\nlimits: {FULL_SPEED}"
+        config.write_text(f"{paced}\n{PATIENT}" if pace == PACE else paced)
         self.files = [*files, config]
         self.joint_subscription = lab.node.create_subscription(JointState, TRUE_JOINTS, self.joints.append, 500)
         self._faults = lab.node.create_publisher(String, ros_names.EMULATOR_FAULT, 10)

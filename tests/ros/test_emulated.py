@@ -111,6 +111,7 @@ class TestBall:
         cell.wait_for_motion(0.15)
         lab.call(ros_names.STOP)
         assert not lab.result(handle).success
+        assert not lab.verdict().failure.startswith("limit")  # braking may use `stop_limits`
         cell.wait_for_rest()
         lab.wait(lambda: all(map(gone, cell.arm_processes)))
         squeezing = wrist_forces(lab)

@@ -25,7 +25,7 @@ ALONE = "cell: {left: {model: ur20, base: {xyz: [-1.2, 0, 0]}}, right: null}"
 )
 def test_the_wrong_model_is_refused_and_the_right_one_follows_a_plan(open_lab, stated, mistaken, true):
     with open_lab() as lab:
-        (file := lab.logs / "cell.yaml").write_text(f"{stated}\nbridge: {{timeout_s: 0.3}}")
+        (file := lab.logs / "cell.yaml").write_text(stated)
         cell = Cell(lab, "home", pace=PACE, files=[file])
         robot, tools, player = cell.scene.robot, cell.scene.tools, Player(lab, cell.scene.robot.joint_names)
         cell.start_bridge()
@@ -39,7 +39,7 @@ def test_the_wrong_model_is_refused_and_the_right_one_follows_a_plan(open_lab, s
         start, plans = np.array(cell.joints[-1].position), cruise(np.linspace(-0.05, 0.04, robot.joints), count=2)
         player.play(plans)
         cell.wait_for_motion(0.02)
-        assert lab.state(lambda state: state.at_rest).plan.id == 2
+        assert lab.state(lambda state: state.at_rest).fault == "the planner has fallen silent"  # so the last ran out
         cell.wait_for_rest()
         assert cell.joints[-1].position - start == pytest.approx(plans[-1].position(10), abs=1e-3)
         answer = lab.call(ros_names.GRIPPER, SetGripper, side="right", open=True).message

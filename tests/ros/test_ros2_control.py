@@ -10,7 +10,7 @@ from prism_msgs.msg import BridgeState, JointVelocityPlan
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray, String
 
-from cell import arm_processes, gone
+from cell import PATIENT, arm_processes, gone
 from example_files import EXAMPLES
 from harness import LATCHED, pose_at
 from plans import HOME, continuing
@@ -23,7 +23,6 @@ from prism_core.robot.tools import PALM
 from prism_core.settings import Settings
 from prism_core.settings_file import load_settings
 
-PATIENT = "bridge: {timeout_s: 0.3}"  # the mock shares its thread with the test
 STATED = """
 cell:
   left: {base: {xyz: [-0.7, 0, 0], yaw_deg: 0}, tool: {type: palm, yaw_deg: 0}}
@@ -120,7 +119,7 @@ def test_a_seven_joint_arm_from_a_file_follows_a_plan_beside_a_ur_and_only_by_th
         arm(lab)
         assert np.ptp(driver.commands[1], axis=0) == pytest.approx([0] * 6 + [names.PROBE], abs=1e-4)
         plan = send(lab, np.linspace(-0.03, 0.04, 13))
-        assert not lab.state(until=lambda state: state.fault or (state.plan.id and state.at_rest)).fault
+        assert lab.state(until=lambda state: state.fault and state.at_rest).fault == "the planner has fallen silent"
         lab.rest(0.1)
         assert abs(plan.position(1e9) - start).max() > 0.01
         assert driver.position == pytest.approx(plan.position(1e9), abs=5e-4)
