@@ -201,10 +201,11 @@ def test_one_arm_of_seven_joints_goes_home_and_its_bag_is_planned_again_exactly(
         given = {"task": "home", "config": lab.logs / "cell.yaml"}
         lab.start("planner", "-m", "prism_planner.node", **given)
         lab.start("recorder", "-m", "prism_bringup.recorder", record=lab.logs / "bag", **given)
-        lab.wait(lab.action.server_is_ready)
+        lab.wait(lambda: lab.action.server_is_ready() and "recording to" in lab.log("recorder"))
         lab.start("sim", "-m", "prism_bringup.sim", real_time_factor=SLOW, **given)
         assert lab.next(JointState, ros_names.JOINT_STATES).name == [f"solo/joint_{n}" for n in range(1, 8)]
         assert "two arms" in lab.run("ball").reason
+        assert "two arms" in lab.verdict().failure
         assert lab.run("home").reason == "done"
         assert lab.verdict().success
         assert {"payload", "obstacles"} < {each.ns for each in lab.next(MarkerArray, ros_names.MARKERS).markers}
