@@ -32,6 +32,7 @@ def blocks(language):
 
 @pytest.mark.parametrize("text", blocks("yaml"), ids=lambda text: text[:30])
 def test_settings_pass_the_check(tmp_path, text):
+    (tmp_path / "arm.urdf").write_text((EXAMPLES / "arms" / "seven.urdf").read_text().replace('"flange"', '"tool0"'))
     (tmp_path / "cell.yaml").write_text(text.replace("LEFT_ADDRESS", "127.0.0.1").replace("RIGHT_ADDRESS", "127.0.0.2"))
     assert check_settings(load_task("ball", load_settings([tmp_path / "cell.yaml"])))
 

@@ -30,10 +30,9 @@ def test_a_browser_watches_an_episode_on_loopback_and_finishes_it(open_page, tmp
         assert listening == ["127.0.0.1"]
         assert page.get_by_role("slider").count() > 10
         assert page.locator(".u-legend").get_by_text("clearance").is_visible()
-        red, green, blue = np.moveaxis(imageio.imread(page.screenshot(path=tmp_path / "view.png"))[..., :3], -1, 0)
-        assert ((red > 170) & (green < 0.8 * red) & (green > 0.3 * red) & (blue < 0.45 * red))[
-            :, :700
-        ].sum() > 1000  # the ball
+        scene = imageio.imread(page.screenshot(path=tmp_path / "view.png"))[160:, :700, :3]  # without notice and panel
+        red, green, blue = np.moveaxis(scene.astype(int), -1, 0)
+        assert ((red > 1.5 * blue) & (green > 1.3 * blue)).sum() > 1000  # the orange ball, in the goal's green or not
         page.get_by_role("button", name="Finish").click()
         assert json.loads(process.communicate(timeout=60)[0])["success"]
         assert page.elsewhere == []
