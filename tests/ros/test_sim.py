@@ -21,12 +21,18 @@ from example_files import EXAMPLES
 from harness import pose_at
 from prism_bringup import replay
 from prism_bringup.bags import Recording
+from prism_bringup.recorder import topics as recorded_topics
 from prism_core import ros_names
 from prism_core.safety.supervisor import REST_SPEED
 from prism_core.settings import Settings
+from prism_planner.node import markers
+from prism_planner.node.inputs import Inputs
 from prism_planner.node.weights import LiveWeights
+from prism_planner.scene.objects import Body, box
+from prism_planner.tasks.ball import Ball
 from prism_planner.tasks.jobs import jobs_of
 from prism_planner.tasks.registry import load_task
+from prism_planner.tasks.task import Region
 
 SLOW = 0.5  # of real time
 WRENCHES = ros_names.wrench_topics(Settings())
@@ -59,6 +65,26 @@ def test_the_parameters_show_the_tasks_own_weights_for_a_phase_that_put_down_has
     )
     assert {name: node.get_parameter(f"weights.carry.{name}").value for name in own} == own != put_down
     node.destroy_node()
+
+
+class BallAndDie(Ball):
+    def objects(self):
+        return super().objects() | {"die": Body((box("cube", (0.04, 0.04, 0.04)),), (0.1, 0.1), (1, 1))}
+
+    def other_starts(self, rng):
+        return {"die": Region((0.4, -0.4, 0.02), (0, 0, 0))}
+
+
+def test_a_second_object_is_awaited_drawn_and_recorded(lab):
+    task, node = BallAndDie(Settings()), rclpy.create_node("objects", context=lab.context)
+    planner = SimpleNamespace(task=task, settings=task.settings, layout=task.layout(0))
+    Inputs(node, planner)
+    awaited = {each.topic_name for each in node.subscriptions if each.msg_type is PoseStamped}
+    node.destroy_node()
+    recorded = {topic for topic, kind in recorded_topics(task).items() if kind is PoseStamped}
+    assert awaited == recorded == {"/prism/objects/payload/pose", "/prism/objects/die/pose"}
+    (die,) = (each for each in markers.draw(planner, planner.layout.starts, None, None, "").markers if each.ns == "die")
+    assert (die.pose.position.x, die.pose.position.y, die.scale.z) == (0.4, -0.4, 0.04)
 
 
 @pytest.mark.parametrize(
