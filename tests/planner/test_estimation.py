@@ -7,11 +7,12 @@ from prism_core.observation import StampedPose
 from prism_core.plan import Plan
 from prism_core.pose import Pose, rotate, turn
 from prism_core.robot.tools import GRAVITY, HAND_E, Tools
+from prism_core.settings import Settings
 from prism_core.settings.shapes import Obstacle
-from prism_planner.estimate.delay import Tracking
+from prism_planner.estimate.objects import PoseFilter
 from prism_planner.estimate.obstacles import ObstacleTracker
-from prism_planner.estimate.payload import PayloadFilter
 from prism_planner.estimate.screening import PoseScreen
+from prism_planner.estimate.tracking import Tracking
 from prism_planner.estimate.wrench import Wrists
 from prism_planner.scene.poses import facing
 
@@ -30,7 +31,7 @@ def test_the_wrench_is_zeroed_only_while_free_and_allows_for_the_tools_weight():
         raw = (
             rotate(flanges.rotation.mT, HAND_E.mass * GRAVITY + load + (0, 0, 6)) + bias
         )  # and 6 N that vary with the tilt
-        return wrists.forces(np.full(12, angle), flanges, np.pad(raw, ((0, 0), (0, 3))), free)
+        return wrists.forces(np.full((2, 6), angle), flanges, np.pad(raw, ((0, 0), (0, 3))), free)
 
     for angle in np.linspace(0.3, 2.0, 30):
         assert forces(angle, 0, BOTH) == pytest.approx(np.zeros((2, 3)), abs=0.5)
@@ -47,7 +48,7 @@ def test_a_held_payload_has_no_lag_though_its_poses_are_late_or_lost(lost):
     def payload(time):
         return Pose.at((0, 0.3 * time, 0.2))
 
-    estimate = PayloadFilter(StampedPose(0, payload(0)))
+    estimate = PoseFilter(StampedPose(0, payload(0)))
     for time in np.arange(60) * 0.05:
         if time < 1:
             seen = StampedPose(time - 0.04, payload(time - 0.04))
@@ -71,7 +72,7 @@ def test_with_positions_alone_a_held_payload_turns_with_the_tools():
     def payload(time):
         return Pose.at((0, 0.1 * time, 0.2), yaw=0.3 + 0.5 * time)
 
-    estimate, grasps = PayloadFilter(StampedPose(0, payload(0)), position_only=True), facing(0.1)
+    estimate, grasps = PoseFilter(StampedPose(0, payload(0)), position_only=True), facing(0.1)
     for time in np.arange(20) * 0.05:
         found = estimate.update(time, payload(time) @ grasps, BOTH, StampedPose(time, Pose.at(payload(time).position)))
     assert found.angle(payload(time)) < 1e-6
@@ -79,7 +80,7 @@ def test_with_positions_alone_a_held_payload_turns_with_the_tools():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_each_arms_delay_is_found_through_noise_and_an_offset(seed):
-    rng, tracking = np.random.default_rng(seed), Tracking()
+    rng, tracking = np.random.default_rng(seed), Tracking(Settings().cell.robot)
     plan = continuing(Plan.rest(HOME, 0), 0, rng.uniform(-1, 1, 12))
     delays, offset = rng.uniform(0, 0.04, 2), rng.uniform(-0.01, 0.01, 12)
     for time in np.arange(30) * 0.05:

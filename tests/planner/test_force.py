@@ -9,7 +9,7 @@ from prism_core.errors import InputError
 from prism_core.observation import Observation, StampedPose
 from prism_core.pose import Pose
 from prism_core.settings_file import load_settings
-from prism_planner.scene.scene import box
+from prism_planner.scene.objects import box
 from prism_planner.tasks.registry import load_task
 from prism_planner.world import disturbances
 from prism_planner.world.trial import Trial

@@ -23,7 +23,7 @@ def test_tight_unequal_limits_hold_through_a_whole_task(planner_for):
     episode = Episode(planner, 0)
     assert episode.run("ball").record["failure"] is None
     commands = np.pad(episode.trace()["command"], ((2, 2), (0, 0)))
-    assert 0.5 < Limits.of(planner.settings).use(commands).min() <= Limits.of(planner.settings).use(commands).max() <= 1
+    assert 0.7 < Limits.of(planner.settings).use(commands).min() <= Limits.of(planner.settings).use(commands).max() <= 1
 
 
 def test_every_sample_of_very_wide_noise_keeps_the_limits_and_those_that_collide_are_not_sent(planner_for):
@@ -33,7 +33,7 @@ def test_every_sample_of_very_wide_noise_keeps_the_limits_and_those_that_collide
 
     def least_gap(plan):
         angles = plan.origin + spline.travel(plan.points, spline.PERIOD * np.arange(spline.SEGMENTS))
-        return planner.survey.gaps(angles, planner.layout.start, Solids.of(planner.layout.obstacles)).table.min()
+        return planner.survey.gaps(angles, planner.layout.starts, Solids.of(planner.layout.obstacles)).table.min()
 
     for _ in range(40):
         episode.cycle()
@@ -98,8 +98,8 @@ def test_with_no_valid_rollout_the_planner_brakes_and_says_so(planner_for, monke
     while episode.time < 0.7:
         episode.cycle()
     engine = type(episode.planner.search.backend)
-    sound = engine.__call__
-    monkeypatch.setattr(engine, "__call__", lambda *given: (readings := sound(*given))._replace(sound=~readings.sound))
+    real = engine.__call__
+    monkeypatch.setattr(engine, "__call__", lambda *given: (readings := real(*given))._replace(stable=~readings.stable))
     speed = abs(episode.trial.arms.velocity).max()
     while episode.time < 2.2:
         episode.cycle()

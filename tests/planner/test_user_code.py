@@ -34,7 +34,7 @@ def test_the_example_task_is_short_and_pushes_the_crate():
         ("mass=(0.2, 0.4)", "mass=0.3", "def payload", "ranges of mass"),
         ("def succeeded", "def succeded", "class Push", "must define succeeded"),
         ("return truth.on_table", "truth.on_table", "def succeeded", "True or False"),
-        ("return kit.facing(SIDE / 2)", "return (1, 2)", "@property\n    def grasps", "two tools"),
+        ("return kit.facing(SIDE / 2)", "return (1, 2)", "@property\n    def grasps", "each tool"),
         ("terms.GOAL", "terms.GAOL", None, "AttributeError"),
         ("lookahead=0.03", "retry_from='raech'", "def phases", "no phase"),
         ("now.entry.payload", "now.entry.paylod", None, "paylod"),
@@ -66,7 +66,7 @@ def test_a_users_rule_plans_with_its_options(tmp_path):
     [
         ("def shift", "def shfit", "class Rule", "must define shift"),
         ("(samples,)", "(10 * samples,)", "class Rule", "add up to 46"),
-        ("self.batches[0], 12", "5, 12", "def propose", "must give the shape"),
+        ("self.batches[0], len", "5, len", "def propose", "must give the shape"),
         ("self.noise * jax", "self.nose * jax", None, "nose"),
     ],
 )

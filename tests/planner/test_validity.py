@@ -7,18 +7,16 @@ import jax
 import numpy as np
 import pytest
 
-from prism_core.limits import Limits
 from prism_core.observation import StampedPose
 from prism_core.pose import Pose
 from prism_core.settings_file import load_settings
 from prism_core.solids import Solids
 from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, SEGMENTS
-from prism_planner.collision.clearance import Clearance
+from prism_planner.collision.clearance import LEAST_GAP, Clearance
 from prism_planner.costs import residuals, terms
 from prism_planner.costs.objective import NO_HEIGHT, Objective, Targets, square
-from prism_planner.guide.reachability import Reachability
+from prism_planner.guide.posture import joint_angles
 from prism_planner.optimize import validity
-from prism_planner.optimize.validity import LEAST_GAP
 from prism_planner.rollout.simulator import Rollouts, Start
 from prism_planner.scene.poses import downward
 from prism_planner.tasks.jobs import check_weights, jobs_of, terms_by_phase
@@ -71,18 +69,17 @@ def test_a_gap_that_shrinks_a_little_by_itself_freezes_nothing_but_a_coming_coll
 def moving():
     """moving(from, to, ...): whether the cube may go straight there, while the arms stand well clear of it."""
     task = load_task("handover", load_settings([], [SHELF, f"task.payload.size={2 * HALF}"]))
-    scene, clearance = task.scene, jax.jit(Clearance(task.scene))
-    angles = (
-        Reachability(scene, Limits.of(task.settings)).angles(downward(0.27, z=0.3), task.reference_angles)[0].ravel()
-    )
+    scene, clearance = task.scene, Clearance(task.scene)
+    angles, _ = joint_angles(scene, task.limits, downward(0.27, z=0.3), task.reference_angles)
+    frames = scene.robot.chain.frames(scene.robot.by_arm(np.tile(angles, (1, SEGMENTS, 1))))
+    measure = jax.jit(lambda pose: clearance(clearance.geometry("payload"), frames, pose, Solids.of([])))
 
     def moving(start, end, height, attachment=(1.0, 0.0), entry=None):
         positions = np.linspace(start, end, SEGMENTS - 1)[None, [0, *range(SEGMENTS - 1)]]
         payload = Pose(positions, np.broadcast_to(np.eye(3), (*positions.shape, 3)))
-        gaps = clearance(scene.stations, np.broadcast_to(angles, (1, SEGMENTS, 12)), payload, Solids.of([]))
-        rollouts = Rollouts(None, None, None, None, np.zeros((1, SEGMENTS, 2)), payload, gaps)
+        rollouts = Rollouts(None, None, None, np.zeros((1, SEGMENTS, 2)), None, payload, measure(payload), None)
         began = Start(*[None] * len(Start._fields))
-        began = began._replace(attachment=np.array(attachment), payload_at_entry=np.array(entry or start))
+        began = began._replace(attachment=np.array(attachment), at_entry=np.array(entry or start))
         targets = Targets(*[None] * len(Targets._fields))._replace(height=np.array(height), tool_speed=1.0)
         return bool(validity.valid(rollouts, began, targets, 1, True)[0])
 
@@ -172,7 +169,7 @@ def test_the_tasks_own_carry_gives_the_weights_that_are_shown():
 
 def true_gap(episode):
     plant, planner = episode.trial.plant, episode.planner
-    gaps = planner.survey.gaps(plant.angles[None], plant.pose("payload"), Solids.of(planner.layout.obstacles))
+    gaps = planner.survey.gaps(plant.angles[None], planner.layout.starts, Solids.of(planner.layout.obstacles))
     return gaps.forbidden().min()
 
 
@@ -197,12 +194,12 @@ def test_arms_that_begin_inside_a_margin_and_read_noisy_angles_leave_it(planner_
     above = z + np.arange(0.05, 0.15, 0.0005)
     pose = Pose(np.array([[(x, y, each)] for each in above]), np.eye(3)[None])
     spheres = Solids(pose, np.zeros((1, 3)), np.array([0.05]))
-    gaps = far.survey.gaps(np.tile(seen.arms.position, (len(above), 1)), far.layout.start, spheres).obstacles
+    gaps = far.survey.gaps(np.tile(seen.arms.position, (len(above), 1)), far.layout.starts, spheres).obstacles
     planner = planner_with(above[(gaps.min(axis=(1, 2)) > 0).argmax()])
     planner.reset(0)
     angles, gaps = seen.arms.position, []
     for time in PERIOD * np.arange(30):
-        gaps.append(planner.survey.gaps(angles[None], far.layout.start, Solids.of(planner.layout.obstacles)))
+        gaps.append(planner.survey.gaps(angles[None], far.layout.starts, Solids.of(planner.layout.obstacles)))
         arms = replace(seen.arms, position=angles + rng.normal(0, 1e-4 * bool(time), 12))
         objects = {name: StampedPose(time, each.pose) for name, each in seen.objects.items()}
         angles = planner.step(replace(seen, time=time, arms=arms, objects=objects)).position(time + PERIOD)

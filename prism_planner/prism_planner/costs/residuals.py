@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from prism_core.pose import Array, Pose, rotate, rotation_error
+from prism_core.robot import nesting
 from prism_core.robot.tools import PAD_STIFFNESS
 from prism_planner.costs.objective import Targets
 from prism_planner.rollout.simulator import COST_TIMES, Rollouts
@@ -12,7 +13,6 @@ from prism_planner.scene.hull import Part
 # The gaps to keep, in metres. Those in fours are for each `Part`.
 FROM_TABLE = np.array([0.03, 0.02, 0.02, 0.006])
 FROM_SUBJECT = np.array([0.03, 0.012, 0.012, 0.015])
-FROM_OWN_ARM = 0.015
 FROM_OTHER_ARM = np.array([0.04, 0.006])  # without the tips, and for the tips, which meet in a handover
 COMFORTABLE_SHARE = 0.85
 # A long step strays from the closed chain most at the horizon's end, where later cycles have time to mend that.
@@ -122,7 +122,7 @@ def clearance(rollouts: Rollouts, targets: Targets) -> Array:
         targets.room - gaps.subject_obstacles,
         FROM_TABLE - gaps.table,
         targets.height - jnp.minimum(gaps.subject_table, gaps.subject_fixtures),
-        FROM_OWN_ARM - gaps.own_arm,
+        nesting.CLOSE - gaps.own_arm,
         FROM_OTHER_ARM - gaps.other_arm,
         (FROM_SUBJECT - gaps.subject)[..., : Part.TIPS],
     )

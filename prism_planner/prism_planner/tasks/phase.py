@@ -53,7 +53,7 @@ class Phase:
     Attributes:
         until: Ends the phase once it has held for `steady_s` seconds. The last phase keeps running after that.
         dropped: Ends the job as a failure.
-        missed: Goes back to the phase named `retry_from`, or to the first, to try the grasp again.
+        missed: Goes back to the phase named `retry_from`, or to the first about its object, to try the grasp again.
         resumes: A job that begins with the payload in hand begins at the last phase for which this holds.
         guided: Whether to search for a way round obstacles, or go straight.
         about: The name of its object. By default the one that was held when the job began, or else the task's first.

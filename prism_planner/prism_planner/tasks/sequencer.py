@@ -60,8 +60,11 @@ class Sequencer:
         if self._attempts > MAX_ATTEMPTS:
             self.failure = f"{NO_GRASP}: {MAX_ATTEMPTS} attempts missed"
         else:
-            names = [phase.name for phase in self._phases]
-            self._enter(names.index(self.phase.retry_from or names[0]), now)
+            # A job that takes several objects has phases of one name: the last before this one is meant.
+            phase, before = self.phase, range(self._index + 1)
+            own = [n for n in before if self._phases[n].about == phase.about]
+            named = [n for n, each in enumerate(self._phases) if each.name == phase.retry_from]
+            self._enter(max((n for n in named if n in before), default=(named or own)[0]), now)
 
     def _enter(self, index: int, now: State) -> None:
         subject = self._phases[index].about or self._subject
