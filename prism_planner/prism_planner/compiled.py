@@ -39,6 +39,7 @@ class Compiled:
         self._identity, self._name, self._programs = identity, function.__qualname__, dict[Hashable, Any]()
 
     def __call__(self, static: Hashable, *arrays: Any) -> Any:
+        """Loads or compiles the program on its first use."""
         if self._identity is None:
             return self._function(static, *arrays)
         if static not in self._programs:

@@ -42,7 +42,7 @@ def own_loop(planner, robot, share=lambda: 1.0):
         ("ball", "zero", "both", "", 0, "repeats one reading"),
         ("ball", "frozen", "right", "squeeze", 0.7, "the right wrist's force sensor repeats"),
         ("ball", "frozen", "both", "carry", 1, "repeats one reading"),
-        ("ball", "noise alone", "both", "", 0, "feels nothing, though the payload moves"),
+        ("ball", "noise alone", "both", "", 0, "feels nothing, though the object moves"),
         ("ball", "gain 0.1", "both", "", 0, "of travel"),
         ("ball", "sign", "left", "", 0, "the left wrist's force sensor"),
         ("ball", "base frame", "both", "", 0, "sign and axes"),

@@ -53,6 +53,7 @@ class Norm(NamedTuple):
     square: bool = False
 
     def __call__(self, squared_length: Array) -> Array:
+        """The cost of a vector of this squared length."""
         if self.square:
             return squared_length / (2 * self.scale)
         return squared_length / (jnp.sqrt(squared_length + self.scale**2) + self.scale)

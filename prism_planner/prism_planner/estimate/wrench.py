@@ -99,6 +99,7 @@ class Doubt:
         self._cycles, self._count = cycles, 0
 
     def __call__(self, complaint: str | None) -> str | None:
+        """Call once a cycle. Returns the fault, once there is one."""
         self._count = self._count + 1 if complaint else 0
         return f"{BAD_SENSOR}: {complaint}" if self._count >= self._cycles else None
 

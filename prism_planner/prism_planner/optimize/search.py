@@ -91,6 +91,7 @@ class Search:
         return jax.device_put(Progress(points, np.float32(0), term_costs, np.int32(0), fan, state, key))
 
     def __call__(self, sampler: Sampler, problem: Problem, last: Progress) -> Progress:
+        """One cycle's search, by geometry where no contact decides, and otherwise through the physics."""
         packing, packed = pack(problem)
         by_geometry = self._linearises and not problem.by_contact
         if by_geometry or self.backend.traceable:
