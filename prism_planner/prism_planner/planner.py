@@ -66,6 +66,7 @@ class Planner:
         engine = backend(self._simulator.model, self.settings.planner)
         self.search = Search(self._simulator, engine, self._objective, self.settings.planner, self.task.limits)
         self.last_search: tuple[Sampler, Problem, Progress] | None = None
+        self._progress: Progress
         self._compile()
         self.reset(self.settings.seed)
 

@@ -39,7 +39,10 @@ class Targets(NamedTuple):
     rates: Array
     tool_speed: Array
 
-    payload = property(lambda self: self.subject, doc="As tasks call the subject.")
+    @property
+    def payload(self) -> Pose:
+        """As tasks call the subject."""
+        return self.subject
 
 
 Residual = Callable[[Rollouts, Targets], Array]

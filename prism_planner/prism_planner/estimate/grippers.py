@@ -152,7 +152,7 @@ class Grippers:
             return None
         return (
             f"{sensors(unfelt)} feels little, though its fingers stall {1e3 * openings[unfelt][0]:.0f} mm apart on a "
-            f"payload {1e3 * self._body.thickness:.0f} mm thick: is it wrong, or the size?"
+            f"object {1e3 * self._body.thickness:.0f} mm thick: is it wrong, or the size?"
         )
 
 

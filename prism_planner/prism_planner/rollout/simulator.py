@@ -73,7 +73,10 @@ class Rollouts(NamedTuple):
     gaps: Clearances
     singularity: Array
 
-    payload = property(lambda self: self.subject, doc="As tasks call the subject.")
+    @property
+    def payload(self) -> Pose:
+        """As tasks call the subject."""
+        return self.subject
 
 
 class Simulator:

@@ -1,6 +1,7 @@
 """The plant's true state, on which success is judged. The planner never sees it."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from prism_core.pose import Floats, Pose
@@ -27,7 +28,8 @@ class ObjectTruth(NamedTuple):
     rider_on: bool
 
 
-class Truth(NamedTuple):
+@dataclass(frozen=True)
+class Truth:
     """The joint angles, each object by name, and the first one's goal. The properties are that object's too."""
 
     angles: Floats
