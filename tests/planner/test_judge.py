@@ -6,7 +6,9 @@ import pytest
 from posing import angles_for
 from prism_core.pose import Pose
 from prism_core.robot.tools import GripperCommand
+from prism_core.settings import Settings
 from prism_planner.scene.truth import ObjectTruth, Truth
+from prism_planner.tasks.registry import load_task
 from prism_planner.world.disturbances import moved_goal
 from prism_planner.world.episode import Episode
 
@@ -63,8 +65,8 @@ def test_a_payload_that_hits_an_obstacle_fails(planner_for):
     assert drive(trial, np.zeros(12)) == "collision: payload touched obstacle/wall"
 
 
-def test_each_clause_of_a_handover_counts(planner_for):
-    task, goal = planner_for("handover", "conditions=rough").task, Pose.at((0.3, -0.3, 0.015))
+def test_each_clause_of_a_handover_counts():
+    task, goal = load_task("handover", Settings()), Pose.at((0.3, -0.3, 0.015))
     done = ObjectTruth(goal, speed=0, on_table=True, held_by=frozenset(), tools_clear=0.11, passed=True, rider_on=True)
 
     def succeeded(**spoilt):
