@@ -12,6 +12,7 @@ from prism_core.errors import InputError
 from prism_core.settings import Settings
 from prism_core.settings.sections import OPTIMIZERS
 from prism_planner import Planner
+from prism_planner.world import episode
 from prism_tuning.episode import Episode
 from prism_tuning.results import Result, crashed
 from prism_tuning.scoring import Scorer
@@ -53,17 +54,17 @@ class Worker:
         """`files` are the order's, for a host that lacks them."""
         settings, scorer = order.settings, Scorer(order.stall_s)
 
-        def on_cycle(episode: Episode) -> None:
+        def on_cycle(running: episode.Episode) -> None:
             signal.alarm(HUNG)
-            scorer(episode)
+            scorer(running)
 
         try:
             planner = self._planner(order.task, _compiled_part(settings), tuple(files.items()))
             planner.retune(settings)
             signal.alarm(HUNG)
-            episode = Episode(planner, settings.seed, on_cycle)
-            result = episode.run(order.task)
-            return result._replace(record=result.record | {"cost": scorer.cost(episode)})
+            running = Episode(planner, settings.seed, on_cycle)
+            result = running.run(order.task)
+            return result._replace(record=result.record | {"cost": scorer.cost(running)})
         except Exception as error:
             if isinstance(error, InputError) and not order.tolerant:
                 raise

@@ -26,7 +26,8 @@ from prism_core.settings.schema import KeyProblem, Section, about, matching, mer
 from prism_core.settings.shapes import Obstacle as Obstacle
 from prism_core.spline import MAX_LATENCY_PERIODS
 
-PAPER_PLANNER = {"optimizer": "mppi", "samples": 200}
+PAPER_PLANNER = {"optimizer": "mppi"}
+SAMPLES = {"gauss-newton": 48, "shaped": 64, "diagonal": 200}  # by default
 
 OPTIMIZERS, RULE_IN_FILE = ("gauss-newton", "mppi", "cem"), r"(.+\.py):(\w+)"
 # gauss-newton probes three directions a joint with most of its samples. With under half probed, it crawls or fails.
@@ -100,8 +101,16 @@ class BridgeSettings(Section):
     timeout_s: Annotated[Number, within(0.02, 1, "seconds")] = 0.1
 
 
+class ShapedSettings(Section):
+    """Of `mppi` with the shaped covariance."""
+
+    spread: Annotated[Number, within(1e-4, 10)] = 0.05
+    stretch: Annotated[Number, within(0, 10)] = 0.7
+    effective_share: Share = 0.15
+
+
 class MppiSettings(Section):
-    """Of the `mppi` update rule. Noise is a standard deviation in rad/s."""
+    """Of `mppi` with the diagonal covariance. Noise is a standard deviation in rad/s."""
 
     noise: Noise = 0.06
     noise_floor: Noise = 0.035
@@ -142,20 +151,33 @@ class PlannerSettings(Section):
 
     backend: Literal["auto", "cpu", "mjx-warp", "mjx-jax"] = "auto"
     optimizer: str = "gauss-newton"
+    covariance: Literal["shaped", "diagonal"] = "shaped"
     sampler: Literal["projection", "raw", "lowpass", "savgol"] = "projection"
     physics: Literal["contact", "always"] = "contact"
     white_noise: bool | None = None
-    samples: Annotated[Count, within(LEAST_SAMPLES, MOST_ROLLOUTS)] = 48
+    samples: Annotated[Count, within(LEAST_SAMPLES, MOST_ROLLOUTS)] = SAMPLES["gauss-newton"]
     iterations: Annotated[Count, within(1, 100)] = 1
     latency_periods: Annotated[Count, within(1, MAX_LATENCY_PERIODS, "periods of 50 ms")] = 1
     threads: Annotated[Count, within(1, 1024)] | None = None
     guidance: bool = True
+    shaped: ShapedSettings = ShapedSettings()
     mppi: MppiSettings = MppiSettings()
     cem: CemSettings = CemSettings()
     lowpass: LowpassSettings = LowpassSettings()
     savgol: SavgolSettings = SavgolSettings()
     gauss_newton: GaussNewtonSettings = GaussNewtonSettings()
     options: dict[str, Annotated[Number, within(-1e12, 1e12)]] = Field(default_factory=dict)  # for a user's rule
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_the_rule(cls, given: Any) -> Any:
+        """Whoever sets the diagonal covariance's numbers, or a baseline's noise, means that covariance."""
+        if not isinstance(given, dict) or (optimizer := given.get("optimizer")) not in ("mppi", "cem"):
+            return given
+        baseline = given.get("sampler", "projection") != "projection" or given.get("white_noise")
+        diagonal = optimizer == "cem" or given.get("mppi") or baseline
+        given = {"covariance": "diagonal" if diagonal else "shaped"} | given
+        return {"samples": SAMPLES["shaped" if given["covariance"] == "shaped" else "diagonal"]} | given
 
     @field_validator("optimizer")
     @classmethod
@@ -186,6 +208,8 @@ class PlannerSettings(Section):
     @property
     def rule_section(self) -> str:
         """The key that holds the update rule's own numbers."""
+        if (self.optimizer, self.covariance) == ("mppi", "shaped"):
+            return "shaped"
         return self.optimizer.replace("-", "_") if self.optimizer in OPTIMIZERS else "options"
 
     @property

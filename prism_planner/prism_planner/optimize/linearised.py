@@ -6,6 +6,8 @@ hold two locked grippers within a fraction of a millimetre, and a step that know
 need not bend it.
 """
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -27,20 +29,47 @@ BARRIERS = np.geomspace(1e-3, 2e-5, 6)  # in units of cost, one for each step of
 LEAST_ROOM = 0.005  # of a limit
 
 
+class Quadratic(NamedTuple):
+    """The cost near a plan, over mixes (joints, n) of changes to it.
+
+    Attributes:
+        plan: (joints, POINTS).
+        shapes: (joints, n, POINTS) the changes.
+        step: The mix of least cost within the limits.
+        gain: The cost that `step` would save at its first rate.
+        factor: The lower Cholesky factor of the curvature, with that of a barrier at the limits.
+    """
+
+    plan: Array
+    shapes: Array
+    step: Array
+    gain: Array
+    factor: Array
+
+    def moved(self, mixes: Array) -> Array:
+        """Raw plans (samples, joints, POINTS) for `mixes` (samples, joints, n)."""
+        return self.plan + jnp.nan_to_num((mixes.swapaxes(0, 1) @ self.shapes).swapaxes(0, 1))
+
+
+def quadratic(
+    simulator: Simulator, objective: Objective, projection: Projection, problem: Problem, plan: Array, key: Array
+) -> Quadratic:
+    """Around a `plan` that keeps the limits."""
+    shapes = _shapes(plan, projection.free, key)
+    _, rows = objective(simulator.nudged(problem.start, plan, NUDGE * shapes), problem.targets, problem.weights)
+    slopes = (rows[1:] - rows[0]) / NUDGE
+    gradient, room = slopes @ rows[0], projection.room(plan, problem.origin)
+    step, factor = _step(slopes @ slopes.T, gradient, projection.rows_along(shapes), room)
+    return Quadratic(plan, shapes, step, -gradient @ step.ravel(), factor)
+
+
 def improve(
     simulator: Simulator, objective: Objective, projection: Projection, problem: Problem, progress: Progress
 ) -> Progress:
     """One iteration: the best valid one of the plan so far, steps from it, and the stop."""
     key, skew_key = jax.random.split(progress.key)
-    shapes = _shapes(progress.points, projection.free, skew_key)
-    nudged = simulator.nudged(problem.start, progress.points, NUDGE * shapes)
-    _, rows = objective(nudged, problem.targets, problem.weights)
-    slopes = (rows[1:] - rows[0]) / NUDGE
-    room = projection.room(progress.points, problem.origin)
-    mix = _step(slopes @ slopes.T, slopes @ rows[0], projection.rows_along(shapes), room)
-    steps = LENGTHS[:, None, None] * jnp.nan_to_num((mix[..., None] * shapes).sum(axis=1))
-
-    raw = jnp.concatenate([progress.points + steps, problem.brake[None]])
+    model = quadratic(simulator, objective, projection, problem, progress.points, skew_key)
+    raw = jnp.concatenate([model.moved(LENGTHS[:, None, None] * model.step), problem.brake[None]])
     points = jnp.concatenate([progress.points[None], projection(raw, problem.anchor, problem.origin)])
     rollouts = simulator.predicted(problem.start, points)
     valid = validity.valid(rollouts, problem.start, problem.targets, projection.free.argmax() - 2, led_by_best=True)
@@ -71,10 +100,11 @@ def _shapes(plan: Array, free: Array, key: Array) -> Array:
     return jnp.concatenate([jnp.broadcast_to(smooth, (len(plan), *smooth.shape)), later[:, None]], axis=1)
 
 
-def _step(curvature: Array, gradient: Array, rows: Array, room: Array) -> Array:
+def _step(curvature: Array, gradient: Array, rows: Array, room: Array) -> tuple[Array, Array]:
     """The mix of shapes (joints, n) of least cost under which `rows` (joints, R, n) keep within their `room`.
 
-    It takes a few steps of a primal-dual interior-point method, whose iterates all keep the limits.
+    It takes a few steps of a primal-dual interior-point method, whose iterates all keep the limits. The last
+    step's factor comes with it.
     """
     joints, size, signs = len(rows), len(gradient), np.array([-1.0, 1.0])[:, None, None]
     curvature, first = curvature + DAMPING * jnp.eye(size), jnp.maximum(signs * room, LEAST_ROOM)
@@ -83,7 +113,7 @@ def _step(curvature: Array, gradient: Array, rows: Array, room: Array) -> Array:
         """The share of a change that leaves all values positive."""
         return 1 / jnp.maximum(1, (-change / values).max() / 0.97)
 
-    def improve(last: tuple[Array, Array, Array], barrier: Array) -> tuple[tuple[Array, Array, Array], None]:
+    def improve(last: tuple[Array, Array, Array], barrier: Array) -> tuple[tuple[Array, Array, Array], Array]:
         mix, slack, price = last
         blocks = (rows * (price / slack).sum(axis=0)[..., None]).mT @ rows
         matrix = curvature + (jnp.eye(joints)[:, None, :, None] * blocks[:, :, None]).reshape(size, size)
@@ -93,7 +123,8 @@ def _step(curvature: Array, gradient: Array, rows: Array, room: Array) -> Array:
         freed = -signs * (rows @ change[..., None])[..., 0]
         repriced = (barrier - price * freed) / slack - price
         share = within(slack, freed)
-        return (mix + share * change, slack + share * freed, price + within(price, repriced) * repriced), None
+        return (mix + share * change, slack + share * freed, price + within(price, repriced) * repriced), factor[0]
 
     start = jnp.zeros_like(rows[:, 0]), first, BARRIERS[0] / first
-    return jax.lax.scan(improve, start, BARRIERS)[0][0]
+    (mix, _, _), factors = jax.lax.scan(improve, start, BARRIERS)
+    return mix, factors[-1]

@@ -11,6 +11,7 @@ from prism_planner import user_code
 from prism_planner.optimize.gauss_newton import GaussNewton
 from prism_planner.optimize.mppi import Cem, Mppi
 from prism_planner.optimize.rule import Rule
+from prism_planner.optimize.shaped import ShapedMppi
 
 METHODS = ("batches", "initial", "shift", "propose", "update")
 
@@ -19,11 +20,12 @@ def built_in(settings: PlannerSettings, samples: int, joints: int) -> Callable[.
     """Makes the rule from its `options`, which may be traced. None for a user's rule, whose options are constants."""
     white = settings.sampler != "projection" if settings.white_noise is None else settings.white_noise
     makers: dict[str, Callable[..., Rule]] = {
-        "gauss-newton": partial(GaussNewton, samples, joints),
+        "gauss_newton": partial(GaussNewton, samples, joints),
+        "shaped": partial(ShapedMppi, samples, joints),
         "mppi": partial(Mppi, samples, joints, white=white),
         "cem": partial(Cem, samples, joints, white=white),
     }
-    return makers.get(settings.optimizer)
+    return makers.get(settings.rule_section)
 
 
 def load_rule(settings: PlannerSettings, samples: int, joints: int) -> Rule:

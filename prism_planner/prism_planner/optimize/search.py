@@ -22,6 +22,7 @@ from prism_planner.optimize.packing import Packing, pack
 from prism_planner.optimize.problem import Problem, Progress, Sampler
 from prism_planner.optimize.rule import Rule, Scored
 from prism_planner.optimize.rules import built_in, load_rule
+from prism_planner.optimize.shaped import ShapedMppi
 from prism_planner.rollout.backends import Backend, Readings
 from prism_planner.rollout.simulator import COSTED, Simulator
 from prism_planner.runtime import full_precision
@@ -63,13 +64,15 @@ class Search:
         identity = simulator.identity if objective.built_in else None
         self.stages = len(self.rule.batches)
         self._first_judged = int(self.stages > 1 and getattr(self.rule, "probing", False))
-        fixed = settings.optimizer, settings.samples, settings.sampler, settings.white_noise, objective
-        self._advance = Compiled(self._between_rollouts, identity and self._make_rule and f"{identity}{fixed}")
-        self.fused = jax.jit(full_precision(self._fused), static_argnums=0)
-        self._linearises = (
-            settings.optimizer == "gauss-newton" and settings.keeps_limits and settings.physics == "contact"
-        )
-        self._by_geometry = Compiled(self._linearised, identity and f"{identity}{objective}{settings.iterations}")
+        fixed = settings.rule_section, settings.samples, settings.sampler, settings.white_noise, settings.iterations
+        name = identity and self._make_rule and f"{identity}{objective}{fixed}"
+        self._advance = Compiled(self._between_rollouts, name)
+        self.fused = jax.jit(full_precision(partial(self._iterated, self.backend)), static_argnums=0)
+        self._always_physics = settings.physics == "always"
+        if settings.optimizer == "gauss-newton" and settings.keeps_limits:
+            self._by_geometry = Compiled(self._linearised, identity and f"{identity}{objective}{settings.iterations}")
+        else:
+            self._by_geometry = Compiled(self._sampled, name)
         self.rollout_seconds = 0.0
 
     def sampler(self, latency_periods: int) -> Sampler:
@@ -93,7 +96,7 @@ class Search:
     def __call__(self, sampler: Sampler, problem: Problem, last: Progress) -> Progress:
         """One cycle's search, by geometry where no contact decides, and otherwise through the physics."""
         packing, packed = pack(problem)
-        by_geometry = self._linearises and not problem.by_contact
+        by_geometry = not (self._always_physics or problem.by_contact)
         if by_geometry or self.backend.traceable:
             whole = self._by_geometry if by_geometry else self.fused
             began, progress = time.perf_counter(), jax.block_until_ready(whole(packing, sampler, packed, last))
@@ -117,6 +120,9 @@ class Search:
         improve = partial(linearised.improve, self._simulator, self._objective, projection, problem)
         return jax.lax.fori_loop(0, self._iterations, lambda _, progress: improve(progress), self.begin(problem, last))
 
+    def _sampled(self, packing: Packing, sampler: Sampler, packed: Array, last: Progress) -> Progress:
+        return self._iterated(None, packing, sampler, packed, last)
+
     def _between_rollouts(
         self, where: tuple[Packing, int | None, int | None], sampler: Sampler, packed: Array, progress: Progress,
         points: Array, readings: Readings,
@@ -134,15 +140,16 @@ class Search:
         points = self.project(coming, sampler, problem, progress, self.sample(coming, sampler, problem, progress))
         return progress, points, self._simulator.controls(problem.start, points)
 
-    def _fused(self, packing: Packing, sampler: Sampler, packed: Array, last: Progress) -> Progress:
+    def _iterated(
+        self, physics: Backend | None, packing: Packing, sampler: Sampler, packed: Array, last: Progress
+    ) -> Progress:
         problem = packing.unpack(packed)
 
         def iterate(_: Array, progress: Progress) -> Progress:
             for stage in range(self.stages):
                 points = self.project(stage, sampler, problem, progress, self.sample(stage, sampler, problem, progress))
-                readings = self.backend(
-                    problem.start.qpos, problem.start.qvel, self._simulator.controls(problem.start, points)
-                )
+                start = problem.start
+                readings = physics(start.qpos, start.qvel, self._simulator.controls(start, points)) if physics else None
                 scores = self.score(stage, sampler, problem, points, readings)
                 progress = self.update(stage, problem, progress, points, scores)
             return progress
@@ -157,6 +164,10 @@ class Search:
     def sample(self, stage: int, sampler: Sampler, problem: Problem, progress: Progress) -> Array:
         """The rule's raw plans for a stage, (batch, joints, POINTS)."""
         rule = self._rule_with(problem.options)
+        if isinstance(rule, ShapedMppi):
+            assert isinstance(sampler, Projection)
+            mean, keys = sampler(progress.state[None], problem.anchor, problem.origin)[0], jax.random.split(progress.key, 3)
+            return rule.propose(linearised.quadratic(self._simulator, self._objective, sampler, problem, mean, keys[1]), keys[2])
         raw = rule.propose(stage, progress.state, progress.points, sampler.free, progress.key)
         if np.shape(raw) != (shape := (rule.batches[stage], self._joints, spline.POINTS)):
             raise mistake(rule.propose, f"`propose` must give the shape {shape}, and gave {np.shape(raw)}")
@@ -169,19 +180,22 @@ class Search:
         points = sampler(raw, problem.anchor, problem.origin)
         return jnp.concatenate([progress.points[None], points]) if stage == self._first_judged else points
 
-    def score(self, stage: int, sampler: Sampler, problem: Problem, points: Array, readings: Readings) -> Scores:
-        """From a stage's plans and what the physics made of them."""
-        sensors = jnp.where(readings.stable[:, None, None], readings.sensors, 0)
-        rollouts_at = partial(self._simulator.simulated, problem.start, points, sensors)
+    def score(self, stage: int, sampler: Sampler, problem: Problem, points: Array, readings: Readings | None) -> Scores:
+        """From a stage's plans and what the physics made of them, or by geometry alone."""
+        if readings is None:
+            stable, rollouts_at = jnp.ones(len(points), bool), partial(self._simulator.predicted, problem.start, points)
+        else:
+            stable, sensors = readings.stable, jnp.where(readings.stable[:, None, None], readings.sensors, 0)
+            rollouts_at = partial(self._simulator.simulated, problem.start, points, sensors)
         if stage < self._first_judged:
-            costed, valid = rollouts_at(COSTED), readings.stable
+            costed, valid = rollouts_at(COSTED), stable
         else:
             rollouts, latency_periods = rollouts_at(), sampler.free.argmax() - 2
             costed, first = jax.tree.map(lambda values: values[:, COSTED], rollouts), stage == self._first_judged
-            valid = readings.stable & validity.valid(rollouts, problem.start, problem.targets, latency_periods, first)
+            valid = stable & validity.valid(rollouts, problem.start, problem.targets, latency_periods, first)
         term_costs, rows = self._objective(costed, problem.targets, problem.weights)
         cost = term_costs @ problem.weights
-        return Scores(term_costs, jnp.where(valid & jnp.isfinite(cost), cost, jnp.inf), rows, readings.stable)
+        return Scores(term_costs, jnp.where(valid & jnp.isfinite(cost), cost, jnp.inf), rows, stable)
 
     def update(self, stage: int, problem: Problem, progress: Progress, points: Array, scores: Scores) -> Progress:
         """Tells the rule, and keeps the best valid plan."""
