@@ -16,7 +16,7 @@ from prism_planner.tasks.jobs import Job, terms_by_phase
 SETTING_SPREAD = 4.0
 # These guard against collisions, crushing, spills and broken limits. A few episodes seldom show any of those, so the
 # search would trade them for speed.
-SAFETY_TERMS = {"clearance", "centred", "hands_off", "undisturbed", "collision", "payload_collision"}
+SAFETY_TERMS = {"clearance", "centred", "funnel", "hands_off", "undisturbed", "collision", "payload_collision"}
 SAFETY_TERMS |= {"grip", "twist", "coupling", "internal_force", "level", "singularity", "headroom"}
 
 

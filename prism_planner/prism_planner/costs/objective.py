@@ -19,23 +19,27 @@ class Targets(NamedTuple):
 
     Attributes:
         tools: (steps, arms) where each tip should be at each step.
-        subject: (steps,) the same for the object that the phase is about.
+        run_in: (steps, arms, 3) from a tip's target back along the line on which it must come in, m. Often zero.
+        subject: (steps,) where the object that the phase is about should be.
         hold: (arms,) the subject's frame as each tool should see it. Where the two agree, the squeeze is right.
         in_hand: (arms,) the subject's frame as each tool sees it now.
         posture: (joints,) the joint angles to prefer, rad.
         room: The gap to keep from obstacles, m. It narrows where the only way through is narrow.
         height: The gap to keep between the subject and the table, m: none where it is lifted or set down.
+        flying: (steps,) the same, but wider at the steps before a descent.
         rates: (3, joints) the limits on velocity, acceleration and jerk.
         tool_speed: The limit, m/s.
     """
 
     tools: Pose
+    run_in: Array
     subject: Pose
     hold: Pose
     in_hand: Pose
     posture: Array
     room: Array
     height: Array
+    flying: Array
     rates: Array
     tool_speed: Array
 

@@ -17,6 +17,10 @@ FROM_OTHER_ARM = np.array([0.04, 0.006])  # without the tips, and for the tips, 
 COMFORTABLE_SHARE = 0.85
 # A long step strays from the closed chain most at the horizon's end, where later cycles have time to mend that.
 SOON = np.interp(COST_TIMES, (0.4, 1.1), (1, 0.15))[:, None]
+# A tip may come in as far as a cone allows, which is this wide at the target and this steep. Turns count by a lever.
+FUNNEL_NECK, FUNNEL_SLOPE, FUNNEL_LEVER = 0.002, 6.0, 0.08
+LINED_UP = 0.01  # m
+PLAIN_RATES = np.array([[1.0], [2.0]])  # rad/s and rad/s², up to which effort is not scaled by the limits
 BARRIER_RATE = 0.2  # the share of a gap that the paper's collision cost lets one step close
 
 
@@ -28,6 +32,12 @@ def tool_position(rollouts: Rollouts, targets: Targets) -> Array:
 def off_axis(rollouts: Rollouts, targets: Targets) -> Array:
     """The part of `tool_position` across each tool's wanted axis, m."""
     return rotate(targets.tools.rotation.mT, tool_position(rollouts, targets))[..., :2]
+
+
+def funnel(rollouts: Rollouts, targets: Targets) -> Array:
+    """How far each tip has come along its run-in before it is lined up with it, m."""
+    length, left, off_line = _on_run_in(rollouts, targets)
+    return _shortfalls(jnp.clip(FUNNEL_SLOPE * (off_line - FUNNEL_NECK), 0, length) - left)
 
 
 def tool_rotation(rollouts: Rollouts, targets: Targets) -> Array:
@@ -94,9 +104,14 @@ def joint_velocity(rollouts: Rollouts, targets: Targets) -> Array:
     return rollouts.velocity
 
 
+def speed(rollouts: Rollouts, targets: Targets) -> Array:
+    """rad/s, scaled down where the limit is above the default one, so that it and not this weight sets the pace."""
+    return rollouts.velocity * jnp.minimum(1, PLAIN_RATES[0] / targets.rates[0])
+
+
 def joint_acceleration(rollouts: Rollouts, targets: Targets) -> Array:
-    """rad/s²."""
-    return rollouts.acceleration
+    """rad/s², scaled in the same way."""
+    return rollouts.acceleration * jnp.minimum(1, PLAIN_RATES[1] / targets.rates[1])
 
 
 def headroom(rollouts: Rollouts, targets: Targets) -> Array:
@@ -121,7 +136,7 @@ def clearance(rollouts: Rollouts, targets: Targets) -> Array:
         targets.room - gaps.obstacles,
         targets.room - gaps.subject_obstacles,
         FROM_TABLE - gaps.table,
-        targets.height - jnp.minimum(gaps.subject_table, gaps.subject_fixtures),
+        targets.flying - jnp.minimum(gaps.subject_table, gaps.subject_fixtures),
         nesting.CLOSE - gaps.own_arm,
         FROM_OTHER_ARM - gaps.other_arm,
         (FROM_SUBJECT - gaps.subject)[..., : Part.TIPS],
@@ -129,8 +144,10 @@ def clearance(rollouts: Rollouts, targets: Targets) -> Array:
 
 
 def hands_off(rollouts: Rollouts, targets: Targets) -> Array:
-    """The same for the tips and the subject, while they should not yet touch."""
-    return _shortfalls((FROM_SUBJECT - rollouts.gaps.subject)[..., Part.TIPS])
+    """The same for the tips and the subject, while they should not yet touch. A tip on its run-in may come near."""
+    length, _, off_line = _on_run_in(rollouts, targets)
+    share = jnp.where(length > LINED_UP, jnp.clip(off_line / LINED_UP - 1, 0, 1), 1)
+    return _shortfalls(share * (FROM_SUBJECT - rollouts.gaps.subject)[..., Part.TIPS, None])
 
 
 def barrier(rollouts: Rollouts, targets: Targets) -> Array:
@@ -157,6 +174,14 @@ def separation(rollouts: Rollouts, targets: Targets) -> Array:
 def midpoint(rollouts: Rollouts, targets: Targets) -> Array:
     """The paper's guidance of the tools to the object: the offset of the point between them, m."""
     return tool_position(rollouts, targets).mean(axis=2)
+
+
+def _on_run_in(rollouts: Rollouts, targets: Targets) -> tuple[Array, Array, Array]:
+    """Each (..., arms, 1), m: a run-in's length, how much of it is left, and how far the tip is off its line."""
+    offset, length = tool_position(rollouts, targets), _length(targets.run_in)
+    back = targets.run_in / length
+    left = (offset * back).sum(axis=-1, keepdims=True)
+    return length, left, _length(offset - left * back) + FUNNEL_LEVER * _length(tool_rotation(rollouts, targets))
 
 
 def _line(rollouts: Rollouts) -> Array:

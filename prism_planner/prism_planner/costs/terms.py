@@ -1,5 +1,6 @@
 """The shared cost terms with their default weights, and the sets in which phases use them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from prism_planner.costs import residuals
@@ -9,6 +10,7 @@ TOOLS = Term("tools", residuals.tool_position, smooth(0.01), weight=10)
 POINTING = Term("pointing", residuals.tool_rotation, smooth(0.03), weight=3)
 # Open fingers have a centimetre to spare, and by `TOOLS` alone a swing that wide costs little while they are far off.
 CENTRED = Term("centred", residuals.off_axis, smooth(0.005), weight=30)
+FUNNEL = Term("funnel", residuals.funnel, square(0.01), weight=60)
 GOAL = Term("goal", residuals.subject_position, smooth(0.01), weight=10)
 ATTITUDE = Term("attitude", residuals.subject_rotation, smooth(0.03), weight=3)
 LEVEL = Term("level", residuals.tilt, smooth(0.02), weight=8)
@@ -24,7 +26,7 @@ SLIP = Term("slip", residuals.slip, smooth(0.01), weight=8)
 CLEARANCE = Term("clearance", residuals.clearance, square(0.01), weight=15)
 POSTURE = Term("posture", residuals.posture, square(1), weight=0.02)
 SINGULARITY = Term("singularity", residuals.singularity, square(1), weight=2)
-SPEED = Term("speed", residuals.joint_velocity, square(1), weight=0.5)
+SPEED = Term("speed", residuals.speed, square(1), weight=0.5)
 SMOOTHNESS = Term("smoothness", residuals.joint_acceleration, square(1), weight=0.05)
 STILL = Term("still", residuals.joint_velocity, smooth(0.03), weight=5)
 HEADROOM = Term("headroom", residuals.headroom, square(0.1), weight=2)
@@ -36,3 +38,8 @@ REACH = (*MOVE_TOOLS, UNDISTURBED, HANDS_OFF)
 TOGETHER = (GRIP, TWIST, INTERNAL_FORCE, RELATIVE_VELOCITY)
 # With no foam between the arms, a millimetre is tens of newtons.
 RIGIDLY_TOGETHER = (replace(GRIP, weight=80), *TOGETHER[1:])
+
+
+def brisk(costs: Sequence[Term]) -> tuple[Term, ...]:
+    """For a long move. Near a contact so little weight on effort would chase the noise of the poses, and overshoot."""
+    return tuple(replace(term, weight=0.4 * term.weight) if term in (SPEED, SMOOTHNESS) else term for term in costs)

@@ -33,6 +33,8 @@ class ObjectTracker:
     def __init__(self, scene: Scene, name: str, position_only: bool) -> None:
         self._scene, self._name, self._body, self._position_only = scene, name, scene.objects[name], position_only
         self._reach, self._count, self.raised = NEAR + SIZE_TOLERANCE * scene.equipment.reach(name), 0, 0.0
+        widest, known = (1 + SIZE_TOLERANCE) * self._body.thickness, scene.tools.grip and self._body.thickness
+        self._closing_s = np.array([(t.fingers.stroke - widest) / t.speed if known else 0 for t in scene.tools.each])
         self._filter: PoseFilter | None = None
         self.held_by: Array = np.zeros(len(scene.robot.arms), bool)
         self.distances: Floats = np.full(len(scene.robot.arms), np.inf)
@@ -54,7 +56,7 @@ class ObjectTracker:
         pose = self._upright(self._filter.update(time, tools, self.held_by, seen))
         self.distances, height = self._body.distance(pose, tools.position), self._scene.height(pose, self._name)
         near = self.distances < self._reach
-        return ObjectState(pose, self._filter.stamp, height, self._body.solids, near, self.held_by)
+        return ObjectState(pose, self._filter.stamp, height, self._body.solids, near, self.held_by, self._closing_s)
 
     def goal(self, given: Pose) -> Pose:
         """A goal in the air is for the real frame. One that rests is for the declared shape."""

@@ -123,8 +123,11 @@ class Palms:
                     f"{sensors(felt | True)} rose by {rise:.0f} N over {1e3 * travel:.1f} mm of travel, where "
                     f"{expected} is right: is a gain wrong, or the stiffness of pads or object?"
                 )
-            elif not complaint and travel > 0 and sunk > self._regulate(sunk, pressure.mean()) - self._deepest / 10:
-                self._take_hold(now)
+            elif not complaint and travel > 0:
+                # Once friction bears the weight twice over, the rest of the squeeze can come during the lift.
+                short = self._deepest / (4 if pressure.min() > 2 * self._least else 10)
+                if sunk > self._regulate(sunk, pressure.mean()) - short:
+                    self._take_hold(now)
         self.fault = self.fault or self._doubt(complaint)
 
     def _take_hold(self, now: State) -> None:

@@ -1,5 +1,7 @@
 """Turns what a phase aims at into a target for each step of the horizon."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from prism_core.limits import Limits
@@ -11,6 +13,25 @@ from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import ON_TABLE, State
 
 FLYING_HEIGHT = 0.05  # m above the table
+ON_RUN_IN = 0.02  # m from its line
+
+
+class Goal(NamedTuple):
+    """A route leads to `via`, and a straight run-in from there to `end`. The two may be the same."""
+
+    end: Pose
+    via: Pose
+
+    def pick(self, arm: int) -> "Goal":
+        """One arm's."""
+        return Goal(self.end.pick(arm), self.via.pick(arm))
+
+    def running_in(self, here: Pose) -> bool:
+        """Whether a body is on the run-in, where it is too near to things for a route to begin."""
+        back, offset = self.via.position - self.end.position, here.position - self.end.position
+        if not back.any():
+            return False
+        return bool(np.linalg.norm(offset - back * min(max(offset @ back / (back @ back), 0), 1)) < ON_RUN_IN)
 
 
 class Guide:
@@ -21,7 +42,8 @@ class Guide:
     ) -> None:
         """With no `reachability`, routes are straight. `tracking` says that obstacles may move."""
         self._scene, self._limits, self._searches = scene, limits, reachability is not None
-        followers = (RouteFollower(reachability, tracking, lookahead) for _ in range(len(scene.robot.arms) + 1))
+        pace = max(1, limits.rates[0].min())  # faster arms must aim further
+        followers = (RouteFollower(reachability, tracking, lookahead * pace) for _ in range(len(scene.robot.arms) + 1))
         *self._tools, self._subject = followers
 
     def gave_up(self, time: float) -> bool:
@@ -29,7 +51,7 @@ class Guide:
         return any(follower.gave_up(time) for follower in (*self._tools, self._subject))
 
     def targets(
-        self, now: State, tools: Pose | None, subject: Pose | None, carriers: Array, hold: Pose, predicted: Floats
+        self, now: State, tools: Goal | None, subject: Goal | None, carriers: Array, hold: Pose, predicted: Floats
     ) -> Targets:
         """Toward the poses given for the free `tools` (arms,) and the `subject`. What has none stays.
 
@@ -38,11 +60,19 @@ class Guide:
             predicted: (steps, joints) where the running plan takes the arms.
         """
         scene, steps, tips = self._scene, len(predicted), self._scene.tips(predicted)
-        ahead = (subject or now.pose).repeated(steps)
+        ahead, run_in = (subject.end if subject else now.pose).repeated(steps), np.zeros((steps, len(carriers), 3))
+
+        def follow(follower: RouteFollower, body: MovingBody, here: Pose, goal: Goal, path: Pose) -> Pose:
+            poses = follower.targets(body, goal.via if goal.running_in(here) else here, goal.via, path, now)
+            past_the_route = abs(poses.position - goal.via.position).max(axis=1, keepdims=True) < 1e-6
+            back = past_the_route * (goal.via.position - goal.end.position)
+            run_in[:, body.arms] = back[:, None]
+            return poses.shifted(-back)
+
         if subject is not None and carriers.any():
             carried = tips @ now.in_hand
             path = Pose(carried.position[:, carriers].mean(axis=1), carried.rotation[:, carriers.argmax()])
-            ahead = self._subject.targets(MovingBody(carriers, hold.inverse(), True), now.pose, subject, path, now)
+            ahead = follow(self._subject, MovingBody(carriers, hold.inverse(), True), now.pose, subject, path)
 
         wanted = []
         for arm, follower in enumerate(self._tools):
@@ -52,19 +82,22 @@ class Guide:
                 wanted.append(now.entry.tools.pick(arm).repeated(steps))
             else:
                 body = MovingBody(np.arange(len(carriers)) == arm, Pose.at().repeated(len(carriers)), False)
-                wanted.append(follower.targets(body, now.tools.pick(arm), tools.pick(arm), tips.pick(arm), now))
+                wanted.append(follow(follower, body, now.tools.pick(arm), tools.pick(arm), tips.pick(arm)))
 
         # A straight move is a short one, to a place that the phase before has found to be clear.
         room = min(each.room for each in (*self._tools, self._subject)) if self._searches else 1.5 * LEAST_ROOM
-        heights = now.height, scene.height(subject, now.subject) if subject else NO_HEIGHT, FLYING_HEIGHT
+        heights = [scene.height(each, now.subject) for each in subject] if subject else [NO_HEIGHT] * 2
+        lowest, flying = np.minimum(heights, min(now.height, FLYING_HEIGHT)) - ON_TABLE
         return Targets(
-            Pose(*(np.stack(arrays, axis=1) for arrays in zip(*wanted, strict=True))),
-            ahead,
-            hold,
-            now.in_hand,
-            now.home,
-            np.array(room),
-            np.min(heights) - ON_TABLE,
-            self._limits.rates,
-            np.array(self._limits.tool_speed),
+            tools=Pose(*(np.stack(arrays, axis=1) for arrays in zip(*wanted, strict=True))),
+            run_in=run_in,
+            subject=ahead,
+            hold=hold,
+            in_hand=now.in_hand,
+            posture=now.home,
+            room=np.array(room),
+            height=lowest,
+            flying=np.where(run_in[:, carriers].any(axis=(1, 2)), lowest, flying),
+            rates=self._limits.rates,
+            tool_speed=np.array(self._limits.tool_speed),
         )

@@ -27,13 +27,14 @@ def keeps_clear(gaps: Array, margins: Array, latency_periods: Array, led_by_best
     """(samples,) whether `gaps` (samples, steps, n) keep their `margins`, after the steps that are committed.
 
     A gap that is too small by then may stay so or grow. It gets no allowance, since each cycle would grant that anew.
-    It may only come as near as the best plan so far does anyway, so that noise does not rule out standing still.
+    Any gap may come as near as the best plan so far does anyway, within DRIFT. Otherwise noise would rule out standing
+    still, or a plan that grazes its margin, whose place a hard stop off its path would then take.
     """
     open_steps = (jnp.arange(gaps.shape[1]) > latency_periods)[:, None]
-    least = gaps[:, latency_periods, None]
+    least = jnp.minimum(margins, gaps[:, latency_periods, None] - ROUNDING)
     if led_by_best:
-        least = jnp.clip(jnp.where(open_steps, gaps[0], jnp.inf).min(axis=0), least - DRIFT, least)
-    return ((gaps >= jnp.minimum(margins, least - ROUNDING)) | ~open_steps).all(axis=(1, 2))
+        least = jnp.clip(jnp.where(open_steps, gaps[0], jnp.inf).min(axis=0) - ROUNDING, least - DRIFT, least)
+    return ((gaps >= least) | ~open_steps).all(axis=(1, 2))
 
 
 def _gaps_and_margins(rollouts: Rollouts, start: Start, targets: Targets) -> tuple[Array, Array]:

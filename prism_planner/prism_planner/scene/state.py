@@ -27,6 +27,7 @@ class ObjectState(NamedTuple):
         parts: In its own frame.
         near: (arms,) whether each tool is so near that it may be touching it.
         held_by: (arms,) whether each tool holds it, by its gripper's word, or by the palms' force and travel.
+        closing_s: (arms,) how long open fingers take to reach it at the least: 0 if that is not known.
         undersize: How far inside its declared outline palms have found its surface, m.
     """
 
@@ -36,6 +37,7 @@ class ObjectState(NamedTuple):
     parts: Solids
     near: Array
     held_by: Array
+    closing_s: Array = np.zeros(1)
     undersize: float = 0.0
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from prism_core.pose import Array
+from prism_core.pose import Array, rotate
 from prism_planner.scene.state import ON_TABLE, State
 from prism_planner.tasks.phase import Aim, Condition
 from prism_planner.tasks.phase import never as never
@@ -21,6 +21,24 @@ def tools_within(
             now.tools.pick(arm).distance(targets.pick(arm)) < metres
             and now.tools.pick(arm).angle(targets.pick(arm)) < radians
             and np.linalg.norm(now.tool_velocity[arm]) < speed
+            for arm in np.flatnonzero(arms(now)[: len(now.holding)])
+        )
+
+    return holds
+
+
+def lined_up(
+    metres: float, radians: float, along: float, arms: Callable[[State], Array] = lambda now: ~now.holding
+) -> Condition:
+    """The tools of `arms` are this near the axes of their aim, and at most `along` metres short of it."""
+
+    def holds(now: State, aim: Aim) -> bool:
+        targets = aim.tools or now.entry.tools
+        offsets = abs(rotate(targets.rotation.mT, now.tools.position - targets.position))
+        return all(
+            np.hypot(*offsets[arm, :2]) < metres
+            and offsets[arm, 2] < along
+            and now.tools.pick(arm).angle(targets.pick(arm)) < radians
             for arm in np.flatnonzero(arms(now)[: len(now.holding)])
         )
 

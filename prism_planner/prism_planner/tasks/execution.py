@@ -12,7 +12,7 @@ from prism_core.pose import Floats, Pose
 from prism_core.robot.tools import GripperCommand, GripperStatus
 from prism_planner.costs.objective import Targets
 from prism_planner.estimate.estimator import Estimator
-from prism_planner.guide.guide import Guide
+from prism_planner.guide.guide import Goal, Guide
 from prism_planner.guide.home import on_the_turn_of
 from prism_planner.guide.reachability import Reachability
 from prism_planner.scene.scene import Layout
@@ -125,7 +125,9 @@ class Execution:
             self._guide = now.entry, guide
         carriers = aim.carriers(now, task.scene.tools)
         hold = self._estimator.hold(now, pressing=now.held_by_both if self.halting else bool(carriers.all()))
-        return self._guide[1].targets(now, aim.tools, aim.subject, carriers, hold, predicted)
+        route = aim.before_run_in()
+        tools, subject = (end and Goal(end, via) for end, via in ((aim.tools, route.tools), (aim.subject, route.subject)))
+        return self._guide[1].targets(now, tools, subject, carriers, hold, predicted)
 
     def _failure(self, now: State, sequencer: Sequencer) -> str | None:
         if untrusted := self._estimator.untrusted(now):

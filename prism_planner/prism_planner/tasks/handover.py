@@ -16,6 +16,7 @@ from prism_core.pose import Array, Pose
 from prism_core.robot.tools import HAND_E
 from prism_core.settings.shapes import Obstacle
 from prism_planner.costs import terms
+from prism_planner.guide.route import turned
 from prism_planner.scene.objects import Body, box, sphere
 from prism_planner.scene.poses import backed_off, downward, face_toward, facing, flat, pointing, rolls, swing
 from prism_planner.scene.scene import Layout
@@ -29,7 +30,8 @@ from prism_planner.tasks.task import Region, Task
 
 SMALLEST = 0.02  # m; under this, the fingers reach the table before the cube
 SHORT_OF_CENTRE = 0.002  # m; each gripper takes its own half of the cube
-MEETING_HEIGHT, WAITING = 0.28, 0.1  # m
+MEETING_HEIGHT, WAITING, PARTED = 0.28, 0.06, 0.025  # m
+LIFT, HEAD_START = 0.1, 0.3  # m, and a share of the turn that follows
 
 
 class CubePayload(Material):
@@ -109,16 +111,16 @@ class Handover(Task):
     @override
     def phases(self) -> Sequence[Phase]:
         giver, taker, costs = self._giver, self._taker, self.carry_terms
-        lift = moves.carry("lift", lambda now: now.entry.payload.shifted((0, 0, 0.08)), costs, when.above(0.02))
-        present = moves.carry("present", self._presented, costs, when.payload_within(0.015, 0.06), resumes=when.never)
+        lift = moves.carry("lift", self._lifted, costs, when.above(0.005))
+        present = moves.carry("present", self._presented, costs, when.payload_within(0.035, 0.2), resumes=when.never)
         return [
             *moves.take_with_grippers(self._picking, giver),
             replace(lift, aim=lambda now: lift.aim(now)._replace(tools=self._waiting(now)), guided=False),
             replace(present, aim=lambda now: present.aim(now)._replace(tools=self._waiting(now))),
-            *moves.take_with_grippers(self._taking, taker, names=("meet", "insert", "take")),
+            *moves.take_with_grippers(self._taking, taker, ("meet", "insert", "take"), held_at=self._presented),
             moves.settle((*terms.MOVE_TOOLS, *terms.RIGIDLY_TOGETHER)),
             moves.release("give", giver),
-            Phase("part", (*costs, terms.CENTRED), self._parting, when.tools_within(0.05, 0.2), dropped=when.not_held),
+            Phase("part", (*costs, terms.CENTRED), self._parting, self._parted, dropped=when.not_held),
             *moves.set_down(self._placed, costs, self.tool, resumes=self._only_taker_holds, idle=self._home),
         ]
 
@@ -175,22 +177,35 @@ class Handover(Task):
         return backed_off(pointing(now.payload.position, axis, across), SHORT_OF_CENTRE)
 
     def _picking(self, now: State) -> Pose:
-        home, waiting = self._home(now), self._waiting(now)
-        return Pose.stack(
-            [self._grasp(now, home.pick(a)) if self._giver(now)[a] else waiting.pick(a) for a in range(2)]
-        )
+        """The giver takes the roll that it comes to by turning about its base, which spares its wrist."""
+        giver, waiting = self._giver(now).argmax(), self._waiting(now)
+        home, base = self._home(now).pick(giver), self.scene.bases.position[giver]
+        first, last = (np.arctan2(*(each.position - base)[1::-1]) for each in (home, now.payload))
+        grasp = self._grasp(now, Pose.at(yaw=last - first) @ home)
+        return Pose.stack([grasp if arm == giver else waiting.pick(arm) for arm in range(2)])
 
     def _presented(self, now: State) -> Pose:
         return (self._meeting(now) @ now.in_hand).pick(self._giver(now).argmax())
+
+    def _lifted(self, now: State) -> Pose:
+        return _turning(now.entry.payload.shifted((0, 0, LIFT)), self._presented(now))
 
     def _taking(self, now: State) -> Pose:
         return Pose.stack([self._grasp(now, self._meeting(now).pick(arm)) for arm in range(2)])
 
     def _parting(self, now: State) -> Aim:
-        return Aim(backed_off(now.entry.tools, WAITING), now.entry.payload)
+        return Aim(backed_off(now.entry.tools, 2 * WAITING), _turning(now.entry.payload, self._placed(now)))
+
+    def _parted(self, now: State, aim: Aim) -> bool:
+        return now.tools.pick(0).distance(now.tools.pick(1)) > PARTED
 
     def _placed(self, now: State) -> Pose:
         """At the goal, on the face that is down once the taker points down."""
         arm = self._taker(now).argmax()
         meeting = self._meeting(now).rotation[arm]
         return Pose(now.goal.position, flat(swing(meeting[:, 2], (0, 0, -1)) @ meeting @ now.in_hand.rotation[arm]))
+
+
+def _turning(pose: Pose, toward: Pose) -> Pose:
+    """A wrist that has just kept its tool level is moving the wrong way for the turn, and takes a second to reverse."""
+    return Pose(pose.position, turned(pose, toward, np.array([HEAD_START]))[0])

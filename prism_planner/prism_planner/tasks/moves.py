@@ -17,10 +17,12 @@ from prism_planner.tasks.phase import Aim, Condition, Phase
 Poses = Callable[[State], Pose]
 Arms = Callable[[State], Array]
 
-STAND_OFF = 0.03  # m between a palm and the payload, before it closes in
+STAND_OFF = 0.03  # m between a palm and the payload, until it is lined up
+SHORT = 0.08  # of the distance from the payload's middle, by which a palm stays short until it feels its way
 HOVER = 0.055  # m between open fingers and their grasp
 RETREAT = 0.135  # m
-CAREFUL = 0.05  # m of lookahead, on the last centimetres
+DESCENT = 0.05  # m
+LOOSE = 0.003  # m by which fingers have opened when they may leave
 SETTLED = 24.0  # N between two grippers, below which each has both fingers on the payload
 UNLOADED = 0.004  # m above the table, whose friction would hide the force between two grippers
 SUPPORTED = 8.0  # N with which the table pushes back on a payload that has landed
@@ -32,13 +34,19 @@ def both(now: State) -> Array:
 
 
 def squeeze_with_palms(grasps: Poses) -> list[Phase]:
-    """Stand off beside the payload, then close in until both palms feel it."""
+    """Come up beside the payload, then close in until both palms feel it."""
+
+    def beside(now: State) -> Aim:
+        palms = grasps(now)
+        short = SHORT * palms.pick(0).distance(palms.pick(-1)) / 2
+        return Aim(backed_off(palms, short), run_in=max(STAND_OFF - short, STAND_OFF / 2))
+
     return [
         Phase(
             "reach",
-            terms.REACH,
-            aim=lambda now: Aim(backed_off(grasps(now), STAND_OFF)),
-            until=when.tools_within(0.025, 0.1),
+            terms.brisk((*terms.REACH, terms.FUNNEL)),
+            aim=beside,
+            until=when.lined_up(0.02, 0.1, along=0.03),
             guided=True,
         ),
         Phase(
@@ -52,48 +60,60 @@ def squeeze_with_palms(grasps: Poses) -> list[Phase]:
 
 
 def take_with_grippers(
-    grasps: Poses, arms: Arms = both, names: Sequence[str] = ("reach", "approach", "grasp")
+    grasps: Poses,
+    arms: Arms = both,
+    names: Sequence[str] = ("reach", "approach", "grasp"),
+    held_at: Poses = lambda now: now.entry.payload,
 ) -> list[Phase]:
     """Hover with open fingers, move in, and close until the grippers confirm. A miss begins these phases again.
 
-    An arm that is not among `arms` stays still if it holds the payload, and otherwise goes to its pose in `grasps`.
+    An arm that is not among `arms` goes to its pose in `grasps`, or if it holds the payload, keeps that `held_at`.
     """
     arms = _in_this_cell(arms)
 
     def in_place(now: State) -> Pose | None:
-        return now.entry.payload if (now.holding & ~arms(now)).any() else None
+        return held_at(now) if (now.holding & ~arms(now)).any() else None
+
+    opened = _grippers_are(GripperStatus.OPEN, arms)
 
     def hover(now: State) -> Aim:
-        # After a miss, one gripper may still hold the payload on the table. It lets go before it moves.
-        tools = (
-            None
-            if (now.holding & arms(now)).any()
-            else backed_off(grasps(now).first(len(now.holding)), HOVER * arms(now))
-        )
         may_open = ~now.holding | when.on_table(now, Aim())
-        return Aim(tools, in_place(now), _command(arms(now) & may_open, GripperCommand.OPEN))
+        commands = _command(arms(now) & may_open, GripperCommand.OPEN)
+        aim = Aim(grasps(now).first(len(now.holding)), in_place(now), commands, run_in=HOVER * arms(now))
+        # After a miss, one gripper may still hold the payload on the table. It lets go before it moves.
+        if (now.holding & arms(now)).any():
+            return aim._replace(tools=None)
+        return aim if opened(now, aim) else aim.before_run_in()
 
     def knocked(now: State, aim: Aim) -> bool:
-        return now.payload.distance(now.entry.payload) > 0.03
+        return now.payload.distance(aim.payload or now.entry.payload) > 0.03
+
+    def in_time(now: State, aim: Aim) -> bool:
+        """Whether the fingers, if they begin to close now, meet the payload after the tools have come to rest."""
+        assert aim.tools
+        ahead = aim.tools.position - now.tools.position
+        # A motion that ends at its jerk limit has three times as long to go as it would at its present speed.
+        soon = 3 * (ahead**2).sum(axis=1) < 0.8 * now.objects[now.subject].closing_s * (ahead * now.tool_velocity).sum(1)
+        return bool(soon[arms(now)].all()) and when.lined_up(0.004, 0.04, HOVER, arms)(now, aim)
 
     (reach, approach, grasp), dropped = names, _lost_by_others(arms)
-    over = when.all_of(when.tools_within(0.015, 0.06, arms=arms), _grippers_are(GripperStatus.OPEN, arms))
+    over = when.all_of(when.lined_up(0.012, 0.06, HOVER + 0.015, arms), opened)
+    there, moving_in = when.tools_within(0.003, 0.03, speed=0.025, arms=arms), (*terms.MOVE_TOOLS, terms.CENTRED)
     return [
-        Phase(reach, (*terms.MOVE_TOOLS, terms.HANDS_OFF), hover, over, dropped=dropped, guided=True),
+        Phase(reach, terms.brisk((*terms.MOVE_TOOLS, terms.HANDS_OFF, terms.FUNNEL)), hover, over, dropped=dropped, guided=True),
         Phase(
             approach,
-            (*terms.MOVE_TOOLS, terms.CENTRED, terms.UNDISTURBED),
-            aim=lambda now: Aim(grasps(now), in_place(now)),
-            until=when.tools_within(0.003, 0.03, speed=0.025, arms=arms),
+            (*moving_in, terms.FUNNEL, terms.UNDISTURBED),
+            aim=lambda now: Aim(grasps(now), in_place(now), run_in=HOVER * arms(now)),
+            until=lambda now, aim: there(now, aim) or in_time(now, aim),
             dropped=dropped,
             missed=knocked,
             retry_from=reach,
-            lookahead=CAREFUL,
         ),
         Phase(
             grasp,
-            terms.MOVE_TOOLS,
-            aim=lambda now: Aim(grasps(now.entry), in_place(now), _command(arms(now), GripperCommand.CLOSE)),
+            moving_in,
+            aim=lambda now: Aim(grasps(now if in_place(now) else now.entry), in_place(now), _command(arms(now), GripperCommand.CLOSE)),
             until=_grippers_are(GripperStatus.HOLDING, arms),
             dropped=dropped,
             missed=_grippers_are(GripperStatus.EMPTY, arms, any),
@@ -121,20 +141,27 @@ def settle(costs: Sequence[Term]) -> Phase:
 
 
 def release(name: str, arms: Arms) -> Phase:
-    """Open these grippers, with both arms still."""
+    """Open these grippers, with both arms still until the fingers are loose."""
     arms = _in_this_cell(arms)
 
     def aim(now: State) -> Aim:
         return Aim(grippers=_command(arms(now), GripperCommand.OPEN))
 
-    return Phase(name, terms.MOVE_TOOLS, aim, _grippers_are(GripperStatus.OPEN, arms), dropped=_lost_by_others(arms))
+    def loose(now: State, aim: Aim) -> bool:
+        pairs = ((now.grippers[arm], now.entry.grippers[arm]) for arm in np.flatnonzero(arms(now)))
+        return all(
+            each.status == GripperStatus.OPEN or (each.status == GripperStatus.MOVING and each.opening > first.opening + LOOSE)
+            for each, first in pairs
+        )
+
+    return Phase(name, terms.MOVE_TOOLS, aim, loose, dropped=_lost_by_others(arms))
 
 
 def carry(name: str, to: Poses, costs: Sequence[Term], until: Condition, resumes: Condition = when.held) -> Phase:
     """Take the payload somewhere, by a way round the obstacles."""
     return Phase(
         name,
-        costs,
+        terms.brisk(costs),
         aim=lambda now: Aim(payload=to(now)),
         until=until,
         dropped=when.lost_in_the_air,
@@ -149,8 +176,13 @@ def set_down(
 ) -> list[Phase]:
     """Carry the payload to just above `spot`, lower it, let go, and back away. An arm that is free goes to `idle`."""
 
-    def over(height: float) -> Callable[[State], Aim]:
-        return lambda now: Aim(idle(now) if idle else None, spot(now).shifted((0, 0, height)))
+    def over(height: float, descent: float = 0.0) -> Callable[[State], Aim]:
+        return lambda now: Aim(idle(now) if idle else None, spot(now).shifted((0, 0, height)), descent=descent)
+
+    def above(now: State, aim: Aim) -> bool:
+        assert aim.payload
+        *across, up = now.payload.position - aim.payload.position
+        return np.hypot(*across) < 0.01 and up < DESCENT and now.payload.angle(aim.payload) < 0.08
 
     def lowered(now: State, aim: Aim) -> bool:
         near = when.payload_within(0.012)(now, aim)
@@ -161,7 +193,7 @@ def set_down(
         near = np.linalg.norm(now.entry.in_hand.position, axis=1) < 0.35
         return Aim(backed_off(now.entry.tools, RETREAT * near))
 
-    approach = carry("carry", spot, costs, when.payload_within(0.015, 0.08), resumes)
+    approach = carry("carry", spot, (*costs, terms.FUNNEL), above, resumes)
     lower = Phase(
         "lower",
         costs,
@@ -170,14 +202,13 @@ def set_down(
         dropped=when.lost_in_the_air,
         missed=lambda now, aim: now.goal.distance(now.entry.goal) > 0.02,
         retry_from="carry",
-        lookahead=CAREFUL,
     )
     clear = when.all_of(when.not_held, when.tools_within(0.015, 0.1))
     return [
-        replace(approach, aim=over(0.05)),
+        replace(approach, aim=over(0.01, DESCENT - 0.01)),
         lower,
         *([release("release", both)] if tool.has_fingers else []),
-        Phase("retreat", terms.MOVE_TOOLS, retreat, clear),
+        Phase("retreat", (*terms.MOVE_TOOLS, terms.CENTRED), retreat, clear),
     ]
 
 

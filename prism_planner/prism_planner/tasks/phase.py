@@ -9,6 +9,7 @@ import numpy as np
 from prism_core.pose import Array, Pose
 from prism_core.robot.tools import GripperCommand, Tools
 from prism_planner.costs.objective import Term
+from prism_planner.scene.poses import backed_off
 from prism_planner.scene.state import State
 
 
@@ -19,17 +20,28 @@ class Aim(NamedTuple):
         tools: (arms,) for the tools that do not carry the payload. None: where they were at its entry.
         payload: For the phase's object. None: it should stay where it is, and no tool counts as carrying it.
         pushed: The tools follow their own aim, and move the payload by contact alone.
+        run_in: The last stretch to the aim is straight, m: for free tools along their axes, one length or (arms,).
+            With the term `funnel`, they enter it without stopping.
+        descent: The same for the payload, downward.
     """
 
     tools: Pose | None = None
     payload: Pose | None = None
     grippers: tuple[GripperCommand, ...] = (GripperCommand.KEEP, GripperCommand.KEEP)
     pushed: bool = False
+    run_in: float | Array = 0.0
+    descent: float = 0.0
 
     @property
     def subject(self) -> Pose | None:
         """Where the phase's object should go."""
         return self.payload
+
+    def before_run_in(self) -> "Aim":
+        """Toward where the straight stretch begins."""
+        tools = self.tools and backed_off(self.tools, self.run_in)
+        payload = self.payload and self.payload.shifted((0, 0, self.descent))
+        return self._replace(tools=tools, payload=payload, run_in=0.0, descent=0.0)
 
     def carriers(self, now: State, tools: Tools) -> Array:
         """(arms,) the tools that move with the payload. Palms do before they feel it, which closes them on it."""
