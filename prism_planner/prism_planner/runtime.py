@@ -10,10 +10,14 @@ import jax
 
 XLA_FLAGS = {
     # Compiles each loop of `collision` to one CPU kernel, not to one a line: four times as fast.
-    "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=1000000000",
+    # The two passes take a quarter of the time to compile, and gain nothing here.
+    "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=1000000000,"
+    "xla_cpu_disable_loop_unrolling,xla_cpu_disable_slp_vectorizer",
     # Waking threads costs more than these small products do, and would make the sums depend on the number of cores.
     "xla_cpu_multi_thread_eigen": "false",
 }
+if jax.__version_info__ < (0, 11):  # later ones have dropped the older emitters, which compile in half the time
+    XLA_FLAGS["xla_cpu_use_fusion_emitters"] = "false"
 
 
 def cache_folder() -> Path:

@@ -17,7 +17,7 @@ SETTING_SPREAD = 4.0
 # These guard against collisions, crushing, spills and broken limits. A few episodes seldom show any of those, so the
 # search would trade them for speed.
 SAFETY_TERMS = {"clearance", "centred", "funnel", "hands_off", "undisturbed", "collision", "payload_collision"}
-SAFETY_TERMS |= {"grip", "twist", "coupling", "internal_force", "level", "singularity", "headroom"}
+SAFETY_TERMS |= {"grip", "twist", "coupling", "internal_force", "level", "singularity", "headroom", "tool_headroom"}
 
 
 @dataclass(frozen=True)

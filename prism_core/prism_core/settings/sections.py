@@ -26,7 +26,7 @@ from prism_core.settings.schema import KeyProblem, Section, about, matching, mer
 from prism_core.settings.shapes import Obstacle as Obstacle
 from prism_core.spline import MAX_LATENCY_PERIODS
 
-PAPER_PLANNER = {"optimizer": "mppi"}
+PAPER_PRESETS = ("paper", "paper-hand-set")
 SAMPLES = {"gauss-newton": 48, "shaped": 64, "diagonal": 200}  # by default
 
 OPTIMIZERS, RULE_IN_FILE = ("gauss-newton", "mppi", "cem"), r"(.+\.py):(\w+)"
@@ -56,6 +56,14 @@ def _one_range_for_all(value: Any) -> Any:
     """Two numbers cannot be one for each joint."""
     values = _as_list(value)
     return [values] if len(values) == 2 and not any(isinstance(each, list | tuple) for each in values) else value
+
+
+def _diagonal(planner: Any) -> bool:
+    """Whether a `planner` section as written means a diagonal covariance: by name, by its numbers, or by a baseline."""
+    if not isinstance(planner, dict) or planner.get("optimizer") != "mppi":
+        return isinstance(planner, dict) and planner.get("optimizer") == "cem"
+    implied = planner.get("mppi") or planner.get("white_noise") or planner.get("sampler", "projection") != "projection"
+    return planner.get("covariance", "diagonal" if implied else "shaped") == "diagonal"
 
 
 PerJoint = Annotated[tuple[T, ...], BeforeValidator(_as_list)]  # Settings checks the count against the robot
@@ -171,13 +179,10 @@ class PlannerSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _defaults_of_the_rule(cls, given: Any) -> Any:
-        """Whoever sets the diagonal covariance's numbers, or a baseline's noise, means that covariance."""
-        if not isinstance(given, dict) or (optimizer := given.get("optimizer")) not in ("mppi", "cem"):
+        if not isinstance(given, dict) or given.get("optimizer") not in ("mppi", "cem"):
             return given
-        baseline = given.get("sampler", "projection") != "projection" or given.get("white_noise")
-        diagonal = optimizer == "cem" or given.get("mppi") or baseline
-        given = {"covariance": "diagonal" if diagonal else "shaped"} | given
-        return {"samples": SAMPLES["shaped" if given["covariance"] == "shaped" else "diagonal"]} | given
+        covariance = "diagonal" if _diagonal(given) else "shaped"
+        return {"covariance": covariance, "samples": SAMPLES[covariance]} | given
 
     @field_validator("optimizer")
     @classmethod
@@ -198,6 +203,12 @@ class PlannerSettings(Section):
                 f"planner.samples × planner.iterations is {rollouts:,} rollouts a cycle: "
                 f"expected {MOST_ROLLOUTS:,} at most"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _covariance_can_work(self) -> Self:
+        if self.rule_section == "shaped" and (self.white_noise or not self.keeps_limits):
+            raise ValueError("white noise and the baseline samplers need planner.covariance: diagonal")
         return self
 
     @property
@@ -260,7 +271,7 @@ Weight = Annotated[Number, within(0, 1e6)]
 class Settings(Section):
     """All settings, checked. `load_settings` reads them from files."""
 
-    preset: Literal["default", "hand-set", "paper"] = "default"
+    preset: Literal["default", "hand-set", "paper", "paper-hand-set"] = "default"
     conditions: Literal["nominal", "rough"] = "nominal"
     seed: Annotated[Count, within(0, 2**32 - 1)] = 0
     cell: Cell = Cell.model_validate({})
@@ -277,9 +288,12 @@ class Settings(Section):
     @model_validator(mode="before")
     @classmethod
     def _preset_defaults(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("preset") == "paper":
-            return merge({"planner": PAPER_PLANNER}, given)
-        return given
+        """Weights belong to a rule: a diagonal covariance makes no headway under the default terms' sharp norms."""
+        if not isinstance(given, dict):
+            return given
+        if "preset" not in given and _diagonal(given.get("planner")):
+            given = given | {"preset": "paper"}
+        return merge({"planner": {"optimizer": "mppi"}}, given) if given.get("preset") in PAPER_PRESETS else given
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -334,6 +348,11 @@ class Settings(Section):
                     f"{limit[joint]:g}: brakes must be at least as strong. Raise it, or leave it out"
                 )
         return self
+
+    @property
+    def paper_terms(self) -> bool:
+        """Whether tasks take the paper's terms and phases."""
+        return self.preset in PAPER_PRESETS
 
     def pose_source(self, name: str) -> PoseSource:
         """Where an object's or an obstacle's poses come from."""

@@ -18,6 +18,7 @@ from prism_core.pose import Array, Pose
 from prism_core.robot.kinematics import Chain
 from prism_core.solids import FAR, Solids
 from prism_planner.collision.distance import between_segments, beyond_faces, least, to_each, to_nearest
+from prism_planner.runtime import materialised
 from prism_planner.scene.hull import Part, can_meet, can_touch, hull
 from prism_planner.scene.scene import Scene
 
@@ -93,11 +94,11 @@ class Clearance:
         along = np.concatenate([np.linspace(0, 1, count + 1) for count in steps])[:, None]
         self._sphere_radius = np.hypot(self._radius, lengths / steps / 2)[self._shell]
 
-        # One product places every end and sphere, from the links' frames as 3 × 4 matrices side by side.
-        placed = np.zeros((2, len(shells), self._link.max() + 1, len(arms), 4))
-        placed[:, np.arange(len(shells)), self._link, self._arm] = np.insert(ends, 3, 1, axis=-1).swapaxes(0, 1)
-        start, end = placed.reshape(2, len(shells), -1)
-        self._to_points = np.vstack([start, end, (1 - along) * start[self._shell] + along * end[self._shell]])
+        # The points to place: every capsule's start, then every end, then the spheres.
+        centres = (1 - along) * ends[self._shell, 0] + along * ends[self._shell, 1]
+        self._points = np.vstack([ends[:, 0], ends[:, 1], centres]).astype(np.float32)
+        frame = self._link * len(arms) + self._arm
+        self._frame = np.concatenate([frame, frame, frame[self._shell]])
 
         # First each arm's own pairs, then those between the arms: without a tip, and with one.
         self._pairs: list[list[tuple[int, int]]] = [[] for _ in range(len(arms) + 2)]
@@ -131,10 +132,10 @@ class Clearance:
             return Pose(*(each.reshape(math.prod(batch), *each.shape[len(batch) :]) for each in spread))
 
         links = (flat(frame, 1) for frame in (geometry.chain.base, *frames))
-        columns = jnp.stack([jnp.concatenate([turn, at[..., None]], axis=-1) for at, turn in links]).transpose(
-            3, 0, 2, 4, 1
-        )
-        points = jnp.matmul(self._to_points, columns.reshape(3, -1, math.prod(batch)))
+        columns = jnp.stack([jnp.concatenate([turn, at[..., None]], axis=-1) for at, turn in links])
+        columns = materialised(materialised(columns).transpose(4, 3, 0, 2, 1).reshape(4, 3, -1, math.prod(batch)))
+        *axes, origins = columns[:, :, self._frame]
+        points = materialised(origins + sum(axes[k] * self._points[:, k, None] for k in range(3)))
         start, end, spheres = jnp.split(points, len(self._radius) * np.array([1, 2]), axis=1)
         subject, obstacles = flat(subject, 0), obstacles._replace(pose=flat(obstacles.pose, 1))
         parts = geometry.parts.carried_by(subject)

@@ -53,6 +53,15 @@ Residual = Callable[[Rollouts, Targets], Array]
 """Gives (samples, steps, ..., n): vectors of length n that should be zero."""
 
 
+def by_joint(residual: Residual) -> Residual:
+    """Marks a residual whose last axis is the joint, and depends on that joint's own motion alone.
+
+    Its slopes are then taken for all joints at once.
+    """
+    residual.by_joint = True  # type: ignore[attr-defined]
+    return residual
+
+
 class Norm(NamedTuple):
     """|r|² / 2·scale while |r| is small against `scale`. Beyond that it turns into |r|, unless it stays `square`."""
 
@@ -139,13 +148,29 @@ class Objective:
 
     def __call__(self, rollouts: Rollouts, targets: Targets, weights: Array) -> tuple[Array, Array]:
         """Each term's unweighted cost (samples, terms), and least-squares rows (samples, rows) around sample 0."""
-        costs, rows = [], []
-        for weight, (residual, norm) in zip(weights, self._slots, strict=True):
-            vectors = residual(rollouts, targets)
-            samples, steps = rollouts.angles.shape[:2]
-            if np.ndim(vectors) < 3 or vectors.shape[:2] != (samples, steps):
-                raise mistake(residual, f"a residual must have the shape (samples, steps, ..., n): {np.shape(vectors)}")
-            squared = (vectors**2).sum(axis=-1, keepdims=True)
-            costs.append(norm(squared).reshape(samples, -1).sum(axis=1) / steps)
-            rows.append((vectors * jnp.sqrt(weight * norm.stiffness(squared[0]) / steps)).reshape(samples, -1))
-        return jnp.stack(costs, axis=1), jnp.concatenate(rows, axis=1)
+        costs, rows = zip(*(self._term(slot, rollouts, targets, weights) for slot in range(len(self))), strict=True)
+        return jnp.stack(costs, axis=1), jnp.concatenate([each.reshape(len(each), -1) for each in rows], axis=1)
+
+    def rows(self, alone: Rollouts, together: Rollouts, targets: Targets, weights: Array) -> tuple[Array, Array]:
+        """The same rows in two parts, for what `Simulator.nudged` gives.
+
+        Returns:
+            (samples, rows) for the joints `alone`, and (samples, rows, joints) of the `by_joint` residuals.
+        """
+        shared, own = [], [together.angles[:, :0]]
+        for slot, (residual, _) in enumerate(self._slots):
+            if getattr(residual, "by_joint", False):
+                rows = self._term(slot, together, targets, weights)[1]
+                own.append(rows.reshape(len(rows), -1, rows.shape[-1]))
+            else:
+                shared.append(self._term(slot, alone, targets, weights)[1].reshape(len(alone.angles), -1))
+        return jnp.concatenate(shared, axis=1), jnp.concatenate(own, axis=1)
+
+    def _term(self, slot: int, rollouts: Rollouts, targets: Targets, weights: Array) -> tuple[Array, Array]:
+        (residual, norm), (samples, steps) = self._slots[slot], rollouts.angles.shape[:2]
+        vectors = residual(rollouts, targets)
+        if np.ndim(vectors) < 3 or vectors.shape[:2] != (samples, steps):
+            raise mistake(residual, f"a residual must have the shape (samples, steps, ..., n): {np.shape(vectors)}")
+        cost = norm((vectors**2).sum(axis=-1)).reshape(samples, -1).sum(axis=1) / steps
+        stiffness = norm.stiffness((vectors[0] ** 2).sum(axis=-1, keepdims=True))
+        return cost, vectors * jnp.sqrt(weights[slot] * stiffness / steps)

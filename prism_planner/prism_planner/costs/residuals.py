@@ -6,7 +6,7 @@ import numpy as np
 from prism_core.pose import Array, Pose, rotate, rotation_error
 from prism_core.robot import nesting
 from prism_core.robot.tools import PAD_STIFFNESS
-from prism_planner.costs.objective import Targets
+from prism_planner.costs.objective import Targets, by_joint
 from prism_planner.rollout.simulator import COST_TIMES, Rollouts
 from prism_planner.scene.hull import Part
 
@@ -94,34 +94,43 @@ def relative_velocity(rollouts: Rollouts, targets: Targets) -> Array:
     return jnp.gradient(_length(_line(rollouts)), COST_TIMES[1] - COST_TIMES[0], axis=1)
 
 
+@by_joint
 def posture(rollouts: Rollouts, targets: Targets) -> Array:
     """The joint angles from those of home, rad."""
     return rollouts.angles - targets.posture
 
 
+@by_joint
 def joint_velocity(rollouts: Rollouts, targets: Targets) -> Array:
     """rad/s."""
     return rollouts.velocity
 
 
+@by_joint
 def speed(rollouts: Rollouts, targets: Targets) -> Array:
     """rad/s, scaled down where the limit is above the default one, so that it and not this weight sets the pace."""
     return rollouts.velocity * jnp.minimum(1, PLAIN_RATES[0] / targets.rates[0])
 
 
+@by_joint
 def joint_acceleration(rollouts: Rollouts, targets: Targets) -> Array:
     """rad/s², scaled in the same way."""
     return rollouts.acceleration * jnp.minimum(1, PLAIN_RATES[1] / targets.rates[1])
 
 
+@by_joint
 def headroom(rollouts: Rollouts, targets: Targets) -> Array:
     """The share of each limit on speed and acceleration that is used beyond a comfortable one.
 
     The projection clips each joint by itself, which bends the tools' path. With this term the others slow down too.
     """
-    joints = abs(rollouts.velocity) / targets.rates[0], abs(rollouts.acceleration) / targets.rates[1]
-    shares = *joints, rollouts.tool_speed / targets.tool_speed
-    return _shortfalls(*(share - COMFORTABLE_SHARE for share in shares))
+    shares = jnp.stack([rollouts.velocity, rollouts.acceleration], axis=2) / targets.rates[:2]
+    return jnp.maximum(0, abs(shares) - COMFORTABLE_SHARE)
+
+
+def tool_headroom(rollouts: Rollouts, targets: Targets) -> Array:
+    """The same of the limit on each tip's speed."""
+    return _shortfalls(rollouts.tool_speed / targets.tool_speed - COMFORTABLE_SHARE)
 
 
 def singularity(rollouts: Rollouts, targets: Targets) -> Array:

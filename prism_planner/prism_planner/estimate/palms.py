@@ -233,7 +233,7 @@ class Palms:
         wanted = sunk + (self._force - pressure) / self._stiffness
         least = self.surface + self._force / self._range[1]
         wanted = min(max(wanted, least), self._found + self._deepest)
-        self.depth = min(self.depth + GAIN * (wanted - self.depth), self._found + self._deepest)
+        self.depth = min(self.depth + GAIN * (wanted - self.depth), wanted)
         return wanted
 
 

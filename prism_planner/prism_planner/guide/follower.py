@@ -10,6 +10,7 @@ from prism_planner.scene.state import State
 
 ROOM, LEAST_ROOM = 0.05, 0.012  # m to keep from obstacles: where there is space, and at the very least
 MOVED = 0.02, 0.1  # m and rad by which the end may move before the route is made anew
+LIFT_OFF = 0.06  # m
 STRAYED = 0.12  # m off the route
 PACE = 0.25  # m/s, to guess when the body gets where
 RECHECK, RETRY = 0.5, 0.2  # s between searches: among tracked obstacles, and while there is no way
@@ -50,7 +51,9 @@ class RouteFollower:
             self._failures = 0 if self._route else self._failures + 1
             self._blocked = None if self._route else self._blocked or (now.time, here)
         if self._route is None:
-            return (self._blocked[1] if self._blocked else here).repeated(len(predicted.position))
+            # Any way from the table begins upward, so the search need not hold that up.
+            meanwhile = here.shifted((0, 0, max(0, LIFT_OFF - now.height) * body.carried))
+            return (self._blocked[1] if self._blocked else meanwhile).repeated(len(predicted.position))
         return self._route.ahead_of(predicted, self._lookahead, self._route.end if self._end_moved(end) else end)
 
     def _end_moved(self, end: Pose) -> bool:
@@ -79,7 +82,9 @@ class RouteFollower:
         if room[-1] < TOUCHING:
             return None
         if room[1:].min() < max(TOUCHING, min(ROOM, room[0], room[-1]) - 0.005):
-            route = yield from grid.search(room_at, here, end, self._failures)
+            route = yield from grid.search(room_at, here, end, self._failures and self._failures + 1)
+            if route is None and not self._failures:  # the first grid is a coarse one
+                route = yield from grid.search(room_at, here, end, 1)
             room = room_at(route.poses) if route else room
         self.room = float(np.clip(room[np.isfinite(room)].min(), LEAST_ROOM, ROOM))
         return route

@@ -14,7 +14,7 @@ from prism_planner.guide.posture import joint_angles
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import State, with_others
 
-CHUNK = 512  # states a call, so that one compilation serves every query
+CHUNK = 128  # states a call, so that one compilation serves every query
 TOUCHING = 1.5 * LEAST_GAP  # any gap below this rules a pose out, so that a plan can follow what is found
 # The subject needs this much less room from what it will touch: a tool on its way to it, and a fixture.
 SUBJECT_ROOM, FIXTURE_ROOM = 0.03, 0.041  # m

@@ -21,7 +21,7 @@ def fractions(positions: Floats, start: Pose, end: Pose) -> Floats:
 
 def turned(start: Pose, end: Pose, fraction: Floats) -> Floats:
     """Rotations (n, 3, 3) on the shortest turn from `start` to `end`."""
-    whole = Rotation.from_matrix(end.rotation @ start.rotation.T).as_rotvec()
+    whole = Rotation.from_matrix(end.rotation @ start.rotation.T, assume_valid=True).as_rotvec()
     return Rotation.from_rotvec(fraction[:, None] * whole).as_matrix() @ start.rotation
 
 

@@ -23,6 +23,7 @@ RELAXATION = 1.6
 # ADMM aims inside each limit, so that what it leaves unconverged seldom reaches the hard bound.
 RATE_AIM, RATE_BOUND = 0.94, PLAN_SHARE - 0.001
 POSITION_AIM, POSITION_BOUND = 0.01, 0.001  # rad inside the stops
+BEYOND_AIM = 0.15
 POSITION_UNIT = 0.25  # s: position rows are divided by what the joint travels in this time at full speed
 
 EXACT = jax.lax.Precision.HIGHEST  # GPUs otherwise multiply with 10-bit mantissas, which would void the bound
@@ -90,8 +91,11 @@ class Projection(NamedTuple):
             anchor: (joints, POINTS) a plan within the limits, which also supplies the fixed points.
             origin: (joints,) the commanded joint angles at the start.
         """
-        step = self.solve(raw, anchor, origin) - anchor
-        # ADMM alone is no guarantee. Walk from the anchor toward its result only as far as every bound allows.
+        return self.within(self.solve(raw, anchor, origin), anchor, origin)  # ADMM alone is no guarantee
+
+    def within(self, points: Array, anchor: Array, origin: Array) -> Array:
+        """The ratio test: each joint goes from the `anchor` toward `points` only as far as every bound allows."""
+        step = (points - anchor) * self.free
         low, high = self._room(self.bound, anchor, origin)
         change = self._rows_of(step)
         room = jnp.where(change > 0, jnp.maximum(high, 0), jnp.maximum(-low, 0))
@@ -125,8 +129,13 @@ class Projection(NamedTuple):
         return anchor + jax.lax.while_loop(unfinished, iterate, first).step.swapaxes(0, 1)
 
     def room(self, points: Array, origin: Array) -> Array:
-        """How far each row of a plan may move, down and up, in shares of its limit: (2, joints, R)."""
-        return self._room(self.aim, points, origin) + jnp.array([-1, 1])[:, None, None] * (self.scale == 0)
+        """How far each row of a plan may fall and rise, in shares of its limit: (2, joints, R), all positive.
+
+        That is up to ADMM's aim, and from there on a share of what is left to the bound.
+        """
+        signs = np.array([-1, 1])[:, None, None]
+        to_aim, to_bound = (signs * self._room(box, points, origin) for box in (self.aim, self.bound))
+        return jnp.maximum(jnp.maximum(to_aim, BEYOND_AIM * to_bound), 1e-5) + (self.scale == 0)
 
     def rows_along(self, shapes: Array) -> Array:
         """(joints, R, n) how each row moves when one of its joint's `shapes` (joints, n, POINTS) is added."""

@@ -7,6 +7,7 @@ from prism_core.plan import Plan
 from prism_core.spline import MAX_LATENCY_PERIODS, TICKS_PER_PERIOD
 
 MEMORY = 12  # plans
+FIRST_PERIODS = 3  # before any delay is known. The first plan is also the slowest to make and to send.
 PATIENCE = 10  # bridge states to wait for word of a plan
 
 
@@ -45,6 +46,8 @@ class Pacer:
 
     def latency_periods(self, tick: int, running: Plan) -> int:
         """Enough for all recent delays but the longest, which may be a fluke, unless it has just made a plan late."""
+        if not self._delays:
+            return max(self._least, FIRST_PERIODS)
         delays = [0, 0, *sorted(self._delays)]
         delay = max(delays[-2], self._delays[-1] if self._was_late or len(self._delays) == 1 else 0)
         into_period = (tick - running.first_tick) % TICKS_PER_PERIOD

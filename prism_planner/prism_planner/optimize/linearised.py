@@ -2,8 +2,8 @@
 
 A plan is linear in its control points, and every pose at one step depends on that step's joint angles alone.
 So one nudge for each joint gives the slopes along any number of changes to the plan. That buys changes fine enough to
-hold two locked grippers within a fraction of a millimetre, and a step that knows the limits, so that the projection
-need not bend it.
+hold two locked grippers within a fraction of a millimetre, and a step that knows the limits, so that no projection
+need bend it.
 """
 
 from typing import NamedTuple
@@ -24,9 +24,8 @@ BUMPS, SKEW = 7, (0.6, 1.0)
 RAMP = 10  # control points over which the plan is put off
 NUDGE = 3e-3  # rad/s
 DAMPING = 0.3  # in cost per (rad/s)² of a bump
-LENGTHS = np.array([1, 0.6, 0.3, 0.1])  # how far along the step to try
+LENGTHS = np.array([1, 0.5, 0.15])  # how far along the step to try
 BARRIERS = np.geomspace(1e-3, 2e-5, 6)  # in units of cost, one for each step of the interior-point method
-LEAST_ROOM = 0.005  # of a limit
 
 
 class Quadratic(NamedTuple):
@@ -56,29 +55,36 @@ def quadratic(
 ) -> Quadratic:
     """Around a `plan` that keeps the limits."""
     shapes = _shapes(plan, projection.free, key)
-    _, rows = objective(simulator.nudged(problem.start, plan, NUDGE * shapes), problem.targets, problem.weights)
-    slopes = (rows[1:] - rows[0]) / NUDGE
-    gradient, room = slopes @ rows[0], projection.room(plan, problem.origin)
-    step, factor = _step(slopes @ slopes.T, gradient, projection.rows_along(shapes), room)
+    nudged = simulator.nudged(problem.start, plan, NUDGE * shapes)
+    shared, own = objective.rows(*nudged, problem.targets, problem.weights)
+    slopes, own = (shared[1:] - shared[0]) / NUDGE, own.transpose(2, 0, 1)
+    own_slopes = (own[:, 1:] - own[:, :1]) / NUDGE
+    curvature = slopes @ slopes.T + _block_diagonal(own_slopes @ own_slopes.mT)
+    gradient = slopes @ shared[0] + (own_slopes * own[:, :1]).sum(axis=-1).ravel()
+    step, factor = _step(curvature, gradient, projection.rows_along(shapes), projection.room(plan, problem.origin))
     return Quadratic(plan, shapes, step, -gradient @ step.ravel(), factor)
 
 
 def improve(
     simulator: Simulator, objective: Objective, projection: Projection, problem: Problem, progress: Progress
 ) -> Progress:
-    """One iteration: the best valid one of the plan so far, steps from it, and the stop."""
+    """One iteration: the best valid one of the plan so far and steps from it, or else the stop."""
     key, skew_key = jax.random.split(progress.key)
     model = quadratic(simulator, objective, projection, problem, progress.points, skew_key)
-    raw = jnp.concatenate([model.moved(LENGTHS[:, None, None] * model.step), problem.brake[None]])
-    points = jnp.concatenate([progress.points[None], projection(raw, problem.anchor, problem.origin)])
+    steps = projection.within(model.moved(LENGTHS[:, None, None] * model.step), progress.points, problem.origin)
+    points = jnp.concatenate([progress.points[None], steps])
     rollouts = simulator.predicted(problem.start, points)
     valid = validity.valid(rollouts, problem.start, problem.targets, projection.free.argmax() - 2, led_by_best=True)
     term_costs, _ = objective(jax.tree.map(lambda each: each[:, COSTED], rollouts), problem.targets, problem.weights)
     cost = term_costs @ problem.weights
     cost = jnp.where(valid & jnp.isfinite(cost), cost, jnp.inf)
-    winner = jnp.where(jnp.isfinite(cost).any(), cost.argmin(), len(cost) - 1)
+    winner = cost.argmin()
+
+    def stop() -> Array:
+        return projection(problem.brake[None], problem.anchor, problem.origin)[0]
+
     return progress._replace(
-        points=points[winner],
+        points=jax.lax.cond(jnp.isfinite(cost[winner]), lambda: points[winner], stop),
         cost=cost[winner],
         term_costs=term_costs[winner],
         invalid=progress.invalid + jnp.isinf(cost).sum(),
@@ -100,14 +106,19 @@ def _shapes(plan: Array, free: Array, key: Array) -> Array:
     return jnp.concatenate([jnp.broadcast_to(smooth, (len(plan), *smooth.shape)), later[:, None]], axis=1)
 
 
+def _block_diagonal(blocks: Array) -> Array:
+    """From one (n, n) for each joint."""
+    joints, n, _ = blocks.shape
+    return (jnp.eye(joints)[:, None, :, None] * blocks[:, :, None]).reshape(joints * n, -1)
+
+
 def _step(curvature: Array, gradient: Array, rows: Array, room: Array) -> tuple[Array, Array]:
     """The mix of shapes (joints, n) of least cost under which `rows` (joints, R, n) keep within their `room`.
 
     It takes a few steps of a primal-dual interior-point method, whose iterates all keep the limits. The last
     step's factor comes with it.
     """
-    joints, size, signs = len(rows), len(gradient), np.array([-1.0, 1.0])[:, None, None]
-    curvature, first = curvature + DAMPING * jnp.eye(size), jnp.maximum(signs * room, LEAST_ROOM)
+    curvature, signs = curvature + DAMPING * jnp.eye(len(gradient)), np.array([-1.0, 1.0])[:, None, None]
 
     def within(values: Array, change: Array) -> Array:
         """The share of a change that leaves all values positive."""
@@ -115,16 +126,15 @@ def _step(curvature: Array, gradient: Array, rows: Array, room: Array) -> tuple[
 
     def improve(last: tuple[Array, Array, Array], barrier: Array) -> tuple[tuple[Array, Array, Array], Array]:
         mix, slack, price = last
-        blocks = (rows * (price / slack).sum(axis=0)[..., None]).mT @ rows
-        matrix = curvature + (jnp.eye(joints)[:, None, :, None] * blocks[:, :, None]).reshape(size, size)
+        matrix = curvature + _block_diagonal((rows * (price / slack).sum(axis=0)[..., None]).mT @ rows)
         push = ((signs * barrier / slack).sum(axis=0)[:, None] @ rows).ravel()
-        factor = jnp.linalg.cholesky(matrix), True
+        factor = jnp.linalg.cholesky(matrix, symmetrize_input=False), True
         change = jax.scipy.linalg.cho_solve(factor, -(curvature @ mix.ravel() + gradient + push)).reshape(mix.shape)
         freed = -signs * (rows @ change[..., None])[..., 0]
         repriced = (barrier - price * freed) / slack - price
         share = within(slack, freed)
         return (mix + share * change, slack + share * freed, price + within(price, repriced) * repriced), factor[0]
 
-    start = jnp.zeros_like(rows[:, 0]), first, BARRIERS[0] / first
+    start = jnp.zeros_like(rows[:, 0]), room, BARRIERS[0] / room
     (mix, _, _), factors = jax.lax.scan(improve, start, BARRIERS)
     return mix, factors[-1]

@@ -16,10 +16,10 @@ from prism_planner.optimize.shaped import ShapedMppi
 METHODS = ("batches", "initial", "shift", "propose", "update")
 
 
-def built_in(settings: PlannerSettings, samples: int, joints: int) -> Callable[..., Rule] | None:
+def built_in(settings: PlannerSettings, samples: int, joints: int) -> Callable[..., Rule | ShapedMppi] | None:
     """Makes the rule from its `options`, which may be traced. None for a user's rule, whose options are constants."""
     white = settings.sampler != "projection" if settings.white_noise is None else settings.white_noise
-    makers: dict[str, Callable[..., Rule]] = {
+    makers: dict[str, Callable[..., Rule | ShapedMppi]] = {
         "gauss_newton": partial(GaussNewton, samples, joints),
         "shaped": partial(ShapedMppi, samples, joints),
         "mppi": partial(Mppi, samples, joints, white=white),
@@ -28,7 +28,7 @@ def built_in(settings: PlannerSettings, samples: int, joints: int) -> Callable[.
     return makers.get(settings.rule_section)
 
 
-def load_rule(settings: PlannerSettings, samples: int, joints: int) -> Rule:
+def load_rule(settings: PlannerSettings, samples: int, joints: int) -> Rule | ShapedMppi:
     """One that rolls out `samples` plans an iteration at most."""
     if make := built_in(settings, samples, joints):
         return make(**settings.rule_options)

@@ -166,8 +166,10 @@ class Search:
         rule = self._rule_with(problem.options)
         if isinstance(rule, ShapedMppi):
             assert isinstance(sampler, Projection)
-            mean, keys = sampler(progress.state[None], problem.anchor, problem.origin)[0], jax.random.split(progress.key, 3)
-            return rule.propose(linearised.quadratic(self._simulator, self._objective, sampler, problem, mean, keys[1]), keys[2])
+            _, shape_key, noise_key = jax.random.split(progress.key, 3)
+            mean = sampler(progress.state[None], problem.anchor, problem.origin)[0]
+            model = linearised.quadratic(self._simulator, self._objective, sampler, problem, mean, shape_key)
+            return rule.propose(model, noise_key)
         raw = rule.propose(stage, progress.state, progress.points, sampler.free, progress.key)
         if np.shape(raw) != (shape := (rule.batches[stage], self._joints, spline.POINTS)):
             raise mistake(rule.propose, f"`propose` must give the shape {shape}, and gave {np.shape(raw)}")
@@ -219,5 +221,5 @@ class Search:
             term_costs=jnp.where(wins, scores.term_costs[winner], progress.term_costs),
         )
 
-    def _rule_with(self, options: Mapping[str, Array]) -> Rule:
+    def _rule_with(self, options: Mapping[str, Array]) -> Rule | ShapedMppi:
         return self._make_rule(**options) if self._make_rule else self.rule

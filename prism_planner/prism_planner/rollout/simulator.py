@@ -126,28 +126,33 @@ class Simulator:
         placed = self._placed(start, motion[0], steps)
         return Rollouts._make((*motion, _speed(placed[0], steps), *placed))
 
-    def nudged(self, start: Start, plan: Array, changes: Array) -> Rollouts:
-        """`predicted` at the costed steps, for a plan and then for each of the small `changes` (joints, n, POINTS).
+    def nudged(self, start: Start, plan: Array, changes: Array) -> tuple[Rollouts, Rollouts]:
+        """`predicted` at the costed steps, for a plan and then with small `changes` (joints, n, POINTS).
 
         Poses and gaps are taken to be linear in the joint angles, so their cost does not grow with n.
+
+        Returns:
+            1 + joints × n samples, with one joint changed in each. And 1 + n, with all changed at once: of those, only
+            the joints' motion is filled in.
         """
         joints = len(plan)
-        each_joint = (jnp.eye(joints)[:, None, :, None] * changes[:, :, None]).reshape(-1, *plan.shape)
         # The changes' own motion is worked out apart, since single precision would lose it beside the plan's.
-        still = start._replace(angles=0 * start.angles)
-        own, more = jax.tree.map(
-            lambda values: values[:, COSTED], (_joint_motion(start, plan[None]), _joint_motion(still, each_joint))
-        )
-        turns = more[0].sum(axis=-1).reshape(*changes.shape[:2], -1) / TURN
+        own = [each[:, COSTED] for each in _joint_motion(start, plan[None])]
+        more = [each[:, COSTED] for each in _joint_motion(start._replace(angles=0), changes.swapaxes(0, 1))]
+        turns = more[0].transpose(2, 0, 1) / TURN
 
         def linear(values: Array) -> Array:
             change = (values[1:] - values[:1])[:, None] * turns.reshape(turns.shape + (1,) * (values.ndim - 2))
             return jnp.concatenate([values[:1], values[:1] + change.reshape(-1, *values.shape[1:])])
 
+        def moved(by: list[Array]) -> list[Array]:
+            return [jnp.concatenate([first, first + rest]) for first, rest in zip(own, by, strict=True)]
+
         angles = own[0] + TURN * jnp.eye(joints + 1, joints, -1)[:, None]
         placed = jax.tree.map(linear, materialised(self._placed(start, angles, COSTED)))
-        motion = (jnp.concatenate([first, first + rest]) for first, rest in zip(own, more, strict=True))
-        return Rollouts._make((*motion, _speed(placed[0], COSTED), *placed))
+        alone = [(jnp.eye(joints)[:, None, None] * each).reshape(-1, *each.shape[1:]) for each in more]
+        together = Rollouts._make((*moved(more), *[None] * (len(placed) + 1)))
+        return Rollouts._make((*moved(alone), _speed(placed[0], COSTED), *placed)), together
 
     def _placed(self, start: Start, angles: Array, steps: slice) -> tuple[Pose, Pose, Clearances, Array]:
         """All of `Rollouts` that follows from the joint angles alone."""

@@ -47,7 +47,7 @@ class Ball(Task):
     """Squeeze, then carry."""
 
     name, tool, parameter_type = "ball", PALM, BallParameters
-    carry_terms = (terms.GOAL, terms.POINTING, terms.SLIP, *terms.TOGETHER, *terms.ALWAYS)
+    carry_terms = terms.brisk((terms.GOAL, terms.POINTING, terms.SLIP, *terms.TOGETHER, *terms.ALWAYS))
 
     @override
     def payload(self) -> Body:

@@ -126,7 +126,9 @@ class Execution:
         carriers = aim.carriers(now, task.scene.tools)
         hold = self._estimator.hold(now, pressing=now.held_by_both if self.halting else bool(carriers.all()))
         route = aim.before_run_in()
-        tools, subject = (end and Goal(end, via) for end, via in ((aim.tools, route.tools), (aim.subject, route.subject)))
+        tools, subject = (
+            end and Goal(end, via) for end, via in ((aim.tools, route.tools), (aim.subject, route.subject))
+        )
         return self._guide[1].targets(now, tools, subject, carriers, hold, predicted)
 
     def _failure(self, now: State, sequencer: Sequencer) -> str | None:

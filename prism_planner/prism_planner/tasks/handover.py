@@ -52,7 +52,7 @@ class Handover(Task):
     """Pick, present, take, give, then set down."""
 
     name, tool, parameter_type = "handover", HAND_E, HandoverParameters
-    carry_terms, carriers, arms = terms.MOVE_TOOLS, 1, 2
+    carry_terms, carriers, arms = terms.brisk(terms.MOVE_TOOLS), 1, 2
 
     @override
     def payload(self) -> Body:
@@ -120,7 +120,7 @@ class Handover(Task):
             *moves.take_with_grippers(self._taking, taker, ("meet", "insert", "take"), held_at=self._presented),
             moves.settle((*terms.MOVE_TOOLS, *terms.RIGIDLY_TOGETHER)),
             moves.release("give", giver),
-            Phase("part", (*costs, terms.CENTRED), self._parting, self._parted, dropped=when.not_held),
+            Phase("part", (*terms.MOVE_TOOLS, terms.CENTRED), self._parting, self._parted, dropped=when.not_held),
             *moves.set_down(self._placed, costs, self.tool, resumes=self._only_taker_holds, idle=self._home),
         ]
 

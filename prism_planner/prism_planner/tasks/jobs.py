@@ -54,9 +54,8 @@ class Job(NamedTuple):
 
 def jobs_of(task: Task) -> dict[str, Job]:
     """By name: the task itself, `put_down` and `home`."""
-    phases = [] if task.needs_more_arms else task.paper_phases() if task.settings.preset == "paper" else task.phases()
-    if task.settings.preset == "default":
-        phases = with_tuned_weights(phases, type(task))
+    phases = [] if task.needs_more_arms else task.paper_phases() if task.settings.paper_terms else task.phases()
+    phases = with_tuned_weights(phases, type(task), task.settings)
 
     def prepare(now: State, reachability: Reachability) -> None:
         if task.needs_more_arms:

@@ -93,14 +93,23 @@ def take_with_grippers(
         assert aim.tools
         ahead = aim.tools.position - now.tools.position
         # A motion that ends at its jerk limit has three times as long to go as it would at its present speed.
-        soon = 3 * (ahead**2).sum(axis=1) < 0.8 * now.objects[now.subject].closing_s * (ahead * now.tool_velocity).sum(1)
+        soon = 3 * (ahead**2).sum(axis=1) < 0.8 * now.objects[now.subject].closing_s * (ahead * now.tool_velocity).sum(
+            1
+        )
         return bool(soon[arms(now)].all()) and when.lined_up(0.004, 0.04, HOVER, arms)(now, aim)
 
     (reach, approach, grasp), dropped = names, _lost_by_others(arms)
     over = when.all_of(when.lined_up(0.012, 0.06, HOVER + 0.015, arms), opened)
     there, moving_in = when.tools_within(0.003, 0.03, speed=0.025, arms=arms), (*terms.MOVE_TOOLS, terms.CENTRED)
     return [
-        Phase(reach, terms.brisk((*terms.MOVE_TOOLS, terms.HANDS_OFF, terms.FUNNEL)), hover, over, dropped=dropped, guided=True),
+        Phase(
+            reach,
+            terms.brisk((*terms.MOVE_TOOLS, terms.HANDS_OFF, terms.FUNNEL)),
+            hover,
+            over,
+            dropped=dropped,
+            guided=True,
+        ),
         Phase(
             approach,
             (*moving_in, terms.FUNNEL, terms.UNDISTURBED),
@@ -113,7 +122,9 @@ def take_with_grippers(
         Phase(
             grasp,
             moving_in,
-            aim=lambda now: Aim(grasps(now if in_place(now) else now.entry), in_place(now), _command(arms(now), GripperCommand.CLOSE)),
+            aim=lambda now: Aim(
+                grasps(now if in_place(now) else now.entry), in_place(now), _command(arms(now), GripperCommand.CLOSE)
+            ),
             until=_grippers_are(GripperStatus.HOLDING, arms),
             dropped=dropped,
             missed=_grippers_are(GripperStatus.EMPTY, arms, any),
@@ -150,7 +161,8 @@ def release(name: str, arms: Arms) -> Phase:
     def loose(now: State, aim: Aim) -> bool:
         pairs = ((now.grippers[arm], now.entry.grippers[arm]) for arm in np.flatnonzero(arms(now)))
         return all(
-            each.status == GripperStatus.OPEN or (each.status == GripperStatus.MOVING and each.opening > first.opening + LOOSE)
+            each.status == GripperStatus.OPEN
+            or (each.status == GripperStatus.MOVING and each.opening > first.opening + LOOSE)
             for each, first in pairs
         )
 
@@ -161,7 +173,7 @@ def carry(name: str, to: Poses, costs: Sequence[Term], until: Condition, resumes
     """Take the payload somewhere, by a way round the obstacles."""
     return Phase(
         name,
-        terms.brisk(costs),
+        costs,
         aim=lambda now: Aim(payload=to(now)),
         until=until,
         dropped=when.lost_in_the_air,

@@ -51,13 +51,18 @@ def tray(phases: Sequence[Phase]) -> list[Phase]:
     """The task's own phases, under the paper's terms."""
     pick = (*SHARED, CONTACTS, ORIENTATION, ALIGNMENT, DISTANCE)
     move = (*SHARED, RELATIVE_VELOCITY, ORIENTATION, DISTANCE, COUPLING, TO_TARGET, OBJECT_ORIENTATION)
-    return [replace(phase, terms=move if phase.name in ("settle", "carry") else pick) for phase in phases]
+    return [_under(move if phase.name in ("settle", "carry") else pick, phase) for phase in phases]
 
 
 def handover(phases: Sequence[Phase]) -> list[Phase]:
     """The same for a handover."""
     each = (*SHARED, CONTACTS, ORIENTATION)
-    return [replace(phase, terms=(*each, RELATIVE_VELOCITY) if phase.name == "settle" else each) for phase in phases]
+    return [_under((*each, RELATIVE_VELOCITY) if phase.name == "settle" else each, phase) for phase in phases]
+
+
+def _under(terms: Sequence[Term], phase: Phase) -> Phase:
+    """The paper has no `funnel`, so a route ends before its run-in, and the next phase does that."""
+    return replace(phase, terms=terms, aim=(lambda now: phase.aim(now).before_run_in()) if phase.guided else phase.aim)
 
 
 def _pick_and_move(grasps: moves.Poses, pick: Sequence[Term], move: Sequence[Term]) -> list[Phase]:
