@@ -154,9 +154,9 @@ class Study:
         """Every weight of the task, with the update rule that they belong to unless that is the default."""
         settings, planner = self.settings, self.settings.planner
         layer: dict[str, Any] = {"weights": merge(self._defaults, settings.weights)}
-        if settings.preset == "paper":
+        if settings.paper_terms:
             layer["preset"] = "paper"
-        if settings.preset == "paper" or planner.optimizer != "gauss-newton" or not planner.keeps_limits:
+        if settings.paper_terms or planner.optimizer != "gauss-newton" or not planner.keeps_limits:
             layer["planner"] = planner.model_dump(exclude={"backend", "threads"})
         layer = merge(layer, self.space.layer(outcome.winner["values"]))
         heading = "".join(f"# {line}\n" for line in (*command.splitlines(), verdict(outcome)))

@@ -19,7 +19,7 @@ COMFORTABLE_SHARE = 0.85
 SOON = np.interp(COST_TIMES, (0.4, 1.1), (1, 0.15))[:, None]
 # A tip may come in as far as a cone allows, which is this wide at the target and this steep. Turns count by a lever.
 FUNNEL_NECK, FUNNEL_SLOPE, FUNNEL_LEVER = 0.002, 6.0, 0.08
-LINED_UP = 0.01  # m
+LINED_UP, TWIST_LEVER = 0.01, 0.15  # m
 PLAIN_RATES = np.array([[1.0], [2.0]])  # rad/s and rad/s², up to which effort is not scaled by the limits
 BARRIER_RATE = 0.2  # the share of a gap that the paper's collision cost lets one step close
 
@@ -75,6 +75,11 @@ def grip_twist(rollouts: Rollouts, targets: Targets) -> Array:
     """How far the two tools disagree on how the subject is turned, rad."""
     left, right = _held_frames(rollouts, targets)
     return SOON * rotation_error(left.rotation, right.rotation)
+
+
+def coupling(rollouts: Rollouts, targets: Targets) -> Array:
+    """The paper's coupling of the two tools: both of those, with the turn counted by a lever, m."""
+    return jnp.stack([grip_offset(rollouts, targets), TWIST_LEVER * grip_twist(rollouts, targets)], axis=2)
 
 
 def internal_force(rollouts: Rollouts, targets: Targets) -> Array:

@@ -84,14 +84,14 @@ class Projection(NamedTuple):
             *(jax.device_put(array.astype(np.float32)) for array in (free, rows, scale, inverse, kind == 3, *boxes))
         )
 
-    def __call__(self, raw: Array, anchor: Array, origin: Array) -> Array:
+    def __call__(self, raw: Array, anchor: Array, origin: Array, iterations: int = ITERATIONS) -> Array:
         """Plans (samples, joints, POINTS) within every limit, near `raw` of the same shape.
 
         Args:
             anchor: (joints, POINTS) a plan within the limits, which also supplies the fixed points.
             origin: (joints,) the commanded joint angles at the start.
         """
-        return self.within(self.solve(raw, anchor, origin), anchor, origin)  # ADMM alone is no guarantee
+        return self.within(self.solve(raw, anchor, origin, iterations), anchor, origin)  # ADMM alone is no guarantee
 
     def within(self, points: Array, anchor: Array, origin: Array) -> Array:
         """The ratio test: each joint goes from the `anchor` toward `points` only as far as every bound allows."""

@@ -24,21 +24,27 @@ from prism_planner.optimize.rule import Rule, Scored
 from prism_planner.optimize.rules import built_in, load_rule
 from prism_planner.optimize.shaped import ShapedMppi
 from prism_planner.rollout.backends import Backend, Readings
-from prism_planner.rollout.simulator import COSTED, Simulator
+from prism_planner.rollout.simulator import COSTED, Rollouts, Simulator
 from prism_planner.runtime import full_precision
 from prism_planner.user_code import mistake
 
 FAN = 8
+CHECKED = 12  # of a large batch, the cheapest so many are checked at every step
+SHAPED_ITERATIONS = 8  # of ADMM: the shaped covariance knows the limits, so the samples that count are near them
 RESERVED = 2  # samples of each iteration that are not the rule's: the best plan so far, and a stop
 
 
 class Scores(NamedTuple):
-    """Of one batch: `term_costs` (samples, terms) unweighted, and `cost` (samples,), infinite where invalid."""
+    """Of one batch: `term_costs` (samples, terms) unweighted, and `cost` (samples,), infinite where invalid.
+
+    Only those that are `checked` (samples,) at every step may be sent.
+    """
 
     term_costs: Array
     cost: Array
     rows: Array
     stable: Array
+    checked: Array
 
 
 class Search:
@@ -179,25 +185,37 @@ class Search:
         """The plans to roll out. The best so far leads the first batch that is judged, and a stop ends the last."""
         if stage == self.stages - 1:
             raw = jnp.concatenate([raw, problem.brake[None]])
+        if isinstance(self.rule, ShapedMppi):
+            sampler = partial(sampler, iterations=SHAPED_ITERATIONS)  # type: ignore[assignment, call-arg]
         points = sampler(raw, problem.anchor, problem.origin)
         return jnp.concatenate([progress.points[None], points]) if stage == self._first_judged else points
 
     def score(self, stage: int, sampler: Sampler, problem: Problem, points: Array, readings: Readings | None) -> Scores:
         """From a stage's plans and what the physics made of them, or by geometry alone."""
-        if readings is None:
-            stable, rollouts_at = jnp.ones(len(points), bool), partial(self._simulator.predicted, problem.start, points)
-        else:
-            stable, sensors = readings.stable, jnp.where(readings.stable[:, None, None], readings.sensors, 0)
-            rollouts_at = partial(self._simulator.simulated, problem.start, points, sensors)
-        if stage < self._first_judged:
-            costed, valid = rollouts_at(COSTED), stable
-        else:
-            rollouts, latency_periods = rollouts_at(), sampler.free.argmax() - 2
-            costed, first = jax.tree.map(lambda values: values[:, COSTED], rollouts), stage == self._first_judged
-            valid = stable & validity.valid(rollouts, problem.start, problem.targets, latency_periods, first)
+        stable, everyone = jnp.ones(len(points), bool) if readings is None else readings.stable, np.arange(len(points))
+        first, judged = stage == self._first_judged, stage >= self._first_judged
+
+        def rollouts_of(some: Array, steps: slice) -> Rollouts:
+            if readings is None:
+                return self._simulator.predicted(problem.start, points[some], steps)
+            sensors = jnp.where(stable[:, None, None], readings.sensors, 0)
+            return self._simulator.simulated(problem.start, points[some], sensors[some], steps)
+
+        whole = rollouts_of(everyone, slice(None)) if judged and len(points) <= CHECKED else None
+        costed = jax.tree.map(lambda each: each[:, COSTED], whole) if whole else rollouts_of(everyone, COSTED)
         term_costs, rows = self._objective(costed, problem.targets, problem.weights)
         cost = term_costs @ problem.weights
-        return Scores(term_costs, jnp.where(valid & jnp.isfinite(cost), cost, jnp.inf), rows, stable)
+        cost = jnp.where(stable & jnp.isfinite(cost), cost, jnp.inf)
+        if not judged:
+            return Scores(term_costs, cost, rows, stable, jnp.zeros_like(stable))
+        some = everyone
+        if whole is None:
+            cost = jnp.where(validity.collides(costed).at[0].set(False), jnp.inf, cost)
+            some = jnp.append(0, 1 + jax.lax.top_k(-cost[1:], CHECKED - 1)[1])
+            whole = rollouts_of(some, slice(None))
+        valid = validity.valid(whole, problem.start, problem.targets, sampler.free.argmax() - 2, first)
+        cost = cost.at[some].set(jnp.where(valid, cost[some], jnp.inf))
+        return Scores(term_costs, cost, rows, stable, jnp.zeros_like(stable).at[some].set(True))
 
     def update(self, stage: int, problem: Problem, progress: Progress, points: Array, scores: Scores) -> Progress:
         """Tells the rule, and keeps the best valid plan."""
@@ -213,6 +231,7 @@ class Search:
         if stage < self._first_judged:
             return progress
         # With nothing valid, the last stage ends on its last sample: the stop.
+        cost = jnp.where(scores.checked, cost, jnp.inf)
         winner = jnp.where(jnp.isfinite(cost).any(), cost.argmin(), len(cost) - 1 if last else 0)
         wins = True if first else cost[winner] <= progress.cost
         return progress._replace(

@@ -23,6 +23,12 @@ def valid(rollouts: Rollouts, start: Start, targets: Targets, latency_periods: A
     return slow & keeps_clear(gaps, margins, latency_periods, led_by_best)
 
 
+def collides(rollouts: Rollouts) -> Array:
+    """(samples,) whether a rollout closes a gap that was open at its first step. Any steps will do."""
+    gaps = rollouts.gaps.forbidden()
+    return ((gaps < 0) & (gaps[:, :1] >= 0)).any(axis=(1, 2))
+
+
 def keeps_clear(gaps: Array, margins: Array, latency_periods: Array, led_by_best: bool) -> Array:
     """(samples,) whether `gaps` (samples, steps, n) keep their `margins`, after the steps that are committed.
 

@@ -27,7 +27,7 @@ TO_OBJECT = Term("to_object", residuals.midpoint, smooth(0.01), weight=30)
 TO_TARGET = Term("to_target", residuals.subject_position, smooth(0.01), weight=30)
 CONTACTS = Term("contacts", residuals.tool_position, smooth(0.01), weight=20)
 OBJECT_ORIENTATION = Term("object_orientation", residuals.subject_rotation, smooth(0.1), weight=12)
-COUPLING = Term("coupling", residuals.grip_offset, smooth(0.005), weight=60)
+COUPLING = Term("coupling", residuals.coupling, smooth(0.001), weight=60)
 
 SHARED = (COLLISION, POSTURE)
 PICK_GAP = 0.02  # m between each palm and the payload, at which the move phase takes over
