@@ -3,6 +3,7 @@ BIN := .venv/bin
 UV_INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 BENCH := $(BIN)/prism bench --first-seed 1000
 SCRIPT := PYTHONPATH=tests:tests/ros $(BIN)/python
+TASKS := ball tray handover box
 LAB := --config examples/lab
 MESSAGES := $(wildcard prism_msgs/*.* prism_msgs/*/*.msg prism_msgs/*/*.srv prism_msgs/*/*.action)
 
@@ -29,11 +30,16 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Every figure in docs/benchmarks.md, but for the peer's and the start-up time. It takes about two hours on two cores.
+# Every figure in docs/benchmarks.md, on an idle machine. It takes about two hours on two cores.
 benchmark: install
-	$(BENCH) ball tray handover box --episodes 30 --out results/nominal
-	$(BENCH) ball tray handover box --episodes 30 --conditions rough --out results/rough
-	$(BENCH) ball tray handover box --episodes 3 --workers 1 --out results/plan-times
+	$(BENCH) $(TASKS) --episodes 50 --out results/nominal
+	$(BENCH) $(TASKS) --episodes 50 --conditions rough --out results/rough
+	$(BENCH) $(TASKS) --set 'limits={velocity: 2, acceleration: 8, jerk: 60}'
+	$(BENCH) $(TASKS) --set planner.optimizer=mppi
+	$(BENCH) $(TASKS) --preset paper
+	$(BENCH) $(TASKS) --preset paper --set planner.covariance=diagonal
+	$(SCRIPT) benchmarks/arms.py
+	$(SCRIPT) benchmarks/sensors.py
 	$(BENCH) ball $(LAB)/cell.yaml $(LAB)/ball.yaml
 	$(BENCH) handover $(LAB)/cell.yaml $(LAB)/handover.yaml
 	$(BENCH) examples/push.py
@@ -45,14 +51,16 @@ benchmark: install
 		$(BENCH) box --episodes 50 --config results/$$search/weights.yaml || exit; \
 	done
 	$(SCRIPT) benchmarks/next_trial.py
-	$(BIN)/prism reproduce --out results/paper
-	$(BIN)/prism speed
-	$(BENCH) ball --preset paper --episodes 30
-	$(BENCH) tray handover box --preset paper --episodes 2
+	$(BIN)/prism reproduce --preset smoke --out results/paper
+	$(SCRIPT) benchmarks/released.py
+	$(SCRIPT) benchmarks/beside_judo.py
+	$(BIN)/prism speed --backend cpu
+	$(SCRIPT) benchmarks/gpu.py
 	$(SCRIPT) benchmarks/scaling.py
 	$(SCRIPT) benchmarks/projection.py
 	$(SCRIPT) benchmarks/ros_real_time.py --episodes 1
 	$(SCRIPT) benchmarks/faults.py
+	$(SCRIPT) benchmarks/faults.py --task tray
 	$(SCRIPT) benchmarks/soak.py
 
 # Pins the newest versions that pyproject.toml allows, for every supported Python.

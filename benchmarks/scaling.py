@@ -1,4 +1,4 @@
-"""How a step's time and the process's memory grow with ten times the samples, and with ten times the horizon."""
+"""How a step's time and the process's memory grow with ten times the samples, the horizon or the obstacles."""
 
 import multiprocessing
 import resource
@@ -11,17 +11,34 @@ from prism_core import spline
 CYCLES = 12
 
 
-def step(samples: int, segments: int) -> tuple[float, float]:
+def spheres(count: int) -> str:
+    """In a row behind the arms."""
+    each = (f"{{name: s{n}, shape: sphere, radius: 0.02, xyz: [{n / count - 0.5}, 0.8, 0.5]}}" for n in range(count))
+    return f"obstacles=[{', '.join(each)}]"
+
+
+def mppi(samples: int, physics: str = "contact") -> tuple:
+    return 30, "planner.optimizer=mppi", f"planner.samples={samples}", f"planner.physics={physics}"
+
+
+# Each case is the number of steps in the horizon, and then settings.
+PAIRS = {
+    "horizon, 30 to 300 steps": ((30,), (300,)),
+    "obstacles, 6 to 60": ((30, spheres(6)), (30, spheres(60))),
+    "mppi's samples, 64 to 640": (mppi(64), mppi(640)),
+    "mppi's samples, 640 to 6,400": (mppi(640), mppi(6400)),
+    "the same through MuJoCo, 64 to 640": (mppi(64, "always"), mppi(640, "always")),
+}
+
+
+def step(segments: int, *assignments: str) -> tuple[float, float]:
     """The median of the first steps of `ball`, ms, and the peak memory, MB. It needs a process of its own."""
     spline.SEGMENTS, spline.POINTS = segments, segments + 2  # the horizon is no setting, so before all else is imported
     from prism_core.settings_file import load_settings
     from prism_planner import Planner
     from prism_tuning.episode import Episode
 
-    episode, times = (
-        Episode(Planner("ball", load_settings([], [f"planner.samples={samples}", "planner.physics=always"])), 1000),
-        [],
-    )
+    episode, times = Episode(Planner("ball", load_settings([], assignments)), 1000), []
     for _ in range(CYCLES):
         episode.cycle()
         times.append(episode.planner.status.plan_s)
@@ -29,16 +46,15 @@ def step(samples: int, segments: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    cases = (48, 30), (480, 30), (4800, 30), (48, 300)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as processes:
-        # Twice, since a first run's memory is the compiler's.
-        found = {case: processes.submit(step, *case).result() for case in cases * 2}
-    for small, large in ((0, 1), (1, 2), (0, 3)):
-        (time, memory), (more_time, more_memory) = found[cases[small]], found[cases[large]]
-        print(
-            f"samples and steps {cases[small]} to {cases[large]}: {time:.0f} to {more_time:.0f} ms, "
-            f"{more_time / time:.1f}×; {memory:.0f} to {more_memory:.0f} MB, {more_memory / memory:.1f}×"
-        )
+        for name, pair in PAIRS.items():
+            # Twice, since a first run's memory is the compiler's.
+            (time, memory), (more_time, more_memory) = [processes.submit(step, *case).result() for case in pair * 2][2:]
+            print(
+                f"{name}: {time:.1f} to {more_time:.1f} ms, {more_time / time:.1f}×; "
+                f"{memory:.0f} to {more_memory:.0f} MB, {more_memory / memory:.1f}×",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

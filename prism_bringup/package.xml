@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>prism_bringup</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>PRISM's command line, launch files and simulation node</description>
   <maintainer email="prism@example.org">The PRISM project</maintainer>
   <license>Apache-2.0</license>

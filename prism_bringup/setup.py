@@ -5,7 +5,7 @@ from setuptools import find_packages, setup
 NAME = "prism_bringup"
 setup(
     name=NAME,
-    version="0.2.0",
+    version="0.3.0",
     packages=find_packages(),
     package_data={NAME: ["py.typed", "prism.rviz"]},
     data_files=[

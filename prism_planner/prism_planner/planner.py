@@ -20,6 +20,7 @@ from prism_core.settings import Settings
 from prism_core.settings.schema import unknown
 from prism_core.settings.sections import PlannerSettings
 from prism_core.spline import TICK
+from prism_planner.costs import terms
 from prism_planner.costs.objective import Objective
 from prism_planner.estimate.estimator import Estimator
 from prism_planner.guide.reachability import Reachability
@@ -61,7 +62,9 @@ class Planner:
         self.first_job = task if task in ERRANDS else self.task.name
         self.set_weights(self.settings.weights)
         self.task.layout(self.settings.seed)  # refuses a bad start or goal before the wait for the compiler
-        self._objective, self._simulator = Objective(all_terms(self.jobs)), Simulator(self.task.scene)
+        # A user's task is compiled with every shared term, so that trying another one compiles nothing anew.
+        self._objective = Objective([*terms.SHARED * (type(self.task) not in TASKS.values()), *all_terms(self.jobs)])
+        self._simulator = Simulator(self.task.scene)
         self.survey = Reachability(self.task.scene, self.task.limits)
         engine = backend(self._simulator.model, self.settings.planner)
         self.search = Search(self._simulator, engine, self._objective, self.settings.planner, self.task.limits)
@@ -224,7 +227,7 @@ class Planner:
         imagined = Observation(0.0, arms, {name: StampedPose(0.0, pose) for name, pose in poses.items()})
         self.begin("home" if self.task.needs_more_arms else self.task.name)
         self.step(imagined)
-        if self.last_search and type(self.task) not in TASKS.values():  # no built-in task leaves anything to contact
+        if self.last_search and self._execution.may_push():
             sampler, problem, progress = self.last_search
             self.search(sampler, problem._replace(by_contact=not problem.by_contact), progress)
         # Otherwise the collector sweeps all that the compiler left behind, some time in mid-motion, for 200 ms.

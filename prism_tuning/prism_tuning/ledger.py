@@ -9,21 +9,35 @@ from pathlib import Path
 from typing import Any, Self
 
 from prism_core.errors import InputError
+from prism_core.settings import Settings
+from prism_core.settings.schema import merge, nested
 from prism_tuning import saving
 
 FORMAT = 1
 DEFINITION = "study.json"
 
 
+def comparable(settings: Settings) -> dict[str, Any]:
+    """What tells one run's settings from another's. Of the covariances only the shaped one is named, as the newer."""
+    stated = settings.model_dump(mode="json", exclude_defaults=True, exclude={"planner": {"threads", "covariance"}})
+    return merge(stated, {"planner": {"covariance": "shaped"}}) if settings.planner.rule_section == "shaped" else stated
+
+
 class Ledger:
     """Use it in a `with`. It refuses a folder that was made for another `definition`, or is in use."""
 
     def __init__(
-        self, folder: Path, definition: dict[str, Any], outputs: tuple[str, ...], derived: dict[str, Any] | None = None
+        self,
+        folder: Path,
+        definition: dict[str, Any],
+        outputs: tuple[str, ...],
+        derived: dict[str, Any] | None = None,
+        ignored: str | None = None,
     ) -> None:
         """`outputs` are the files that will be written, and so must not be somebody else's.
 
         What is `derived` from the definition is stored with it, and not compared: `self.definition` has it as stored.
+        Nor is the dotted key that is `ignored`.
         """
         self.folder, file, derived = folder, folder / DEFINITION, derived or {}
         self.definition = wanted = json.loads(json.dumps({"format": FORMAT} | definition | derived))
@@ -36,7 +50,9 @@ class Ledger:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if file.exists():
                 self.definition = _parsed(file.read_bytes(), str(file))
-                if difference := _difference(self.definition | {key: wanted[key] for key in derived}, wanted):
+                stored = self.definition | {key: wanted[key] for key in derived}
+                masked = nested(ignored, 0) if ignored else {}
+                if difference := _difference(merge(stored, masked), merge(wanted, masked)):
                     raise InputError(f"{folder} was made for other settings: {difference}. Choose another --out")
             elif taken := [name for name in outputs if (folder / name).exists()]:
                 raise InputError(f"{folder} holds a {taken[0]} but no {DEFINITION}. Choose another --out")

@@ -1,5 +1,6 @@
 """The paper's experiments. Every method gets the same seeds, rollouts and tuning budget."""
 
+import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from prism_core.settings import Settings
 from prism_core.settings.schema import merge
 from prism_tuning import diagnostics, tune
-from prism_tuning.ledger import Ledger
+from prism_tuning.ledger import Ledger, comparable
 from prism_tuning.pages.tune import tune_page
 from prism_tuning.pool import Pool
 from prism_tuning.results import pool as summary_of
@@ -34,35 +35,37 @@ class Scale:
     episodes: int
 
 
+TASKS = ("ball", "tray", "handover", "box")
 SCALES = {
-    "smoke": Scale(("ball",), 48, (48,), 1, 1, 0, 1, 1),
-    "quick": Scale(("ball",), 48, (16, 48, 150), 20, 1, 1, 3, 8),
-    "full": Scale(("ball", "tray", "handover", "box"), 1250, (250, 500, 1250, 2500, 5000), 250, 4, 5, 20, 100),
+    "smoke": Scale(TASKS, 48, (48,), 1, 1, 0, 1, 1),
+    "quick": Scale(TASKS, 48, (16, 48, 150), 20, 1, 1, 3, 8),
+    "full": Scale(TASKS, 1250, (250, 500, 1250, 2500, 5000), 250, 4, 5, 20, 100),
 }
 
 
-def _method(preset: str, optimizer: str, sampler: str = "projection", **numbers: float) -> dict[str, Any]:
-    own = {optimizer.replace("-", "_"): numbers}
-    return {"preset": preset, "planner": {"optimizer": optimizer, "sampler": sampler} | own}
+def _diagonal(optimizer: str, sampler: str = "projection", **numbers: float) -> dict[str, Any]:
+    planner = {"optimizer": optimizer, "covariance": "diagonal", "sampler": sampler, optimizer: numbers}
+    return {"preset": "paper", "planner": planner}
 
 
 # The filters start from the noise that moves a plan about as far as the projection's smooth noise does.
 METHODS = {
-    "gauss-newton": _method("hand-set", "gauss-newton"),
-    "mppi": _method("paper", "mppi"),
-    "cem": _method("paper", "cem"),
-    "mppi-raw": _method("paper", "mppi", "raw", noise=0.1, noise_floor=0.06),
-    "mppi-lowpass": _method("paper", "mppi", "lowpass", noise=0.15, noise_floor=0.09),
-    "mppi-savgol": _method("paper", "mppi", "savgol", noise=0.15, noise_floor=0.09),
+    "gauss-newton": {"preset": "hand-set", "planner": {"optimizer": "gauss-newton"}},
+    "mppi-shaped": {"preset": "paper", "planner": {"optimizer": "mppi", "covariance": "shaped"}},
+    "mppi": _diagonal("mppi"),
+    "cem": _diagonal("cem"),
+    "mppi-raw": _diagonal("mppi", "raw", noise=0.1, noise_floor=0.06),
+    "mppi-lowpass": _diagonal("mppi", "lowpass", noise=0.15, noise_floor=0.09),
+    "mppi-savgol": _diagonal("mppi", "savgol", noise=0.15, noise_floor=0.09),
 }
-MAIN_METHODS = ("gauss-newton", "mppi")
+MAIN_METHODS = ("gauss-newton", "mppi-shaped", "mppi")
 TUNED_NUMBERS = ("noise", "noise_floor", "temperature")
 
 
 def ledger_for(folder: Path, scale: Scale, settings: Settings) -> Ledger:
-    """The folder of a reproduction, which only the same scale and settings may resume."""
+    """The folder of a reproduction, which only the same scale and settings may resume. Its tasks may change."""
     definition = {"scale": asdict(scale), "settings": settings.model_dump(mode="json", exclude_defaults=True)}
-    return Ledger(folder, definition, (BENCHMARKS, RESULTS, REPORT))
+    return Ledger(folder, definition, (BENCHMARKS, RESULTS, REPORT), ignored="scale.tasks")
 
 
 class Reproduction:
@@ -115,7 +118,10 @@ class Reproduction:
 
     def _bench(self, task: str, label: str, settings: Settings) -> dict[str, Any]:
         """Run once for each distinct settings, however many experiments show them."""
-        key, episodes = f"{task} {settings.model_dump_json(exclude_defaults=True)}", self._scale.episodes
+        key, episodes = (
+            f"{task} {json.dumps(comparable(settings), separators=(',', ':'), ensure_ascii=False)}",
+            self._scale.episodes,
+        )
         if key not in self._done:
             results = []
             self._show(f"{task}, {label}", 0, episodes)

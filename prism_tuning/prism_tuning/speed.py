@@ -25,7 +25,16 @@ from prism_tuning.report import markdown
 
 PARTS = ("sampling", "projection", "physics", "costs", "update")
 PAPER_STEPS = 15
-PAPER = {"preset": "paper", "planner": {"optimizer": "mppi", "backend": "mjx-jax", "samples": 500}}
+PAPER = {
+    "preset": "paper",
+    "planner": {
+        "optimizer": "mppi",
+        "covariance": "diagonal",
+        "backend": "mjx-jax",
+        "physics": "always",
+        "samples": 500,
+    },
+}
 WINDOW = 20  # cycles, from the moment that the first object moves
 OVERRUN = 3  # a cell is left out if one step would take this many times its allowance
 
@@ -42,7 +51,7 @@ def measure(
     names = names or ["cpu", *["mjx-warp"] * (backends.why_not_warp() is None), "mjx-jax"]
     rolled_out = settings.overlaid({"planner": {"physics": "always"}})
     cells = [rolled_out.overlaid({"planner": {"backend": name, "samples": size}}) for name in names for size in sizes]
-    cycles, rows, per_sample = _cycles(task, settings), [], dict[str, float]()
+    cycles, rows, per_sample = busiest_cycles(task, settings), [], dict[str, float]()
     for number, each in enumerate(cells):
         name, size = each.planner.backend, each.planner.samples
         show(f"{name}, {size} samples", number, len(cells) + baseline)
@@ -85,8 +94,8 @@ def describe(table: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _cycles(task: str, settings: Settings) -> list[Cycle]:
-    """Where contact makes the physics dearest."""
+def busiest_cycles(task: str, settings: Settings) -> list[Cycle]:
+    """Some cycles from lift-off on."""
     planner = Planner(task, settings.overlaid({"planner": {"backend": "cpu"}}))
     episode, seen, moving = Episode(planner, settings.seed), [], 0
     first = planner.task.scene.first

@@ -18,7 +18,7 @@ from prism_core.settings import Settings
 from prism_core.settings.schema import merge
 from prism_planner import Planner
 from prism_planner.tasks.jobs import check_weights, terms_by_phase
-from prism_tuning.ledger import DEFINITION, Ledger
+from prism_tuning.ledger import DEFINITION, Ledger, comparable
 from prism_tuning.pool import Pool
 from prism_tuning.scoring import worst_cost
 from prism_tuning.space import Axis, Space, space_of
@@ -75,8 +75,7 @@ class Study:
         # Users' files count by content, and the settings without what only says where and how fast to run.
         files = Order(self.task, self.settings).files
         digests = sorted(hashlib.sha256(content).hexdigest() for content in files.values())
-        settings = self.settings.model_dump(mode="json", exclude_defaults=True, exclude={"planner": {"threads"}})
-        settings = merge({"planner": {}}, settings)
+        settings = merge({"planner": {}}, comparable(self.settings))
         axes = {axis.name: asdict(axis) for axis in self.space.axes}
         definition = {"task": self.name, "files": digests, "settings": settings, "method": asdict(self.method)}
         ledger = Ledger(folder, definition, (TRIALS, FINALS, WEIGHTS, REPORT), {"axes": axes})

@@ -259,3 +259,25 @@ def test_a_damaged_file_loads_or_is_refused_but_never_crashes(load):
         except InputError:
             refused += 1
     assert 100 < refused < 300
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("planner: {optimizer: mppi}", ("default", "shaped", 64)),
+        ("planner: {optimizer: mppi, covariance: diagonal}", ("paper", "mppi", 200)),
+        ("planner: {optimizer: mppi, mppi: {temperature: 1}, samples: 99}", ("paper", "mppi", 99)),
+        ("planner: {optimizer: mppi, sampler: lowpass}", ("paper", "mppi", 200)),
+        ("{preset: default, planner: {optimizer: cem}}", ("default", "cem", 200)),
+        ("preset: paper", ("paper", "shaped", 64)),
+        ("{preset: paper, planner: {mppi: {noise: 0.1}}}", ("paper", "mppi", 200)),
+    ],
+)
+def test_each_rule_has_its_own_defaults_and_keeps_them_when_stored(load, text, expected):
+    for settings in (first := load(text)), load(first.model_dump_json()):
+        assert (settings.preset, settings.planner.rule_section, settings.planner.samples) == expected
+
+
+def test_the_shaped_covariance_is_refused_with_a_baseline(load):
+    with pytest.raises(InputError, match=r"need planner\.covariance: diagonal"):
+        load("planner: {optimizer: mppi, covariance: shaped, sampler: raw}")

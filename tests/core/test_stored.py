@@ -73,6 +73,6 @@ def test_a_reproduction_finds_the_benchmarks_that_it_has_run(tmp_path):
         found = [
             resumed._bench("ball", name, settings.overlaid(merge(own, {"planner": {"samples": scale.samples}})))
             for name, own in reproduce.METHODS.items()
-            if name != "gauss-newton"  # it no longer runs with so few samples
+            if name not in ("gauss-newton", "mppi-shaped")  # one no longer runs with so few samples, and one is new
         ]
     assert found == then["tasks"]["ball"]["methods"][1:]

@@ -14,6 +14,7 @@ from scipy.optimize import linprog
 from prism_bringup.urdf import urdf
 from prism_core.limits import Limits
 from prism_core.pose import Pose
+from prism_core.robot import nesting
 from prism_core.robot.capsules import as_rows, outermost, outside
 from prism_core.robot.tools import GripperCommand
 from prism_core.robot.ur import MODELS
@@ -241,7 +242,7 @@ def test_the_arms_keep_their_margins_at_the_corners_of_each_tasks_ranges(name):
     obstacles = [box("wall", (0.4, 0.02, 0.3), (0, 0, 0.15))] if name == "ball" else task.layout(0).obstacles
     gaps = survey.gaps(angles.reshape(-1, 12), {"payload": Pose.stack(poses)}, Solids.of(obstacles))
     assert (gaps.table[reached] > residuals.FROM_TABLE).all()
-    assert (gaps.own_arm[reached] > residuals.FROM_OWN_ARM).all()
+    assert (gaps.own_arm[reached] > nesting.CLOSE).all()
     assert (gaps.other_arm[reached] > residuals.FROM_OTHER_ARM).all()
     assert (gaps.subject > residuals.FROM_SUBJECT)[reached, :, : hull.Part.TIPS].all()
     assert gaps.obstacles[reached].min() > 0.02

@@ -117,7 +117,7 @@ def test_the_pacer_commits_to_more_after_a_late_plan_and_ignores_a_fluke(planner
         assert not pacer.due(tick + 5, number - 1, tick)
         assert pacer.due(tick + 100, number, tick + delay)
         tick += 100
-    assert chosen == [1, 1, 1, 3, 1, 1, 3, 3]
+    assert chosen == [3, 1, 1, 3, 1, 1, 3, 3]
 
 
 def test_a_stored_program_plans_as_a_fresh_one_and_a_damaged_one_is_made_again(tmp_path, monkeypatch):

@@ -33,7 +33,7 @@ def test_open_fingers_move_in_with_half_their_room_to_spare(planner_for, task, h
 
     def watch(episode):
         seen = (planner.task.scene.tips(episode.trial.arms.position).inverse() @ planner.layout.start).position
-        around = (np.linalg.norm(seen[:, ::2], axis=1) < height) & (planner.status.phase == "approach")
+        around = (np.linalg.norm(seen[:, ::2], axis=1) < height) & (planner.status.phase != "lift")
         offsets.extend(abs(abs(seen[around, 1]) - handle))
 
     for seed in range(4):
@@ -146,6 +146,20 @@ def test_with_no_way_through_the_arms_stop_and_keep_hold(planner_for):
     assert episode.trial.judge.check() is None
 
 
-def test_the_papers_method_carries_the_ball(planner_for):
-    record = Episode(planner_for("ball", "preset=paper"), 0).run("ball").record
+@pytest.mark.parametrize("covariance", ["shaped", "diagonal"])
+def test_the_papers_method_carries_the_ball(planner_for, covariance):
+    record = Episode(planner_for("ball", "preset=paper", f"planner.covariance={covariance}"), 0).run("ball").record
     assert (record["failure"], record["optimizer"], phases(record)) == (None, "mppi", ["pick", "move"])
+
+
+def test_mppi_with_no_other_setting_keeps_two_locked_grippers_together(planner_for):
+    record = Episode(planner_for("tray", "planner.optimizer=mppi"), 1).run("tray").record
+    assert (record["failure"], record["optimizer"]) == (None, "mppi")
+    assert record["peak_force_n"] < 60
+
+
+def test_higher_limits_make_a_task_a_third_quicker(planner_for):
+    fast = "limits={velocity: 2, acceleration: 8, jerk: 60}"
+    slow, quick = (Episode(planner_for("ball", *each), 0).perform("ball") for each in ((), (fast,)))
+    assert (slow.failure, quick.failure) == (None, None)
+    assert quick.seconds < 0.67 * slow.seconds

@@ -207,3 +207,9 @@ def test_arms_that_begin_inside_a_margin_and_read_noisy_angles_leave_it(planner_
     assert 0 < gaps[0] < 0.001
     assert min(gaps) > gaps[0] - 1e-5
     assert gaps[-1] > 0.01
+
+
+def test_a_running_plan_that_grazes_its_margin_stays_valid_and_none_may_come_nearer():
+    grazes, nearer, touches = (path((0, 50), (20, mm)) for mm in (1.8, 1.6, 0.9))
+    assert clear([grazes, nearer]) == [True, False]
+    assert clear([touches, grazes]) == [False, True]

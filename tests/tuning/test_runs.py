@@ -121,7 +121,7 @@ def test_a_baseline_breaks_limits_and_that_is_measured_but_ends_nothing(planner_
 
 
 def test_reproduce_runs_every_experiment_once(tmp_path):
-    arguments = "reproduce", "--preset=smoke", "--set=task.time_limit_s=0.2", "--out", tmp_path, "--json"
+    arguments = "reproduce", "--preset=smoke", "--task=ball", "--set=task.time_limit_s=0.2", "--out", tmp_path, "--json"
     first = prism(*arguments)
     assert first.returncode == 0, first.stderr
     found = json.loads(first.stdout)["tasks"]["ball"]

@@ -9,6 +9,7 @@ import pytest
 from example_files import ROOT
 from prism_core.errors import InputError
 from prism_core.settings_file import load_settings
+from prism_planner.costs import terms
 from prism_planner.tasks import tuned
 from prism_planner.tasks.jobs import jobs_of, terms_by_phase
 from prism_planner.tasks.registry import load_task
@@ -73,11 +74,9 @@ def test_the_space_is_logarithmic_holds_its_start_and_leaves_out_what_is_off():
     assert (axes["smoothness"].low, axes["smoothness"].high) == (0.005, 1)
     assert space.values(space.point(space.start)) == space.start
     middle = space.settings(settings, space.values(np.full(len(axes), 0.5)))
-    assert (middle.weights["reach"]["tools"], middle.weights["squeeze"]["tools"], middle.planner.samples) == (
-        10,
-        10,
-        60,
-    )
+    # Each from its start of 1, or the bottom of its range, to ten times its hand-set weight.
+    assert (middle.weights["reach"]["tools"], middle.weights["squeeze"]["tools"]) == (10, 20)
+    assert middle.planner.samples == 60
     assert middle.planner.gauss_newton.noise == 0.002
     assert {"reach.tools", "squeeze.tools"} <= {axis.name for axis in space_of(job, settings, [], [], True).axes}
 
@@ -153,4 +152,6 @@ def test_shipped_weights_are_the_defaults_unless_the_preset_says_otherwise():
     )
     for phase, weights in shipped.items():
         assert {term: default[phase][term].default for term in weights} == weights
-    assert hand_set["reach"]["speed"].default == 1 != default["reach"]["speed"].default
+    assert (
+        hand_set["reach"]["speed"].default == terms.brisk([terms.SPEED])[0].weight != default["reach"]["speed"].default
+    )

@@ -1,6 +1,7 @@
 """Commands that run long studies."""
 
 import json
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import typer
@@ -22,6 +23,8 @@ from prism_bringup.cli.common import (
     stages_on,
     workers_for,
 )
+from prism_core.errors import InputError
+from prism_core.settings.schema import unknown
 
 
 def tune(
@@ -69,6 +72,7 @@ def tune(
 def reproduce(
     out: Folder,
     preset: Annotated[Literal["smoke", "quick", "full"], typer.Option(help="For two cores, or for a GPU.")] = "quick",
+    task: Annotated[list[str], typer.Option(help="Only this one of the four. Repeatable.")] = [],
     workers: Workers = None,
     ray_address: RayAddress = None,
     config: Config = [],
@@ -81,7 +85,9 @@ def reproduce(
     from prism_tuning import report, reproduce, saving
     from prism_tuning.pages.reproduce import coverage_rows, reproduce_page
 
-    scale = reproduce.SCALES[preset]
+    for name in set(task) - set(reproduce.TASKS):
+        raise InputError(f"--task: {unknown('task', name, reproduce.TASKS)}")
+    scale = replace(reproduce.SCALES[preset], tasks=tuple(dict.fromkeys(task)) or reproduce.TASKS)
     with (
         progress_bars() as progress,
         reproduce.ledger_for(out, scale, settings) as ledger,

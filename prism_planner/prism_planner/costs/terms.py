@@ -32,6 +32,7 @@ STILL = Term("still", residuals.joint_velocity, smooth(0.03), weight=5)
 HEADROOM = Term("headroom", residuals.headroom, square(0.1), weight=2)
 TOOL_HEADROOM = replace(HEADROOM, name="tool_headroom", residual=residuals.tool_headroom)
 
+SHARED = tuple(each for each in list(globals().values()) if isinstance(each, Term))
 GENTLY = (SPEED, SMOOTHNESS, HEADROOM, TOOL_HEADROOM)
 ALWAYS = (CLEARANCE, POSTURE, SINGULARITY, *GENTLY)
 MOVE_TOOLS = (TOOLS, POINTING, *ALWAYS)

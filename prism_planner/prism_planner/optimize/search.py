@@ -185,9 +185,10 @@ class Search:
         """The plans to roll out. The best so far leads the first batch that is judged, and a stop ends the last."""
         if stage == self.stages - 1:
             raw = jnp.concatenate([raw, problem.brake[None]])
-        if isinstance(self.rule, ShapedMppi):
-            sampler = partial(sampler, iterations=SHAPED_ITERATIONS)  # type: ignore[assignment, call-arg]
-        points = sampler(raw, problem.anchor, problem.origin)
+        if isinstance(self.rule, ShapedMppi) and isinstance(sampler, Projection):
+            points = sampler(raw, problem.anchor, problem.origin, SHAPED_ITERATIONS)
+        else:
+            points = sampler(raw, problem.anchor, problem.origin)
         return jnp.concatenate([progress.points[None], points]) if stage == self._first_judged else points
 
     def score(self, stage: int, sampler: Sampler, problem: Problem, points: Array, readings: Readings | None) -> Scores:
@@ -208,7 +209,7 @@ class Search:
         cost = jnp.where(stable & jnp.isfinite(cost), cost, jnp.inf)
         if not judged:
             return Scores(term_costs, cost, rows, stable, jnp.zeros_like(stable))
-        some = everyone
+        some: Array = everyone
         if whole is None:
             cost = jnp.where(validity.collides(costed).at[0].set(False), jnp.inf, cost)
             some = jnp.append(0, 1 + jax.lax.top_k(-cost[1:], CHECKED - 1)[1])

@@ -92,7 +92,11 @@ class Mjx:
         from mujoco import mjx  # takes a second, which the CPU back end is spared
 
         self.name, self._engine, self._mjx, self._host_model = name, name.removeprefix("mjx-"), mjx, model
-        self._model = mjx.put_model(model, impl=self._engine)
+        options = {}
+        if self._engine == "warp" and runtime.device().platform != "cpu":
+            # XLA moves its buffers between calls, and in its default mode Warp then captures the CUDA graph again.
+            options["graph_mode"] = _quiet_warp().JaxCallableGraphMode.WARP_STAGED
+        self._model = mjx.put_model(model, impl=self._engine, **options)
         if self._engine == "warp":
             self._model = self._model.tree_replace({"opt._impl.warn_overflow": 0})
 

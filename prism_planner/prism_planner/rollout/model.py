@@ -16,6 +16,11 @@ ARMATURE = 1e4
 
 
 def planning_model(scene: Scene) -> mujoco.MjModel:
+    """`planning_spec`, compiled."""
+    return planning_spec(scene).compile()
+
+
+def planning_spec(scene: Scene) -> mujoco.MjSpec:
     """Arms that track their command, and the objects' contacts with the tools, the table and each other.
 
     No other contact is simulated: `clearance` measures those, and a rollout that makes one is invalid. The controls
@@ -36,7 +41,7 @@ def planning_model(scene: Scene) -> mujoco.MjModel:
         free = add_object(spec, name, body, mass, friction, contype=1, **({} if name == scene.first else own))
         free.add_site(name=name)
         _add_pose_sensors(spec, name)
-    return spec.compile()
+    return spec
 
 
 def _solimp(scene: Scene, name: str) -> tuple[float, ...]:

@@ -116,6 +116,15 @@ class Execution:
             self._stopping = failure is not None
         return _halt(now) if self.halting else Step(now, phase, self._aim)
 
+    def may_push(self) -> bool:
+        """Whether some phase leaves the object to contact, by its aim from where the job began."""
+        assert self._sequencer
+        entry = self._sequencer.entry
+        try:
+            return any(phase.aim(entry.about(phase.about or entry.subject)).pushed for phase in self._job.phases)
+        except Exception:  # a user's aim may count on what the phases before it have done
+            return True
+
     def targets(self, step: Step, predicted: Floats) -> Targets:
         """Where things should be at each step, given the angles (steps, joints) of the running plan."""
         (now, phase, aim), task = step, self._task
@@ -125,10 +134,9 @@ class Execution:
             self._guide = now.entry, guide
         carriers = aim.carriers(now, task.scene.tools)
         hold = self._estimator.hold(now, pressing=now.held_by_both if self.halting else bool(carriers.all()))
-        route = aim.before_run_in()
-        tools, subject = (
-            end and Goal(end, via) for end, via in ((aim.tools, route.tools), (aim.subject, route.subject))
-        )
+        via = aim.before_run_in()
+        tools = Goal(aim.tools, via.tools) if aim.tools and via.tools else None
+        subject = Goal(aim.subject, via.subject) if aim.subject and via.subject else None
         return self._guide[1].targets(now, tools, subject, carriers, hold, predicted)
 
     def _failure(self, now: State, sequencer: Sequencer) -> str | None:
