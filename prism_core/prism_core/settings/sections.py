@@ -22,7 +22,7 @@ from prism_core.settings.quantities import (
     within,
 )
 from prism_core.settings.rotations import Angles, as_rpy
-from prism_core.settings.schema import KeyProblem, Section, about, matching, merge, unknown, validate
+from prism_core.settings.schema import KeyProblem, Section, about, matching, merge, unknown, validate, value_at
 from prism_core.settings.shapes import Obstacle as Obstacle
 from prism_core.spline import MAX_LATENCY_PERIODS
 
@@ -293,7 +293,10 @@ class Settings(Section):
             return given
         if "preset" not in given and _diagonal(given.get("planner")):
             given = given | {"preset": "paper"}
-        return merge({"planner": {"optimizer": "mppi"}}, given) if given.get("preset") in PAPER_PRESETS else given
+        if given.get("preset") not in PAPER_PRESETS:
+            return given
+        other_rule = value_at(given, "planner", "optimizer") not in (None, "mppi")
+        return merge({"planner": {"samples": SAMPLES["diagonal"]} if other_rule else {"optimizer": "mppi"}}, given)
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

@@ -30,7 +30,7 @@ OBJECT_ORIENTATION = Term("object_orientation", residuals.subject_rotation, smoo
 COUPLING = Term("coupling", residuals.coupling, smooth(0.001), weight=60)
 
 SHARED = (COLLISION, POSTURE)
-PICK_GAP = 0.02  # m between each palm and the payload, at which the move phase takes over
+PICK_GAP = 0.02  # m between each palm and the payload, from which they press on it
 
 
 def ball(grasps: moves.Poses) -> list[Phase]:
@@ -69,7 +69,10 @@ def _pick_and_move(grasps: moves.Poses, pick: Sequence[Term], move: Sequence[Ter
     def beside(now: State) -> Aim:
         return Aim(backed_off(grasps(now), PICK_GAP))
 
+    touching = [term for term in pick if term is not PAYLOAD_COLLISION]
     return [
         Phase("pick", pick, beside, when.tools_within(0.02, 0.15), guided=True),
+        # Until the palms feel the object it follows no rollout, so only the pick's terms can keep them on it.
+        Phase("pick", touching, lambda now: Aim(payload=now.payload), when.held_by_both),
         moves.carry("move", lambda now: now.goal, move, when.payload_within(0.025, 0.09)),
     ]
