@@ -9,7 +9,7 @@ from prism_planner import Planner
 from wrong_readings import WRONG, with_wrong_reading
 
 # The phase in which a reading goes wrong, and how many seconds into it.
-PALMS = [("", 0), ("squeeze", 0.9), ("carry", 1.0)]
+PALMS = [("", 0), ("squeeze", 0.6), ("carry", 1.0)]
 ONSETS = {
     "ball": PALMS,
     "box": PALMS,

@@ -40,7 +40,7 @@ def own_loop(planner, robot, share=lambda: 1.0):
     ("task", "wrong", "wrists", "phase", "after", "named"),
     [
         ("ball", "zero", "both", "", 0, "repeats one reading"),
-        ("ball", "frozen", "right", "squeeze", 0.7, "the right wrist's force sensor repeats"),
+        ("ball", "frozen", "right", "squeeze", 0.4, "the right wrist's force sensor repeats"),
         ("ball", "frozen", "both", "carry", 1, "repeats one reading"),
         ("ball", "noise alone", "both", "", 0, "feels nothing, though the object moves"),
         ("ball", "gain 0.1", "both", "", 0, "of travel"),

@@ -106,7 +106,7 @@ def test_a_held_payload_is_followed_through_a_loss_of_its_pose_for_two_seconds(p
     assert episode.trial.judge.airborne
 
 
-@pytest.mark.parametrize("seconds", [3.4, 3.8, 4.6])
+@pytest.mark.parametrize("seconds", [3.0, 3.4, 4.0])
 def test_a_stop_keeps_hold_and_the_task_resumes_from_it(planner_for, seconds):
     episode = Episode(planner_for("ball"), seed=4)
     assert episode.perform("ball", lambda: episode.time > seconds) is None

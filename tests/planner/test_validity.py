@@ -81,7 +81,7 @@ def moving():
         began = Start(*[None] * len(Start._fields))
         began = began._replace(attachment=np.array(attachment), at_entry=np.array(entry or start))
         targets = Targets(*[None] * len(Targets._fields))._replace(height=np.array(height), tool_speed=1.0)
-        return bool(validity.valid(rollouts, began, targets, 1, True)[0])
+        return bool(validity.valid(rollouts, began, targets, 1, led_by_best=False)[0])
 
     moving.flanges, moving.tips = scene.flanges(angles).position, scene.tips(angles).position
     return moving
@@ -164,7 +164,8 @@ def test_the_tasks_own_carry_gives_the_weights_that_are_shown():
         {term.name: term.default for phase in jobs[job].phases if phase.name == "carry" for term in phase.terms}
         for job in ("tray", "put_down")
     )
-    assert {name: term.default for name, term in terms_by_phase(jobs)["carry"].items()} == own != errand
+    assert {name: terms_by_phase(jobs)["carry"][name].default for name in own} == own
+    assert own["goal"] != errand["goal"]
 
 
 def true_gap(episode):

@@ -33,8 +33,6 @@ class ObjectTracker:
     def __init__(self, scene: Scene, name: str, position_only: bool) -> None:
         self._scene, self._name, self._body, self._position_only = scene, name, scene.objects[name], position_only
         self._reach, self._count, self.raised = NEAR + SIZE_TOLERANCE * scene.equipment.reach(name), 0, 0.0
-        widest, known = (1 + SIZE_TOLERANCE) * self._body.thickness, scene.tools.grip and self._body.thickness
-        self._closing_s = np.array([(t.fingers.stroke - widest) / t.speed if known else 0 for t in scene.tools.each])
         self._filter: PoseFilter | None = None
         self.held_by: Array = np.zeros(len(scene.robot.arms), bool)
         self.distances: Floats = np.full(len(scene.robot.arms), np.inf)
@@ -55,12 +53,21 @@ class ObjectTracker:
         assert self._filter
         pose = self._upright(self._filter.update(time, tools, self.held_by, seen))
         self.distances, height = self._body.distance(pose, tools.position), self._scene.height(pose, self._name)
-        near = self.distances < self._reach
-        return ObjectState(pose, self._filter.stamp, height, self._body.solids, near, self.held_by, self._closing_s)
+        near, closing_s = self.distances < self._reach, self._closing_s(tools, pose)
+        return ObjectState(pose, self._filter.stamp, height, self._body.solids, near, self.held_by, closing_s)
 
     def goal(self, given: Pose) -> Pose:
         """A goal in the air is for the real frame. One that rests is for the declared shape."""
         return given.shifted((0, 0, -self.raised * np.clip(self._scene.height(given, self._name) / AIRBORNE, 0, 1)))
+
+    def _closing_s(self, tools: Pose, pose: Pose) -> Floats:
+        """A larger object is thicker, and a handle on it is further out too."""
+        thickness, each = self._body.thickness, self._scene.tools.each
+        if not (self._scene.tools.grip and thickness):
+            return np.zeros(len(each))
+        off_centre = abs(((pose.position - tools.position) * tools.rotation[..., 1]).sum(axis=1))
+        widest = thickness + SIZE_TOLERANCE * (thickness + 2 * off_centre)
+        return np.array([(tool.fingers.stroke - width) / tool.speed for tool, width in zip(each, widest, strict=True)])
 
     def _upright(self, pose: Pose) -> Pose:
         return Pose.at(pose.position) if self._body.is_round else pose

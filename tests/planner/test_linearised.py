@@ -39,7 +39,7 @@ def test_the_model_predicts_how_fast_its_step_lowers_the_cost(cycles):
     for _, _, model, cost in cycles:
         before, after = cost(model.moved(np.array([-0.02, 0.02])[:, None, None] * model.step))
         assert model.gain > 0.01
-        assert (before - after) / 0.04 == pytest.approx(model.gain, rel=0.1)
+        assert float(before - after) / 0.04 == pytest.approx(float(model.gain), rel=0.1)
 
 
 def test_the_step_keeps_the_limits_without_a_projection(cycles):
