@@ -92,7 +92,7 @@ def main() -> None:
     parser.add_argument("--backend", nargs="+", choices=backends.ACCELERATED, help="default: all that are usable")
     parser.add_argument("--task", nargs="*", choices=list(TASKS), default=list(TASKS), help="default: all four")
     parser.add_argument("--episodes", type=int, default=2, help="of each task (%(default)s)")
-    parser.add_argument("--samples", nargs="*", type=int, default=[48, 1024], help="of the speed table %(default)s")
+    parser.add_argument("--samples", nargs="*", type=int, default=[48, 1250], help="of the speed table %(default)s")
     parser.add_argument("--seconds", type=float, default=3, help="of planning for each row of it (%(default)s)")
     parser.add_argument("--minutes", type=float, default=9.5, help="after which the rest is left out (%(default)s)")
     given, began = parser.parse_args(), time.monotonic()

@@ -71,7 +71,7 @@ def test_the_space_is_logarithmic_holds_its_start_and_leaves_out_what_is_off():
     space = space_of(job, settings, ["planner.gauss_newton.noise", "planner.samples=48:75"], ["clearance"], False)
     axes = {axis.name: axis for axis in space.axes}
     assert not axes.keys() & {"slip", "clearance"}
-    assert (axes["smoothness"].low, axes["smoothness"].high) == (0.005, 1)
+    assert (axes["squeeze.smoothness"].low, axes["squeeze.smoothness"].high) == (0.005, 1)
     assert space.values(space.point(space.start)) == space.start
     middle = space.settings(settings, space.values(np.full(len(axes), 0.5)))
     # Each from its start of 1, or the bottom of its range, to ten times its hand-set weight.
