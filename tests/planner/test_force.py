@@ -195,3 +195,10 @@ def test_a_goal_inside_the_tasks_own_obstacle_is_refused(planner_for):
     episode.trial.goal = Pose.at((0, 0, 0.15))
     with pytest.raises(InputError, match="inside the obstacle `wall`"):
         episode.cycle()
+
+
+@pytest.mark.parametrize("seed", [19, 44])
+def test_two_grippers_close_on_a_tray_without_striking_it(planner_for, seed):
+    episode = Episode(planner_for("tray", "conditions=rough"), seed)
+    assert episode.perform("tray", lambda: episode.planner.status.phase == "carry") is None
+    assert episode.trial.judge.peak_force < 70

@@ -9,7 +9,6 @@ import pytest
 from example_files import ROOT
 from prism_core.errors import InputError
 from prism_core.settings_file import load_settings
-from prism_planner.costs import terms
 from prism_planner.tasks import tuned
 from prism_planner.tasks.jobs import jobs_of, terms_by_phase
 from prism_planner.tasks.registry import load_task
@@ -144,14 +143,12 @@ def test_the_coverage_study_keeps_each_sampler_to_the_limits():
     assert found["raw"]["radius"] < found["lowpass, 2 Hz"]["radius"] < found["lowpass, 0.5 Hz"]["radius"]
 
 
-def test_shipped_weights_are_the_defaults_unless_the_preset_says_otherwise():
-    shipped = load_settings([Path(tuned.__file__).with_name("tray.yaml")]).weights
-    default, hand_set = (
-        terms_by_phase({"tray": jobs_of(load_task("tray", load_settings([], [f"preset={preset}"])))["tray"]})
-        for preset in ("default", "hand-set")
-    )
-    for phase, weights in shipped.items():
-        assert {term: default[phase][term].default for term in weights} == weights
-    assert (
-        hand_set["reach"]["speed"].default == terms.brisk([terms.SPEED])[0].weight != default["reach"]["speed"].default
-    )
+@pytest.mark.parametrize("task", ["ball", "tray", "handover", "box"])
+def test_shipped_weights_are_the_defaults_only_for_the_rule_that_they_were_tuned_for(task):
+    def defaults(*assignments):
+        phases = terms_by_phase({task: jobs_of(load_task(task, load_settings([], assignments)))[task]})
+        return {phase: {name: term.default for name, term in terms.items()} for phase, terms in phases.items()}
+
+    shipped = load_settings([Path(tuned.__file__).with_name(f"{task}_paper.yaml")]).weights
+    assert defaults("preset=paper") == shipped != defaults("preset=paper-hand-set")
+    assert defaults("preset=paper", "planner.covariance=diagonal") == defaults("preset=paper-hand-set")

@@ -62,7 +62,7 @@ class Tool:
     type: Literal["palm", "hand_e", "2f85"]
     length: float = 0.15
     mass: float = 1.0
-    speed: float = 0.04  # at 0.06, fingers strike a tray's handle with up to 70 N
+    speed: float = 0.04  # the force with which a finger strikes grows with this
     force: float = 20.0
     yaw_deg: float = 0.0
 

@@ -36,6 +36,7 @@ PAYLOAD = "payload"  # the name of a task's only object
 HALF_TURN = Pose.at(yaw=np.pi)
 IN_FRONT = 0.65  # of an arm's reach
 REDRAWS = 200
+SHARED_SPEED = 0.032  # m/s of two grippers that close on one object at once; at 0.04 they strike it with up to 80 N
 
 
 class Region(NamedTuple):
@@ -80,11 +81,17 @@ class Task(ABC):
         objects, squeeze, tools = self.objects(), self.parameters.squeeze_n, settings.cell.tools(self.tool)
         if tools.grip:
             needed = max(finger_force(body, self.carriers, settings) for body in objects.values())
-            forces = (
-                squeeze or arm.tool.force or max(tool.force, needed)
+            # One gripper drags the object toward the other's finger, which then strikes it twice as fast.
+            slower = SHARED_SPEED if self.carriers > 1 else None
+            each = (
+                replace(
+                    tool,
+                    force=squeeze or arm.tool.force or max(tool.force, needed),
+                    speed=arm.tool.speed or slower or tool.speed,
+                )
                 for arm, tool in zip(settings.cell.arms, tools.each, strict=True)
             )
-            tools = replace(tools, each=tuple(replace(t, force=f) for t, f in zip(tools.each, forces, strict=True)))
+            tools = replace(tools, each=tuple(each))
             for tool in tools.each:
                 check_force(tool, "task.squeeze_n")
         self.squeeze: float = squeeze or max(palm_squeeze(body, self.carriers, settings) for body in objects.values())
