@@ -55,7 +55,7 @@ def test_commands_do_what_they_are_shown_for(tmp_path, monkeypatch, capsys, text
         words = shlex.split(line, comments=True)
         if any(word in HAVE_OWN_TESTS for word in words):
             given = typer.main.get_command(cli.app).commands[words[1]].make_context(words[1], words[2:]).params
-            load_task(given.get("task", "ball"), load_settings([], given["assignments"]))
+            load_task(given.get("task") or "ball", load_settings([], given["assignments"]))
             continue
         monkeypatch.setattr(sys, "argv", [*words, *BRIEF[words[1]].split(), "--json"])
         with pytest.raises(SystemExit) as ended:

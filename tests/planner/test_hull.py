@@ -39,7 +39,7 @@ CLOSE = (GripperCommand.CLOSE,) * 2
 
 def plant_with(tool="hand_e", yaw=0, model="ur5e"):
     given = [f"cell.left.tool={{type: {tool}, yaw_deg: {yaw}}}", f"cell.left.model={model}"]
-    task = load_task("tray", load_settings([], given))
+    task = load_task("handover", load_settings([], given))
     physics = draw_physics(task.scene, False, np.random.default_rng(0))
     return Plant(task.scene, [], physics, task.reference_angles, {"payload": Pose.at((0, 1, 0))})
 

@@ -33,10 +33,10 @@ TOLERANCE = 1e-3  # m, between back ends over a whole horizon in contact
 
 @pytest.fixture(scope="module")
 def lifting(planner_for):
-    """The ball, just as it leaves the table: the episode, the rollouts' start, and the running plan's controls."""
+    """The ball, just after it has left the table: the episode, the rollouts' start, and the running plan's controls."""
     planner = planner_for("ball")
     episode = Episode(planner, seed=0)
-    while planner.task.scene.height(episode.trial.plant.pose("payload")) < 0.002:
+    while planner.task.scene.height(episode.trial.plant.pose("payload")) < 0.015:
         episode.cycle()
     simulator = Simulator(planner.task.scene)
     running = episode.supervisor.plan

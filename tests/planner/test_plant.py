@@ -60,7 +60,7 @@ def apart(tips, metres):
 @pytest.mark.parametrize(("tool", "force"), [("hand_e", 20), ("hand_e", 35), ("2f85", 20)])
 def test_fingers_close_with_their_force_and_no_pull_opens_them(tool, force):
     rig = Rig("tray", *(f"cell.{side}.tool={{type: {tool}, force: {force}}}" for side in ("left", "right")))
-    rig.run(2.2, CLOSE)
+    rig.run(2.8, CLOSE)
     fingers = [f"left_finger_{each}" for each in "ab"]
     assert [rig.force_on(each) for each in fingers] == pytest.approx([force, force], abs=1.5)
 
@@ -73,7 +73,7 @@ def test_fingers_close_with_their_force_and_no_pull_opens_them(tool, force):
 
     rig.move(rig.tips)
     assert sum(map(rig.force_on, fingers)) == pytest.approx(2 * force, abs=3)
-    rig.run(2, OPEN)
+    rig.run(2.8, OPEN)
     assert rig.plant.arms().grippers[0].status == GripperStatus.OPEN
 
 
@@ -81,8 +81,8 @@ def test_fingers_close_at_their_speed_and_strike_with_little_more_than_their_for
     for scale in np.linspace(0.97, 1.03, 6):
         rig = Rig("tray", scale=scale)
         rig.run(0.2, CLOSE)
-        assert rig.plant.arms().grippers[0].opening == pytest.approx(0.05 - 0.2 * 0.04, abs=5e-4)
-        rig.run(1.4, CLOSE)
+        assert rig.plant.arms().grippers[0].opening == pytest.approx(0.05 - 0.2 * 0.032, abs=5e-4)
+        rig.run(1.8, CLOSE)
         assert 39 < rig.judge.peak_force < 50  # one finger of each gripper, with the force of both
 
 

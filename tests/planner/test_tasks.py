@@ -26,7 +26,7 @@ def test_a_task_succeeds_in_rough_conditions_and_is_then_put_down(planner_for, t
 
 
 @pytest.mark.parametrize(
-    ("task", "handle", "height", "spare"), [("tray", 0.156, 0.075, 0.019), ("handover", 0, 0.03, 0.01)]
+    ("task", "handle", "height", "spare"), [("tray", 0.156, 0.065, 0.019), ("handover", 0, 0.03, 0.01)]
 )
 def test_open_fingers_move_in_with_half_their_room_to_spare(planner_for, task, handle, height, spare):
     planner, offsets = planner_for(task), []

@@ -159,13 +159,13 @@ def test_the_papers_phases_keep_their_own_terms_and_a_weight_that_is_raised_is_n
 
 
 def test_the_tasks_own_carry_gives_the_weights_that_are_shown():
-    jobs = jobs_of(load_task("tray", load_settings([])))
+    jobs = jobs_of(load_task("tray", load_settings([], ["preset=paper"])))
     own, errand = (
         {term.name: term.default for phase in jobs[job].phases if phase.name == "carry" for term in phase.terms}
         for job in ("tray", "put_down")
     )
     assert {name: terms_by_phase(jobs)["carry"][name].default for name in own} == own
-    assert own["goal"] != errand["goal"]
+    assert own["posture"] != errand["posture"]
 
 
 def true_gap(episode):

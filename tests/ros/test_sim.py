@@ -215,7 +215,7 @@ def test_a_planner_slowed_to_120_ms_a_plan_succeeds_by_the_plants_verdict(open_l
         assert lab.run("ball").success
         assert lab.verdict().success
         assert lab.verdict().limit_use.max() <= 1
-        assert "ticks late" in lab.log("sim")
+        assert lab.statuses[0].latency_periods >= 3  # so that not even the first is late
         assert np.median([status.latency_periods for status in lab.statuses]) >= 3
 
 

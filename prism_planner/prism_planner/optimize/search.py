@@ -73,7 +73,7 @@ class Search:
         fixed = settings.rule_section, settings.samples, settings.sampler, settings.white_noise, settings.iterations
         name = identity and self._make_rule and f"{identity}{objective}{fixed}"
         self._advance = Compiled(self._between_rollouts, name)
-        self.fused = jax.jit(full_precision(partial(self._iterated, self.backend)), static_argnums=0)
+        self.fused = jax.jit(full_precision(self._fused), static_argnums=0)
         self._always_physics = settings.physics == "always"
         if settings.optimizer == "gauss-newton" and settings.keeps_limits:
             self._by_geometry = Compiled(self._linearised, identity and f"{identity}{objective}{settings.iterations}")
@@ -125,6 +125,9 @@ class Search:
         problem = packing.unpack(packed)
         improve = partial(linearised.improve, self._simulator, self._objective, projection, problem)
         return jax.lax.fori_loop(0, self._iterations, lambda _, progress: improve(progress), self.begin(problem, last))
+
+    def _fused(self, packing: Packing, sampler: Sampler, packed: Array, last: Progress) -> Progress:
+        return self._iterated(self.backend, packing, sampler, packed, last)
 
     def _sampled(self, packing: Packing, sampler: Sampler, packed: Array, last: Progress) -> Progress:
         return self._iterated(None, packing, sampler, packed, last)
