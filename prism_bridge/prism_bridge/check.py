@@ -11,14 +11,18 @@ from prism_bridge.hardware import HardwareDriver
 from prism_core import process
 from prism_core.equipment import Requirements
 from prism_core.errors import InputError
+from prism_core.observation import Observation
 from prism_core.safety import commissioning
 from prism_core.safety.supervisor import Supervisor
 
 LISTENING = 1.0  # s in which other nodes are found
 
 
-def rehearse_arming(requirements: Requirements, stated: dict[str, Any], hardware: str) -> list[str]:
-    """Raises InputError with the reason for which arming would be refused. Returns what the bridge would warn of."""
+def rehearse_arming(requirements: Requirements, stated: dict[str, Any], hardware: str) -> tuple[list[str], Observation]:
+    """Raises InputError with the reason for which arming would be refused.
+
+    Returns what the bridge would warn of, and the arms and poses as it saw them.
+    """
     settings, equipment = commissioning.settings_for(hardware, stated), requirements.equipment
     commissioning.refuse_unproven(settings)
     if hardware in commissioning.REAL and (refusal := commissioning.unstated(stated, requirements.required_keys)):
@@ -39,4 +43,5 @@ def rehearse_arming(requirements: Requirements, stated: dict[str, Any], hardware
             driver.close()
     finally:
         rclpy.try_shutdown()
-    return commissioning.notes(hardware, stated, requirements.required_keys)
+    assert driver.checked
+    return commissioning.notes(hardware, stated, requirements.required_keys), driver.checked

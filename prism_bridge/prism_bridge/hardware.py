@@ -16,7 +16,7 @@ from prism_bridge.preflight import JointPublishers, PoseListener
 from prism_bridge.wrists import SAMPLES, Wrists
 from prism_core.equipment import Equipment
 from prism_core.errors import InputError
-from prism_core.observation import ArmState
+from prism_core.observation import ArmState, Observation, StampedPose
 from prism_core.plan import Plan
 from prism_core.robot.tools import GripperCommand, GripperState
 from prism_core.safety.supervisor import WATCH_TICKS, Supervisor
@@ -31,7 +31,11 @@ ZEROING_TICKS = 25  # from the start of a program until the zeroed readings have
 
 
 class HardwareDriver:
-    """A `Driver` for one of HARDWARE. Only the emulator may have a `pace` other than 1."""
+    """A `Driver` for one of HARDWARE. Only the emulator may have a `pace` other than 1.
+
+    Attributes:
+        checked: What the last tests of arming saw.
+    """
 
     def __init__(self, node: Node, settings: Settings, equipment: Equipment, hardware: str, pace: float = 1.0) -> None:
         if hardware not in HARDWARE:
@@ -51,6 +55,7 @@ class HardwareDriver:
         self._clock_offset, self._token, self._due = _clock_offset(), 0, 0
         self._preparing = False
         self._commanded: tuple[GripperCommand, ...] = ()
+        self.checked: Observation | None = None
 
     def pause(self) -> float:
         """Seconds of wall time until `advance` is due."""
@@ -127,6 +132,7 @@ class HardwareDriver:
         if objects.lifted:
             self._wrists.recall(read)
         arms = self._wrists.corrected(read)
+        self.checked = Observation(0.0, arms, {name: StampedPose(0.0, pose) for name, pose in poses.items()})
         held = objects.held(arms, self._wrists.pressing(arms))
         if refusal := objects.refusal(held):
             return refusal

@@ -11,13 +11,14 @@ from prism_bringup.urdf import urdf
 from prism_core import ros_names
 from prism_core.errors import InputError
 from prism_core.safety.commissioning import HARDWARE, refuse_unproven, settings_for
-from prism_core.settings_file import read_stated
+from prism_core.settings_file import naming_lines, read_stated, with_step_file
+from prism_planner.tasks.jobs import ERRANDS
 from prism_planner.tasks.registry import load_task
 
 RVIZ_LAYOUT = Path(__file__).with_name("prism.rviz")
 ARGUMENTS = {
     "hardware": ("sim", f"One of {', '.join(HARDWARE)}."),
-    "task": ("ball", "ball, tray, handover, box, or a Python file."),
+    "task": ("ball", "ball, tray, handover, box, a step file or a Python file."),
     "config": ("", "Settings files, parted by colons. Later ones win."),
     "seed": ("", "Of the simulated episode. By default, that of the settings."),
     "real_time_factor": ("1.0", "Slows `sim` or `emulated` down, for a small machine."),
@@ -46,7 +47,8 @@ def nodes(**given: str) -> list[NodeSpec]:
     if not re.fullmatch(r"\d*\.?\d+", pace):
         raise InputError(f"real_time_factor: expected a number, received {pace!r}")
     files = [str(Path(each).expanduser().absolute()) for each in config.split(os.pathsep) if each]
-    settings = settings_for(hardware, read_stated(files, [f"seed={seed}"] if seed else []))
+    with naming_lines(all_files := with_step_file(name, files)):
+        settings = settings_for(hardware, read_stated(all_files, [f"seed={seed}"] if seed else []))
     if hardware != "sim":
         refuse_unproven(settings)
     task = load_task(name, settings)
@@ -57,7 +59,7 @@ def nodes(**given: str) -> list[NodeSpec]:
     clock = {"use_sim_time": hardware == "sim"}
     ours = {
         "hardware": hardware,
-        "task": task.source if name.endswith(".py") else name,
+        "task": name if name in ERRANDS else task.source,
         "config": os.pathsep.join(files),
         "seed": settings.seed,
         "real_time_factor": float(pace),

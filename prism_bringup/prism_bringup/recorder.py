@@ -25,13 +25,13 @@ from prism_core import process, ros_names
 from prism_core.errors import InputError
 from prism_core.safety import commissioning
 from prism_planner.tasks.registry import load_task
-from prism_planner.tasks.task import Task
+from prism_planner.tasks.task_base import TaskBase
 
 FLUSH = 0.25  # s; a crash loses no more than this
 LATCHED = (ros_names.SETTINGS, ros_names.HARDWARE, ros_names.CYCLE, ros_names.SIM_EPISODE, ros_names.SIM_VERDICT)
 
 
-def topics(task: Task) -> dict[str, Any]:
+def topics(task: TaskBase) -> dict[str, Any]:
     """Each one's type. /prism/goal and /prism/fault are left out: played back, they would act on a running cell."""
     settings = task.settings
     tracked = settings.tracked(task.scene.objects, task.layout(settings.seed).obstacles)

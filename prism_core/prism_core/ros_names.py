@@ -11,7 +11,7 @@ from prism_core.errors import InputError
 from prism_core.pose import Floats, Pose
 from prism_core.settings import Settings
 from prism_core.settings.sections import FRAME as FRAME
-from prism_core.settings_file import read_stated
+from prism_core.settings_file import read_stated, with_step_file
 
 JOINT_STATES = "/joint_states"
 RELAYED_JOINTS = "/prism/joint_states"  # where the bridge puts all joints while another driver owns the above
@@ -41,7 +41,8 @@ def pose_topic(settings: Settings, name: str) -> str:
 def task_and_stated(node: Any) -> tuple[str, dict[str, Any]]:
     """From the parameters `task`, `config` (files, parted by colons) and `seed` (negative: that of the settings)."""
     task, config, seed = (parameter(node, *each) for each in (("task", "ball"), ("config", ""), ("seed", -1)))
-    return task, read_stated(filter(None, config.split(os.pathsep)), [f"seed={seed}"] if seed >= 0 else [])
+    files = with_step_file(task, filter(None, config.split(os.pathsep)))
+    return task, read_stated(files, [f"seed={seed}"] if seed >= 0 else [])
 
 
 def real_time_factor(node: Any) -> float:

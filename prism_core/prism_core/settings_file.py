@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import reduce
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +15,55 @@ from prism_core.settings import Settings
 from prism_core.settings.arm import ArmFile
 from prism_core.settings.schema import MODEL_KEYS, merge, nested, validate, value_at
 from prism_core.settings.sections import RULE_IN_FILE
-from prism_core.settings.yaml_text import MAX_DEPTH, parse
+from prism_core.settings.yaml_text import MAX_DEPTH, item_lines, line_of, parse
 
 MAX_BYTES = 100_000
 
 
 def load_settings(files: Iterable[str | Path] = (), assignments: Iterable[str] = (), base: Any = None) -> Settings:
     """The defaults or `base`, overlaid with each file and then each assignment. Later ones win."""
-    return validate(Settings, read_stated(files, assignments, base))
+    files = list(files)
+    with naming_lines(files):
+        return validate(Settings, read_stated(files, assignments, base))
+
+
+def is_step_file(task: str) -> bool:
+    """Whether a task's name is the path of one."""
+    return task.lower().endswith((".yaml", ".yml"))
+
+
+def with_step_file(task: str, files: Iterable[str | Path]) -> list[str | Path]:
+    """The settings files for a task. A step file is the first of its own, so that the others win."""
+    return [*[Path(task).expanduser()] * is_step_file(task), *files]
+
+
+def with_steps_of(task: str, settings: Settings) -> Settings:
+    """The step file's settings, under those of `settings` that are no defaults, unless these hold its steps already."""
+    path = Path(task).expanduser()
+    if settings.steps and settings.steps[0].file == path.name:
+        return settings
+    if not (own := read_stated([path])).get("steps"):
+        raise InputError(f"{task} has no `steps`: a step file lists them. Settings alone go with --config")
+    changed = _changes(Settings().model_dump(mode="json"), settings.model_dump(mode="json", exclude={"steps"}))
+    return validate(Settings, merge(own, changed))
+
+
+@contextmanager
+def naming_lines(files: Sequence[str | Path]) -> Iterator[None]:
+    """An InputError about a key that a step file states gets that file's name and line."""
+    try:
+        yield
+    except InputError as error:
+        if about := re.match(r"([\w.]+): (?:(?:unknown \w+ '|`)([^'`]*)|(this value is required))?", str(error)):
+            keys = about[1].split(".")[: -1 if about[3] else None] * (about[1] != "settings")
+            for file in reversed(files):
+                with suppress(OSError):
+                    text = Path(file).read_bytes()
+                    if line := line_of(text, [*keys, about[2]]) or line_of(text, keys):
+                        if line_of(text, ["steps"]):
+                            raise InputError(f"{file}, line {line}: {error}") from None
+                        break
+        raise
 
 
 def read_stated(files: Iterable[str | Path] = (), assignments: Iterable[str] = (), base: Any = None) -> dict[str, Any]:
@@ -34,6 +77,12 @@ def read_stated(files: Iterable[str | Path] = (), assignments: Iterable[str] = (
             field = ".".join(keys)
             stated = merge(stated, nested(field, validate(ArmFile, model, field).model_dump(mode="json")))
     return stated
+
+
+def _changes(defaults: Any, given: Any) -> Any:
+    if not (isinstance(defaults, dict) and isinstance(given, dict)):
+        return given
+    return {key: _changes(defaults.get(key), value) for key, value in given.items() if value != defaults.get(key)}
 
 
 def _overlay(earlier: dict[str, Any], layer: dict[str, Any]) -> Any:
@@ -66,7 +115,7 @@ def _with_files(layer: Any, folder: Path) -> Any:
             layer = merge(layer, {"cell": {side: {"kinematics": calibration}}})
     if rule := re.fullmatch(RULE_IN_FILE, text_at("planner", "optimizer")):
         layer = merge(layer, {"planner": {"optimizer": f"{located(rule[1])}:{rule[2]}"}})
-    if (scene := text_at("task", "scene")).endswith(".py"):
+    if (scene := text_at("task", "scene")).endswith(".py") or is_step_file(scene):
         layer = merge(layer, {"task": {"scene": str(located(scene))}})
     return layer
 
@@ -82,6 +131,10 @@ def _read(path: Path) -> Any:
     content = parse(text, str(path))
     if not isinstance(content, dict | None):
         raise InputError(f"{path}: expected sections such as 'limits:', received {content!r:.60}")
+    if content and isinstance(steps := content.get("steps"), list):
+        for index, (step, line) in enumerate(zip_longest(steps, item_lines(text, "steps"))):
+            if isinstance(step := {step: None} if isinstance(step, str) else step, dict):
+                steps[index] = step | {"file": path.name, "line": line}
     return content or {}
 
 

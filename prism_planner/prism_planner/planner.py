@@ -14,7 +14,7 @@ from prism_core import spline
 from prism_core.errors import InputError
 from prism_core.observation import ArmState, Observation, StampedPose
 from prism_core.plan import Plan
-from prism_core.pose import Floats
+from prism_core.pose import Floats, Pose
 from prism_core.robot.tools import GripperState, GripperStatus
 from prism_core.settings import Settings
 from prism_core.settings.schema import unknown
@@ -30,11 +30,12 @@ from prism_planner.optimize.problem import Problem, Progress, Sampler
 from prism_planner.optimize.search import Search
 from prism_planner.rollout import backends
 from prism_planner.rollout.simulator import COST_TIMES, Simulator
+from prism_planner.scene.state import State
 from prism_planner.status import Status
-from prism_planner.tasks.execution import Execution
+from prism_planner.tasks.execution import Execution, Step, halt_step
 from prism_planner.tasks.jobs import ERRANDS, all_terms, check_weights, jobs_of
-from prism_planner.tasks.registry import TASKS, load_task
-from prism_planner.tasks.task import Task
+from prism_planner.tasks.registry import load_task
+from prism_planner.tasks.task_base import TaskBase
 from prism_planner.user_code import blamed
 
 TO_COST_TIMES = spline.travel(np.eye(spline.POINTS), COST_TIMES)
@@ -53,7 +54,7 @@ class Planner:
     @blamed()
     def __init__(
         self,
-        task: Task | str,
+        task: TaskBase | str,
         settings: Settings | None = None,
         backend: Callable[[mujoco.MjModel, PlannerSettings], backends.Backend] = backends.create,
     ) -> None:
@@ -63,7 +64,7 @@ class Planner:
         self.set_weights(self.settings.weights)
         self.task.layout(self.settings.seed)  # refuses a bad start or goal before the wait for the compiler
         # A user's task is compiled with every shared term, so that trying another one compiles nothing anew.
-        self._objective = Objective([*terms.SHARED * (type(self.task) not in TASKS.values()), *all_terms(self.jobs)])
+        self._objective = Objective([*terms.SHARED * self.task.source.endswith(".py"), *all_terms(self.jobs)])
         self._simulator = Simulator(self.task.scene)
         self.survey = Reachability(self.task.scene, self.task.limits)
         engine = backend(self._simulator.model, self.settings.planner)
@@ -96,37 +97,25 @@ class Planner:
         if not splicer.is_stop(anchor):
             job.watch(now)
 
-        # 3. Choose the phase. A halt ends in an exact stop, which needs no search.
+        # 3. Choose the phase, once the job has been looked through. Waiting, and a halt's exact stop, need no search.
         step = job.advance(now)
-        if job.halting and (splicer.slow_enough(anchor) or job.status.blind):
-            plan = splicer.stop(anchor)
-            if not plan.points.any():
+        if step is None or (job.halting and (splicer.slow_enough(anchor) or job.status.blind)):
+            plan = splicer.stop(anchor) if step else splicer.splice(anchor, anchor.points)
+            if step and not plan.points.any():
                 job.settle()
             job.status = replace(job.status, plan_s=time.perf_counter() - began)
             return plan
 
         # 4. Turn its aim into a target for each step of the horizon, and its terms into weights.
-        targets = job.targets(step, predicted=now.angles + TO_COST_TIMES @ anchor.points.T)
-        weights = self._objective.weights(step.phase.terms, self._weights.get(step.phase.name) or {})
+        problem = self._problem(step, anchor)
 
         # 5. Search: propose plans, project them onto the limits, roll them out, and keep the best valid one.
-        problem = Problem(
-            anchor=anchor.points,
-            brake=hard_stop(anchor.points, anchor.latency_periods, self.task.limits),
-            origin=anchor.origin,
-            periods=splicer.periods_until(anchor),
-            start=self._simulator.start(step.now),
-            targets=targets,
-            weights=weights,
-            options=self.settings.planner.rule_options,
-            by_contact=step.aim.pushed,
-        )
         self.last_search = self.search.sampler(anchor.latency_periods), problem, self._progress
         self._progress = best = self.search(*self.last_search)
 
         # 6. Splice it onto the running plan, and report.
         plan = splicer.splice(anchor, np.asarray(best.points), step.aim.grippers[: len(now.grippers)])
-        costs = np.asarray(best.term_costs) * weights
+        costs = np.asarray(best.term_costs) * problem.weights
         job.status = replace(
             job.status,
             costs={term.name: float(costs[self._objective.slot(term)]) for term in step.phase.terms},
@@ -136,6 +125,17 @@ class Planner:
             plan_s=time.perf_counter() - began,
         )
         return plan
+
+    @blamed()
+    def check(self, observation: Observation) -> None:
+        """Raises InputError, which names the fault, unless the whole job can be done from here. Plans no motion."""
+        self._execution.check(self._estimate(observation)[0])
+        self.reset(self._seed, self._job)
+
+    @blamed()
+    def check_goal(self, goal: Pose) -> None:
+        """The same for a new goal, from the last step's state. It takes as long as it needs, so not in real time."""
+        self._execution.check_goal(goal)
 
     def stop(self) -> None:
         """From the next step on, bring the arms to rest within the ordinary limits, keeping hold."""
@@ -153,18 +153,19 @@ class Planner:
         if job not in self.jobs:
             raise InputError(f"this planner was made for `{self.task.name}`: {unknown('task', job, self.jobs)}")
         self._execution = Execution(self.task, self.jobs[job], self.layout, self._home, self._estimator, self.survey)
+        self._job = job
         self._splicer.restart()
 
     @blamed()
-    def reset(self, seed: int) -> None:
-        """Forget everything, and take this seed's layout and random numbers."""
-        task = self.task
+    def reset(self, seed: int, job: str | None = None) -> None:
+        """Forget everything, take this seed's layout and random numbers, and begin `job`, by default the first."""
+        task, self._seed = self.task, seed
         self.layout = task.layout(seed)
         self._home = task.home(self.layout, self.survey)
         self._estimator = Estimator(task.scene, self.layout, self.settings, task.squeeze, task.grasps_on)
         self._splicer = Splicer(task.limits, len(task.scene.robot.arms), self.settings.planner.keeps_limits)
         self._progress = self.search.initial(seed, self.settings.planner.rule_options)
-        self.begin(self.first_job)
+        self.begin(job or self.first_job)
 
     def set_weights(self, weights: dict[str, dict[str, float] | None]) -> None:
         """Replace the weights that differ from the task's own: by phase, then by term."""
@@ -202,13 +203,32 @@ class Planner:
         return tips.position.swapaxes(1, 2).reshape(-1, len(COST_TIMES), 3)
 
     def job_named(self, name: str) -> str:
-        """A user's task also goes by its file."""
-        return self.task.name if name.endswith(".py") and Path(name).name == Path(self.task.source).name else name
+        """A user's task or step file also goes by its file."""
+        return self.task.name if Path(name).suffix and Path(name).name == Path(self.task.source).name else name
 
     def resolved_settings(self, job: str) -> dict[str, Any]:
         """The settings as plain data, every default filled in. With `job` as the task they give this planner again."""
         scene = {} if job not in ERRANDS else {"scene": self.task.source}
         return self.settings.model_dump(mode="json") | {"task": self.task.parameters.model_dump(mode="json") | scene}
+
+    def _problem(self, step: Step, anchor: Plan) -> Problem:
+        return Problem(
+            anchor=anchor.points,
+            brake=hard_stop(anchor.points, anchor.latency_periods, self.task.limits),
+            origin=anchor.origin,
+            periods=self._splicer.periods_until(anchor),
+            start=self._simulator.start(step.now),
+            targets=self._execution.targets(step, predicted=step.now.angles + TO_COST_TIMES @ anchor.points.T),
+            weights=self._objective.weights(step.phase.terms, self._weights.get(step.phase.name) or {}),
+            options=self.settings.planner.rule_options,
+            by_contact=step.aim.pushed,
+        )
+
+    def _estimate(self, observation: Observation) -> tuple[State, Plan]:
+        """The state of arms that follow no plan, and their plan of rest."""
+        self._check_fits(observation)
+        running = Plan.rest(observation.arms.position, round(observation.time / TICK))
+        return self._estimator.update(observation, running, *self._execution.intent(observation)), running
 
     def _check_fits(self, observation: Observation) -> None:
         robot, arms = self.task.scene.robot, observation.arms
@@ -226,10 +246,12 @@ class Planner:
         poses = {**layout.starts, **{each.name: each.pose for each in layout.obstacles}}
         imagined = Observation(0.0, arms, {name: StampedPose(0.0, pose) for name, pose in poses.items()})
         self.begin("home" if self.task.needs_more_arms else self.task.name)
-        self.step(imagined)
-        if self.last_search and self._execution.may_push():
-            sampler, problem, progress = self.last_search
-            self.search(sampler, problem._replace(by_contact=not problem.by_contact), progress)
+        now, running = self._estimate(imagined)
+        anchor = self._splicer.anchor(running, 0, self.settings.planner.latency_periods)
+        problem, sampler = self._problem(halt_step(now), anchor), self.search.sampler(anchor.latency_periods)
+        for by_contact in {False, self._execution.may_push(now)}:
+            self.search(sampler, problem._replace(by_contact=by_contact), self._progress)
+        self.survey.trace(self.home[None], Pose(*(each[None] for each in now.tools)))
         # Otherwise the collector sweeps all that the compiler left behind, some time in mid-motion, for 200 ms.
         gc.collect()
         gc.freeze()

@@ -13,9 +13,9 @@ class Episode(episode.Episode):
         """`home` and `put_down` need something to undo, so their scene's task runs first, untimed, if it can."""
         task, scene = self.planner.task, self.planner.task.scene
         job, verdict = self.planner.job_named(job), None
-        if job == "put_down":
+        if job == "put_down" and scene.objects:
             verdict = self.perform(task.name, lambda: scene.height(self.trial.plant.pose(scene.first)) > LIFTED)
-        elif job == "home" and not task.needs_more_arms:
+        elif job == "home" and not (task.needs_more_arms or task.parameters.start_joints):
             verdict = self.perform(task.name)
             if verdict and not verdict.failure and self.trial.judge.airborne:
                 verdict = self.perform("put_down")

@@ -36,6 +36,7 @@ def summarise(
     statuses = [status for _, status in cycles]
     plan_ms = [1e3 * status.plan_s for status in statuses]
     phases = groupby(cycles, key=lambda cycle: cycle[1].phase)
+    goal = {"xyz": trial.goal.position.tolist(), "wxyz": trial.goal.wxyz.tolist()}
     record = {
         "format": FORMAT,
         "task": job,
@@ -43,7 +44,7 @@ def summarise(
         "success": verdict.failure is None,
         "failure": verdict.failure,
         "task_time_s": round(verdict.seconds, 3),
-        "goal": {"xyz": trial.goal.position.tolist(), "wxyz": trial.goal.wxyz.tolist()},
+        "goal": goal if planner.task.scene.objects else None,
         "plan_ms": _percentiles(plan_ms),
         "rollout_ms": _percentiles([1e3 * status.rollout_s for status in statuses]),
         "peak_force_n": round(trial.judge.peak_force, 2),

@@ -2,8 +2,9 @@
 
     cost = ∫ (1 + distance / 0.25 m) dt + peak force / 20 N + pose error + failure
 
-The distance is the first object's from its goal plus the nearest tip's from that object. A failed episode is charged
-its last rate up to the time limit, so that failing early gains nothing, and then four time limits more.
+The distance is the first object's from its goal plus the nearest tip's from that object, or 0 with no object. A failed
+episode is charged its last rate up to the time limit, so that failing early gains nothing, and then four time limits
+more.
 """
 
 from collections import deque
@@ -42,7 +43,7 @@ class Scorer:
         if self._over and trial.verdict:  # braking
             return
         self._truth, self._over = (truth := trial.judge.truth(trial.goal)), trial.verdict is not None
-        distance = truth.first.pose.distance(truth.goal) + max(0, truth.first.tools_clear)
+        distance = truth.first.pose.distance(truth.goal) + max(0, truth.first.tools_clear) if truth.objects else 0
         self._rate = 1 + min(distance, FARTHEST) / DISTANCE_UNIT
         self._dense += elapsed * self._rate
         if self._stall_s:
@@ -59,8 +60,9 @@ class Scorer:
         assert truth
         assert verdict
         cost = self._dense + episode.trial.judge.peak_force / FORCE_UNIT
-        cost += POSITION_ERROR * min(truth.first.pose.distance(truth.goal), FARTHEST)
-        cost += ROTATION_ERROR * truth.first.pose.angle(truth.goal) * task.turns_payload
+        if truth.objects:
+            cost += POSITION_ERROR * min(truth.first.pose.distance(truth.goal), FARTHEST)
+            cost += ROTATION_ERROR * truth.first.pose.angle(truth.goal) * task.turns_payload
         if verdict.failure:
             limit = task.parameters.time_limit_s
             cost += max(0, limit - verdict.seconds) * self._rate + _failure(limit)

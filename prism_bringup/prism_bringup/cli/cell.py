@@ -18,31 +18,36 @@ from prism_core.errors import InputError
 from prism_core.safety import commissioning
 from prism_core.settings import Settings
 from prism_core.settings.sections import TOPIC
-from prism_core.settings_file import read_stated
+from prism_core.settings_file import naming_lines, read_stated, with_step_file
 
 
 def check(
-    task: Annotated[str | None, typer.Argument(help=f"{TASK_HELP} By default ball, or with one arm, home.")] = None,
+    task: Annotated[
+        str | None, typer.Argument(help=f"{TASK_HELP} By default the settings alone are checked, for ball.")
+    ] = None,
     hardware: Annotated[str | None, typer.Option(help="By default ur_rtde, if the settings give addresses.")] = None,
     config: Config = [],
     assignments: Set = [],
     as_json: Json = False,
 ) -> None:
-    """Validate the settings. With arms configured, also test what arming tests, and move nothing."""
-    stated = read_stated(config, assignments)
-    has_address = any(arm.address for arm in commissioning.settings_for("sim", stated).cell.arms)
+    """Validate the settings, and look through the job. With arms, also test what arming tests. Nothing moves."""
+    with naming_lines(files := with_step_file(task or "", config)):
+        stated = read_stated(files, assignments)
+        has_address = any(arm.address for arm in commissioning.settings_for("sim", stated).cell.arms)
     hardware = hardware or ("ur_rtde" if has_address else "sim")
     settings = commissioning.settings_for(hardware, stated)
     from prism_bringup import checks
     from prism_planner.tasks.registry import load_task
 
     with redirect_stdout(sys.stderr):
-        loaded = load_task(task or ("ball" if settings.cell.right else "home"), settings)
-        passed, notes = checks.check_settings(loaded), list[str]()
-    if hardware != "sim":
-        with needs("robot"):
-            of_arms, notes = checks.check_hardware(loaded, hardware, stated)
-        passed += of_arms
+        loaded = load_task(task or ("ball" if settings.cell.right and not settings.steps else "home"), settings)
+        passed, notes, seen = checks.check_settings(loaded), list[str](), None
+        if hardware != "sim":
+            with needs("robot"):
+                of_arms, notes, seen = checks.check_hardware(loaded, hardware, stated)
+            passed += of_arms
+        if task:
+            passed += checks.check_job(loaded, task, seen, notes)
     lines = [*(f"ok: {each}" for each in passed), *(f"note: {each}" for each in notes)]
     deliver("\n".join(lines), json.dumps({"passed": passed, "notes": notes}), as_json)
 

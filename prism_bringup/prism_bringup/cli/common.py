@@ -15,7 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from prism_core.errors import InputError
 from prism_core.settings import Settings
-from prism_core.settings_file import load_settings
+from prism_core.settings_file import load_settings, with_step_file
 
 if TYPE_CHECKING:
     from prism_tuning.pool import Pool
@@ -31,7 +31,7 @@ Preset = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value on standard output.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Save the results here.")]
-TASK_HELP = "ball, tray, handover, box, home, put_down, or a Python file."
+TASK_HELP = "ball, tray, handover, box, home, put_down, a step file or a Python file."
 Task = Annotated[str, typer.Argument(help=TASK_HELP)]
 Folder = Annotated[Path, typer.Option(metavar="DIR", help="Work is saved here. The same command resumes it.")]
 Workers = Annotated[int | None, typer.Option(min=1, max=4096, help="By default one for each GPU, or else each core.")]
@@ -50,10 +50,10 @@ def needs(extra: str) -> Iterator[None]:
         raise InputError(f"{error.name} is missing: {advice}") from None
 
 
-def settings_from(files: list[Path], assignments: list[str], **options: Any) -> Settings:
-    """From `--config`, then `--set`, then the `options` that were given, each a key of the settings."""
+def settings_from(files: list[Path], assignments: list[str], task: str = "", **options: Any) -> Settings:
+    """From a step file, `--config`, then `--set`, then the `options` that were given, each a key of the settings."""
     given = [f"{key}={json.dumps(value)}" for key, value in options.items() if value is not None]
-    return load_settings(files, [*assignments, *given])
+    return load_settings(with_step_file(task, files), [*assignments, *given])
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def run(
         with needs("view"):
             from prism_bringup.view import video as filming
         filming.prepare(video)
-    settings = settings_from(config, assignments, conditions=conditions, preset=preset, seed=seed)
+    settings = settings_from(config, assignments, task, conditions=conditions, preset=preset, seed=seed)
     if view:
         with needs("view"):
             from prism_bringup.view.live import LiveView, with_movable_obstacles
@@ -108,21 +108,21 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Run many episodes, and report on them."""
-    settings = settings_from(config, assignments, conditions=conditions, preset=preset)
+    settings = {name: settings_from(config, assignments, name, conditions=conditions, preset=preset) for name in tasks}
     from prism_planner import Planner
     from prism_tuning import report, results, saving
     from prism_tuning.pages.bench import bench_page
     from prism_tuning.worker import Order
 
     seeds, summaries, unsaved = range(first_seed, first_seed + episodes), [], list[str]()
-    with progress_bars() as progress, workers_for(settings, workers, ray_address, episodes) as pool:
+    with progress_bars() as progress, workers_for(settings[tasks[0]], workers, ray_address, episodes) as pool:
         for name in tasks:  # bad input for the last task should not wait for the others to finish
-            Planner(name, settings.with_seed(first_seed))
+            Planner(name, settings[name].with_seed(first_seed))
         if out:
             saving.prepare_folder(out, ("episodes.jsonl", "bench.json", "report.md", "report.html"))
         for name in tasks:
             bar, done = progress.add_task(name, total=episodes), []
-            for result in pool.run(Order(name, settings.with_seed(seed)) for seed in seeds):
+            for result in pool.run(Order(name, settings[name].with_seed(seed)) for seed in seeds):
                 done.append(result)
                 failed = sum(not each.record["success"] for each in done)
                 progress.update(bar, advance=1, description=f"{name}, {failed} failed")

@@ -48,7 +48,7 @@ def tune(
     as_json: Json = False,
 ) -> None:
     """Tune a task's weights by Bayesian optimisation."""
-    settings = settings_from(config, assignments, conditions=conditions, preset=preset)
+    settings = settings_from(config, assignments, task, conditions=conditions, preset=preset)
     from prism_tuning import saving, tune
     from prism_tuning.pages.tune import tune_page
 

@@ -44,6 +44,7 @@ class LiveView:
         self._picture = Picture(server.scene, episode, framing.scale)
         self._panel = Panel(server.gui, episode.planner)
         self._goal, self._refusal, self._due, self._cycles = episode.trial.goal, "", 0.0, 0
+        self._refused: Pose | None = None
         self._picture.show(episode)
         print(f"view: http://{HOST}:{server.get_port()}", file=sys.stderr, flush=True)
 
@@ -93,7 +94,7 @@ class LiveView:
                 clicked.discard("Restart")
                 episode = Episode(planner, episode.seed, self)
                 self._picture.place_handles(episode)
-                self._goal = episode.trial.goal
+                self._goal, self._refused, self._refusal = episode.trial.goal, None, ""
             if restart or (self._take_goal(episode) and not episode.supervisor.fault):
                 episode.on_cycle = self
                 try:
@@ -110,15 +111,16 @@ class LiveView:
             self._goal = trial.goal
             self._picture.place_goal(trial.goal)
         wanted = Pose(np.array(self._picture.goal.position, float), trial.goal.rotation)
-        if not 1e-4 < wanted.distance(trial.goal) < np.inf:
+        if not 1e-4 < wanted.distance(trial.goal) < np.inf or (self._refused and wanted.distance(self._refused) < 1e-4):
             return False
-        if planner.task.scene.height(planner.layout.goal) < 0.005:
+        self._refused = wanted  # unless it is taken: looking through it again in each cycle would be slow
+        if planner.task.scene.objects and planner.task.scene.height(planner.layout.goal) < 0.005:
             wanted = wanted.shifted((0, 0, -planner.task.scene.height(wanted)))  # it belongs on the table
         try:
-            planner.task.check_goal_in(planner.layout, wanted)
+            planner.check_goal(wanted)
         except InputError as error:
             self._refusal = f"Not taken: {error}."
             return False
         moved, self._refusal = wanted.distance(trial.goal) > 1e-4, ""
-        trial.goal = self._goal = wanted
+        trial.goal, self._goal, self._refused = wanted, wanted, None
         return moved

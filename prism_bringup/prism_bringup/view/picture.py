@@ -31,10 +31,12 @@ class Picture:
             name: scene.add_transform_controls(f"/handle/{name}", 0.13, disable_rotations=True, depth_test=False)
             for name in episode.trial.plant.origins
         }
+        first = episode.planner.task.scene.first
+        self.goal.visible = bool(first)
         for geom in map(model.geom, range(model.ngeom)):
             if geom.type[0] != mujoco.mjtGeom.mjGEOM_PLANE:
                 self._add(f"/plant/{geom.bodyid[0]}/{geom.id}", geom, tuple(int(255 * each) for each in geom.rgba[:3]))
-            if geom.bodyid[0] == model.body(episode.planner.task.scene.first).id:
+            if first and geom.bodyid[0] == model.body(first).id:
                 self._add(f"/goal/{geom.id}", geom, GOAL_COLOUR, opacity=0.3)
         self.place_handles(episode)
 

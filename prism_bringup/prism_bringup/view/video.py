@@ -66,7 +66,7 @@ def _film(file: Path, episode: "Episode") -> None:
             mujoco.mj_kinematics(model, data)
             mujoco.mj_camlight(model, data)
             renderer.update_scene(data, camera)
-            for geom in np.flatnonzero(model.geom_bodyid == model.body(scene.first).id):
+            for geom in np.flatnonzero(model.geom_bodyid == model.body(scene.first).id) if scene.objects else ():
                 at = goal @ Pose.from_wxyz(model.geom_pos[geom], model.geom_quat[geom])
                 ghost, renderer.scene.ngeom = renderer.scene.geoms[renderer.scene.ngeom], renderer.scene.ngeom + 1
                 look = model.geom_type[geom], model.geom_size[geom], at.position, at.rotation.ravel(), GOAL_COLOUR

@@ -14,6 +14,7 @@ PATIENCE = 4  # iterations in which a pose's error may fail to shrink, before it
 LONGEST_STEP = 0.7  # rad, of any joint in one iteration
 PULL = 0.3  # the share of the way to the reference that an iteration goes, where that does not move the flange
 STARTS = 64  # of the search for all solutions
+BRANCHES = np.array(list(product((1.0, -1.0), repeat=3)))  # of a UR arm
 DISTINCT = 0.5  # rad; numerical solutions that differ by less in every joint count as one
 
 
@@ -25,27 +26,32 @@ def inverse(arm: Arm, flange: Pose, reference: Floats) -> tuple[Floats, Array]:
     home poses. Any other arm descends from `reference`, within its stops, and so may miss a pose that is far from it.
     """
     if arm.model.dh is None:
-        return _descend(arm, flange, reference)
+        return descend(arm, flange, reference)
     branch = np.where(margins(arm, reference) < 0, -1.0, 1.0)
     angles, reached = _closed_form(arm.model.dh, arm.base.inverse() @ flange, branch)
     return nearest_turn(angles, reference), reached
 
 
-def solutions(arm: Arm, flange: Pose) -> Floats:
-    """(n, joints) distinct joint angles that put the flange at one pose, each on the turn nearest mid-range.
+def on_every_branch(arm: Arm, flange: Pose, starts: int = STARTS) -> tuple[Floats, Array]:
+    """Joint angles (..., n, joints) for poses (...), on the turn nearest mid-range, and which of them exist (..., n).
 
-    A UR arm has up to eight. For any other they are what a fixed set of starts finds: for one with a joint to spare,
-    a sample of infinitely many.
+    A UR arm has eight. For any other they are what a fixed set of `starts` finds: for one with a joint to spare, a
+    sample of infinitely many.
     """
-    lower, upper = arm.ranges
+    (lower, upper), each = arm.ranges, Pose(flange.position[..., None, :], flange.rotation[..., None, :, :])
     middle = (lower + upper) / 2
     if arm.model.dh is None:
-        spread = np.random.default_rng(0).uniform(-0.4, 0.4, (STARTS, arm.joints))
-        angles, reached = _descend(arm, flange, middle + spread * np.minimum(upper - lower, 2.5 * np.pi))
+        spread = np.random.default_rng(0).uniform(-0.4, 0.4, (starts, arm.joints))
+        angles, reached = descend(arm, each, middle + spread * np.minimum(upper - lower, 2.5 * np.pi))
     else:
-        branches = np.array(list(product((1.0, -1.0), repeat=3)))
-        angles, reached = _closed_form(arm.model.dh, arm.base.inverse() @ flange, branches)
-    angles = nearest_turn(angles[reached], middle)
+        angles, reached = _closed_form(arm.model.dh, arm.base.inverse() @ each, BRANCHES)
+    return nearest_turn(angles, middle), reached
+
+
+def solutions(arm: Arm, flange: Pose, starts: int = STARTS) -> Floats:
+    """(n, joints) the distinct ones of those that exist, for one pose or for any of several."""
+    angles, reached = on_every_branch(arm, flange, starts)
+    angles = angles[reached]
     differences = abs(nearest_turn(angles[:, None], angles) - angles).max(axis=-1)
     same = differences < (DISTINCT if arm.model.dh is None else TOLERANCE)
     return angles[~np.tril(same, -1).any(axis=1)]
@@ -92,8 +98,8 @@ def _closed_form(dh: tuple[float, ...], flange: Pose, branch: Floats) -> tuple[F
     return angles, (offset <= 1) & (abs(fold) <= 1)
 
 
-def _descend(arm: Arm, flange: Pose, reference: Floats) -> tuple[Floats, Array]:
-    """Levenberg-Marquardt on all poses at once. Each drops out when it is reached or no longer gains."""
+def descend(arm: Arm, flange: Pose, reference: Floats) -> tuple[Floats, Array]:
+    """As `inverse`, by Levenberg-Marquardt on any arm's own calibration. A pose drops out when it no longer gains."""
     shape = np.broadcast_shapes(flange.position.shape[:-1], flange.rotation.shape[:-2], reference.shape[:-1])
     positions = np.broadcast_to(flange.position, (*shape, 3)).reshape(-1, 3)
     rotations = np.broadcast_to(flange.rotation, (*shape, 3, 3)).reshape(-1, 3, 3)
@@ -106,7 +112,7 @@ def _descend(arm: Arm, flange: Pose, reference: Floats) -> tuple[Floats, Array]:
     for _ in range(ITERATIONS):
         if not len(active):
             break
-        now, slopes = jacobian(arm, angles)
+        now, slopes = jacobian(arm.chain, lever(arm.model), angles)
         error = _twist(now, Pose(positions[active], rotations[active]), lever(arm.model))
         size = np.linalg.norm(error, axis=-1)
         stalls[active] += size > 0.93 * least[active]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose
+from prism_core.robot.kinematics import Chain
 from prism_core.robot.model import Model
 from prism_core.robot.robot import Arm
 from prism_core.robot.ur import MODELS
@@ -28,7 +29,7 @@ def margins(arm: Arm, angles: Array) -> Array:
         lower, upper = arm.ranges
         stops = xp.maximum(xp.minimum(angles - lower, upper - angles), 0) / NEAR_STOP
         # Near a wrist's or an elbow's singularity, the least singular value is about half of that joint's sine.
-        least = _least_singular_value(jacobian(arm, angles)[1])
+        least = _least_singular_value(jacobian(arm.chain, lever(arm.model), angles)[1])
         return xp.concat([2 * least[..., None] / NEAR, stops], axis=-1)
     _, a2, a3, _, d5, _ = arm.model.dh
     lift, elbow, wrist = angles[..., 1], angles[..., 2], angles[..., 3]
@@ -48,29 +49,33 @@ def distance(arm: Arm, angles: Floats, reference: Floats) -> Floats:
     return away.min(axis=-1)
 
 
-def jacobian(arm: Arm, angles: Array) -> tuple[Pose, Array]:
+def jacobian(chain: Chain, length: Array, angles: Array) -> tuple[Pose, Array]:
     """The flange's pose (...) and its twist by each joint's speed (..., twist, joints), in the cell's frame.
 
-    A twist is a velocity, in units of `lever`, followed by an angular velocity.
+    A twist is a velocity, in units of the arm's `lever` `length`, followed by an angular velocity.
     """
     xp = angles.__array_namespace__()
-    frames = arm.chain.frames(angles)
-    flange = frames[-1] @ arm.chain.flange
+    frames = chain.frames(angles)
+    flange = frames[-1] @ chain.flange
     axes = xp.stack([frame.rotation[..., 2] for frame in frames], axis=-1)
-    offsets = xp.stack([flange.position - frame.position for frame in frames], axis=-1) / lever(arm.model)
+    offsets = xp.stack([flange.position - frame.position for frame in frames], axis=-1) / length
     return flange, xp.concat([xp.linalg.cross(axes, offsets, axis=-2), axes], axis=-2)
 
 
-def _least_singular_value(matrix: Array) -> Array:
-    """A smooth lower bound (...) for (..., rows, columns), exact near zero: trace((A Aᵀ)⁻¹) to the power of -1/2.
+def damped_inverse(matrix: Array, damping: float) -> Array:
+    """(A Aᵀ + damping I)⁻¹ for A (..., rows, columns).
 
     It is spelt out as Gauss-Jordan sweeps, because XLA fuses those, but not tiny decompositions.
     """
-    xp = matrix.__array_namespace__()
     units = np.eye(matrix.shape[-2])
-    swept = (matrix[..., :, None, :] * matrix[..., None, :, :]).sum(axis=-1) + 1e-5 * units
+    swept = (matrix[..., :, None, :] * matrix[..., None, :, :]).sum(axis=-1) + damping * units
     for index, unit in enumerate(units):
         column = swept[..., index] - unit
         pivot = swept[..., index, index, None, None]
         swept = swept - column[..., :, None] * column[..., None, :] / pivot - 2 * np.diag(unit)
-    return abs(xp.linalg.trace(swept)) ** -0.5
+    return -swept
+
+
+def _least_singular_value(matrix: Array) -> Array:
+    """A smooth lower bound (...) for (..., rows, columns), exact near zero: trace((A Aᵀ)⁻¹) to the power of -1/2."""
+    return abs(matrix.__array_namespace__().linalg.trace(damped_inverse(matrix, 1e-5))) ** -0.5

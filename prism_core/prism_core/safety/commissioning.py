@@ -37,7 +37,7 @@ def settings_for(hardware: str, stated: dict[str, Any]) -> Settings:
             top_speeds = validate(Cell, stated.get("cell") or {}, "cell").robot.top_speeds
             if top_speeds.min() < limits["velocity"]:
                 stated = _filled(stated, "limits", {"velocity": top_speeds.clip(max=limits["velocity"]).tolist()})
-        if limits.keys() != {"force_n"} and _at(stated, "task.time_limit_s") is None:
+        if limits.keys() != {"force_n"} and _at(stated, "task.time_limit_s") is None and not stated.get("steps"):
             stated = _filled(stated, "task", {"time_limit_s": FIRST_RUN_TIME_LIMIT})
     return validate(Settings, stated)
 

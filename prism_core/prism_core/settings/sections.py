@@ -24,6 +24,7 @@ from prism_core.settings.quantities import (
 from prism_core.settings.rotations import Angles, as_rpy
 from prism_core.settings.schema import KeyProblem, Section, about, matching, merge, unknown, validate, value_at
 from prism_core.settings.shapes import Obstacle as Obstacle
+from prism_core.settings.steps import Step
 from prism_core.spline import MAX_LATENCY_PERIODS
 
 PAPER_PRESETS = ("paper", "paper-hand-set")
@@ -34,6 +35,7 @@ OPTIMIZERS, RULE_IN_FILE = ("gauss-newton", "mppi", "cem"), r"(.+\.py):(\w+)"
 LEAST_SAMPLES, LEAST_GAUSS_NEWTON_SAMPLES = 16, 32
 MOST_ROLLOUTS = 100_000  # a cycle: 20 times the paper's largest batch
 LEAST_RATE = 0.01  # below it, the projection's single-precision rows lose the margin that they rely on
+MOST_STEPS = 100
 FRAME = "cell"
 TOPIC = r"^(/?[A-Za-z_][A-Za-z0-9_]*)(/[A-Za-z_][A-Za-z0-9_]*)*$"
 
@@ -284,6 +286,7 @@ class Settings(Section):
     frames: dict[str, Frame] = Field(default_factory=dict)
     objects: dict[str, PoseSource | None] = Field(default_factory=dict)
     weights: dict[str, dict[str, Weight] | None] = Field(default_factory=dict)
+    steps: Annotated[tuple[Step, ...], Field(min_length=1, max_length=MOST_STEPS)] | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -1,6 +1,7 @@
 """YAML as people type it. PyYAML alone follows YAML 1.1, in which 045 is 37, 1:30 is 90 and `no` is false."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import yaml
@@ -39,6 +40,30 @@ def parse(text: bytes | str, source: str, at: tuple[str, ...] = ()) -> Any:
         raise InputError(f"{source} is not UTF-8 text") from None
     except ValueError as error:  # an escape that stands for no character
         raise InputError(f"{source}: not valid YAML: {error}") from None
+
+
+def line_of(text: bytes, keys: Sequence[str | None]) -> int | None:
+    """Where text that `parse` accepts states the value under these keys and indices, if it does."""
+    line, node = None, _Loader(text).get_single_node()
+    for key in keys:
+        if (child := _children(node).get(key)) is None:
+            return None
+        line, node = child
+    return line
+
+
+def item_lines(text: bytes, key: str) -> list[int]:
+    """Where each item of the list under a top-level key begins."""
+    _, node = _children(_Loader(text).get_single_node()).get(key, (0, None))
+    return [line for line, _ in _children(node).values()]
+
+
+def _children(node: yaml.Node | None) -> dict[str | None, tuple[int, yaml.Node]]:
+    """By key or index, each with its line."""
+    if isinstance(node, yaml.MappingNode):
+        return {name.value: (name.start_mark.line + 1, value) for name, value in node.value}
+    items = node.value if isinstance(node, yaml.SequenceNode) else ()
+    return {str(index): (item.start_mark.line + 1, item) for index, item in enumerate(items)}
 
 
 class _Refused(yaml.MarkedYAMLError):

@@ -7,19 +7,21 @@ the planning model stays free of all these collision pairs.
 import math
 from collections.abc import Sequence
 from functools import cache
-from itertools import combinations
+from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
-from prism_core.pose import Array, Pose
+from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.kinematics import Chain
 from prism_core.solids import FAR, Solids
 from prism_planner.collision.distance import between_segments, beyond_faces, least, to_each, to_nearest
 from prism_planner.runtime import materialised
 from prism_planner.scene.hull import Part, can_meet, can_touch, hull
+from prism_planner.scene.objects import SPECK
 from prism_planner.scene.scene import Scene
 
 LEAST_GAP = 0.002  # m; no plan comes nearer than this to a forbidden contact
@@ -71,6 +73,28 @@ class Clearances(NamedTuple):
         xp = self.table.__array_namespace__()
         return xp.concatenate([gap.reshape(*self.subject_obstacles.shape, -1) for gap in gaps], axis=-1)
 
+    def flat(self) -> Array:
+        """All of them side by side, (..., gaps)."""
+        xp = self.table.__array_namespace__()
+        return xp.concatenate([gap.reshape(*self.subject_obstacles.shape, -1) for gap in self], axis=-1)
+
+    @classmethod
+    def of(cls, flat: Array, arms: int) -> "Clearances":
+        """The reverse of `flat`. Of a NumPy array, the fields are views."""
+        shapes = _shapes(arms)
+        ends = pairwise(accumulate(map(math.prod, shapes), initial=0))
+        return cls(*(flat[..., a:b].reshape(flat.shape[:-1] + each) for (a, b), each in zip(ends, shapes, strict=True)))
+
+    @classmethod
+    def filled(cls, arms: int, rest: float, **given: ArrayLike) -> Floats:
+        """(gaps,) flat, with the `given` fields broadcast to their shapes and `rest` in the others."""
+        fields = zip(cls._fields, _shapes(arms), strict=True)
+        return np.concatenate([np.broadcast_to(given.get(name, rest), shape).ravel() for name, shape in fields])
+
+
+def _shapes(arms: int) -> list[tuple[int, ...]]:
+    return [*[(arms, len(Part))] * 3, (arms,), (2,), *[()] * 5]
+
 
 class Clearance:
     """Measures `Clearances` in a scene. Capsules meet each other exactly, and solids as chains of spheres.
@@ -112,7 +136,7 @@ class Clearance:
     @cache  # noqa: B019 (it lasts as long as its planner)
     def geometry(self, subject: str) -> Geometry:
         """Parts and spheres repeat, up to the count of the object that has most."""
-        bodies = self._scene.objects
+        bodies = self._scene.objects or {subject: SPECK}
         spheres = {name: body.solids.covering_spheres(SPHERE_SPACING) for name, body in bodies.items()}
         most_parts, most_spheres = max(len(b.parts) for b in bodies.values()), max(len(r) for _, r in spheres.values())
 

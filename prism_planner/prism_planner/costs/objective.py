@@ -23,8 +23,10 @@ class Targets(NamedTuple):
         subject: (steps,) where the object that the phase is about should be.
         hold: (arms,) the subject's frame as each tool should see it. Where the two agree, the squeeze is right.
         in_hand: (arms,) the subject's frame as each tool sees it now.
-        posture: (joints,) the joint angles to prefer, rad.
+        posture: (steps, joints) the joint angles to prefer, rad.
         room: The gap to keep from obstacles, m. It narrows where the only way through is narrow.
+        narrows: (steps, gaps) the flat `Clearances` that the route itself leaves, m. No margin is wider than these.
+        regular: The same for `Rollouts.singularity`, (n,) from 0 to 1.
         height: The gap to keep between the subject and the table, m: none where it is lifted or set down.
         flying: (steps,) the same, but wider at the steps before a descent.
         rates: (3, joints) the limits on velocity, acceleration and jerk.
@@ -38,6 +40,8 @@ class Targets(NamedTuple):
     in_hand: Pose
     posture: Array
     room: Array
+    narrows: Array
+    regular: Array
     height: Array
     flying: Array
     rates: Array

@@ -6,6 +6,7 @@ import numpy as np
 from prism_core.pose import Array, Pose, rotate, rotation_error
 from prism_core.robot import nesting
 from prism_core.robot.tools import PAD_STIFFNESS
+from prism_planner.collision.clearance import Clearances
 from prism_planner.costs.objective import Targets, by_joint
 from prism_planner.rollout.simulator import COST_TIMES, Rollouts
 from prism_planner.scene.hull import Part
@@ -101,7 +102,7 @@ def relative_velocity(rollouts: Rollouts, targets: Targets) -> Array:
 
 @by_joint
 def posture(rollouts: Rollouts, targets: Targets) -> Array:
-    """The joint angles from those of home, rad."""
+    """The joint angles from those that the look-ahead chose, rad."""
     return rollouts.angles - targets.posture
 
 
@@ -140,20 +141,20 @@ def tool_headroom(rollouts: Rollouts, targets: Targets) -> Array:
 
 def singularity(rollouts: Rollouts, targets: Targets) -> Array:
     """How far each arm is inside a margin around its singularities, from 0 to 1."""
-    return jnp.maximum(0, 1 - abs(rollouts.singularity))
+    return jnp.maximum(0, targets.regular - abs(rollouts.singularity))
 
 
 def clearance(rollouts: Rollouts, targets: Targets) -> Array:
     """By how much each gap falls short, m: to obstacles, table, own arm, other arm, and the arms to the subject."""
-    gaps = rollouts.gaps
+    gaps, narrows = rollouts.gaps, Clearances.of(targets.narrows, rollouts.gaps.own_arm.shape[-1])
     return _shortfalls(
-        targets.room - gaps.obstacles,
-        targets.room - gaps.subject_obstacles,
-        FROM_TABLE - gaps.table,
+        jnp.minimum(targets.room, narrows.obstacles) - gaps.obstacles,
+        jnp.minimum(targets.room, narrows.subject_obstacles) - gaps.subject_obstacles,
+        jnp.minimum(FROM_TABLE, narrows.table) - gaps.table,
         targets.flying - jnp.minimum(gaps.subject_table, gaps.subject_fixtures),
-        nesting.CLOSE - gaps.own_arm,
-        FROM_OTHER_ARM - gaps.other_arm,
-        (FROM_SUBJECT - gaps.subject)[..., : Part.TIPS],
+        jnp.minimum(nesting.CLOSE, narrows.own_arm) - gaps.own_arm,
+        jnp.minimum(FROM_OTHER_ARM, narrows.other_arm) - gaps.other_arm,
+        (jnp.minimum(FROM_SUBJECT, narrows.subject) - gaps.subject)[..., : Part.TIPS],
     )
 
 

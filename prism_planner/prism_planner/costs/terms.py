@@ -25,6 +25,7 @@ SLIP = Term("slip", residuals.slip, smooth(0.01), weight=8)
 
 CLEARANCE = Term("clearance", residuals.clearance, square(0.01), weight=15)
 POSTURE = Term("posture", residuals.posture, square(1), weight=0.02)
+JOINTS = Term("joints", residuals.posture, smooth(0.03), weight=4)
 SINGULARITY = Term("singularity", residuals.singularity, square(1), weight=2)
 SPEED = Term("speed", residuals.speed, square(1), weight=0.5)
 SMOOTHNESS = Term("smoothness", residuals.joint_acceleration, square(1), weight=0.05)
@@ -45,3 +46,7 @@ RIGIDLY_TOGETHER = (replace(GRIP, weight=80), *TOGETHER[1:])
 def brisk(costs: Sequence[Term]) -> tuple[Term, ...]:
     """For a long move. Near a contact so little weight on effort would chase the noise of the poses, and overshoot."""
     return tuple(replace(term, weight=0.4 * term.weight) if term in (SPEED, SMOOTHNESS) else term for term in costs)
+
+
+# A route in joint space may cross singularities, as flipping an elbow does.
+TRAVEL = brisk((JOINTS, HANDS_OFF, CLEARANCE, *GENTLY))

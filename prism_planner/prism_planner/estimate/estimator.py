@@ -21,7 +21,7 @@ from prism_planner.estimate.screening import PoseScreen
 from prism_planner.estimate.tracking import Tracking
 from prism_planner.estimate.wrench import Wrists
 from prism_planner.scene.scene import Layout, Scene
-from prism_planner.scene.state import State
+from prism_planner.scene.state import Choice, State
 
 HIDDEN_SECONDS = 2.0  # how much longer an object's pose may be missing while it is held
 
@@ -63,7 +63,9 @@ class Estimator:
         for hold in self._holds.values():
             hold.fault = None
 
-    def update(self, observation: Observation, running: Plan, goal: Pose, first_goal: Pose, home: Floats) -> State:
+    def update(
+        self, observation: Observation, running: Plan, goal: Pose, first_goal: Pose, home: Floats, choice: Choice
+    ) -> State:
         """The state at the start of the `running` plan's present period. The subject is what is held, or the first.
 
         Raises InputError if an object has never been seen.
@@ -83,7 +85,7 @@ class Estimator:
         objects = {name: tracker.update(time, tools, seen.get(name)) for name, tracker in self._objects.items()}
         obstacles, obstacle_velocity = self._obstacles.update(time, seen)
 
-        busy = np.any([each.near | each.held_by for each in objects.values()], axis=0)
+        busy = self._any([each.near | each.held_by for each in objects.values()])
         now = State(
             time=time,
             angles=angles,
@@ -97,19 +99,20 @@ class Estimator:
             subject=scene.first,
             obstacles=obstacles,
             obstacle_velocity=obstacle_velocity,
-            goal=self._objects[scene.first].goal(goal),
+            goal=self._objects[scene.first].goal(goal) if objects else goal,
             first_goal=first_goal,
             home=home,
+            choice=choice,
         )
         closed = scene.tools.grip and all(each.status != GripperStatus.OPEN for each in grippers)
         self._coupled = closed and any(each.near.sum() > 1 for each in objects.values())
-        return self._with_holders(now)
+        return self._with_holders(now) if objects else now
 
     def hold(self, now: State, pressing: bool) -> Pose:
         """(arms,) the subject's frame as each tool should see it. `pressing` says that palms are meant to be on it."""
         for name, hold in self._holds.items():
             hold.closing = pressing and name == now.subject
-        return self._holds[now.subject].hold(now, self._on_outline(now))
+        return self._holds[now.subject].hold(now, self._on_outline(now)) if now.objects else now.in_hand
 
     def distrust_forces(self, fault: str) -> None:
         """Until the next job, keep hold by geometry alone."""
@@ -118,7 +121,7 @@ class Estimator:
 
     def sensor_fault(self, now: State) -> str | None:
         """Why a wrist's force cannot be believed."""
-        if own := self._wrists.fault(needed=np.any([each.near for each in now.objects.values()], axis=0)):
+        if own := self._wrists.fault(needed=self._any([each.near for each in now.objects.values()])):
             return f"{BAD_SENSOR}: {own}"
         return next((hold.fault for hold in self._holds.values() if hold.fault), None)
 
@@ -137,6 +140,9 @@ class Estimator:
             if now.time - stamp > self._settings.pose_source(name).max_age_s + HIDDEN_SECONDS * (name in now.held):
                 return f"the pose of `{name}` is {now.time - stamp:.2f} s old: has its tracker lost it?"
         return None
+
+    def _any(self, by_object: list[Array]) -> Array:
+        return np.any([np.zeros(len(self._scene.robot.arms), bool), *by_object], axis=0)
 
     def _joints(self, observation: Observation, running: Plan) -> tuple[float, Floats, Floats]:
         """The time, angles and velocities. Rollouts begin on the plan's grid, so they are taken back along it."""

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from prism_core.pose import Floats, Pose
-from prism_planner.guide import grid
-from prism_planner.guide.reachability import TOUCHING, MovingBody, Reachability
+from prism_core.pose import Pose
+from prism_planner.guide.body_routes import LEAST_ROOM, ROOM, BodyRoutes
+from prism_planner.guide.reachability import MovingBody, Reachability
 from prism_planner.guide.route import Route
+from prism_planner.guide.rrt import Work
 from prism_planner.scene.state import State
 
-ROOM, LEAST_ROOM = 0.05, 0.012  # m to keep from obstacles: where there is space, and at the very least
 MOVED = 0.02, 0.1  # m and rad by which the end may move before the route is made anew
 LIFT_OFF = 0.06  # m
 STRAYED = 0.12  # m off the route
-PACE = 0.25  # m/s, to guess when the body gets where
+PAUSES = 2  # of a search, in each cycle
 RECHECK, RETRY = 0.5, 0.2  # s between searches: among tracked obstacles, and while there is no way
-PATIENCE, PATIENCE_IF_TRACKED = 3.0, 10.0  # s with no way, before giving up
+PATIENCE, PATIENCE_IF_TRACKED = 5.0, 12.0  # s with no way, before giving up
 
 
 class RouteFollower:
@@ -29,10 +29,19 @@ class RouteFollower:
         self._lookahead = lookahead
         self._reachability, self._tracking = reachability, tracking
         self._route: Route | None = None
-        self._search: grid.RouteSearch | None = None
+        self._search: Work[Route | None] | None = None
         self._searched, self._failures = -np.inf, 0
         self._blocked: tuple[float, Pose] | None = None
         self.room = ROOM
+
+    @property
+    def begun(self) -> bool:
+        """Whether it has had a route, or has looked for one."""
+        return self._searched > -np.inf or self._search is not None
+
+    def adopt(self, route: Route, room: float, time: float) -> None:
+        """Follow a route that the look-ahead has checked."""
+        self._route, self.room, self._searched = route, max(room, LEAST_ROOM), time
 
     def gave_up(self, time: float) -> bool:
         """Whether there has been no way for too long."""
@@ -44,8 +53,8 @@ class RouteFollower:
         if self._search is None and self._outdated(here, end, now.time):
             self._search = self._find(body, here, end, now)
         try:
-            if self._search:
-                next(self._search)
+            for _ in range(PAUSES if self._search else 0):
+                next(self._search)  # type: ignore[arg-type]
         except StopIteration as finished:
             self._route, self._search, self._searched = finished.value, None, now.time
             self._failures = 0 if self._route else self._failures + 1
@@ -69,22 +78,19 @@ class RouteFollower:
             or (self._tracking and self._reachability is not None and time - self._searched >= RECHECK)
         )
 
-    def _find(self, body: MovingBody, here: Pose, end: Pose, now: State) -> grid.RouteSearch:
-        reachability, straight = self._reachability, Route.through(here, end)
-        if reachability is None:
-            return straight
-
-        def room_at(poses: Pose) -> Floats:
-            return reachability.room(body, poses, now, np.linalg.norm(poses.position - here.position, axis=1) / PACE)
-
-        route: Route | None = straight
-        room = room_at(straight.poses)
-        if room[-1] < TOUCHING:
-            return None
-        if room[1:].min() < max(TOUCHING, min(ROOM, room[0], room[-1]) - 0.005):
-            route = yield from grid.search(room_at, here, end, self._failures and self._failures + 1)
-            if route is None and not self._failures:  # the first grid is a coarse one
-                route = yield from grid.search(room_at, here, end, 1)
-            room = room_at(route.poses) if route else room
-        self.room = float(np.clip(room[np.isfinite(room)].min(), LEAST_ROOM, ROOM))
+    def _find(self, body: MovingBody, here: Pose, end: Pose, now: State) -> Work[Route | None]:
+        if self._reachability is None:
+            return Route.through(here, end)
+        routes = BodyRoutes(self._reachability, body, here, end, now)
+        if self._route and not self._end_moved(end):
+            along, off = self._route.locate(Pose.stack([here]))
+            left = routes.room(self._route.poses)[self._route.along > along[0]].min(initial=ROOM)
+            if off[0] <= STRAYED and left >= self.room - 0.005:
+                return self._route
+        route = yield from routes.plain()
+        if route is None and self._failures:
+            route = yield from routes.turning((False, False), np.random.default_rng(self._failures))
+        if route:
+            room = routes.room(route.poses)
+            self.room = float(np.clip(room[np.isfinite(room)].min(initial=ROOM), LEAST_ROOM, ROOM))
         return route

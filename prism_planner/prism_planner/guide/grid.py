@@ -1,6 +1,6 @@
 """A coarse search for a way through: Dijkstra on a grid of positions, with the whole arms checked at each."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -9,38 +9,34 @@ from scipy.sparse.csgraph import dijkstra
 
 from prism_core.pose import Array, Floats, Pose
 from prism_planner.guide.route import Route, fractions, turned
+from prism_planner.guide.rrt import Work
 
-GRIDS = ((0.075, 0.3), (0.05, 0.3), (0.05, 0.45), (0.05, 0.6))  # m: each attempt's spacing, and margin around the ends
+SPACING, MARGIN = 0.075, 0.3  # m between cells, and around the ends
 PASSABLE, COMFORTABLE = 0.012, 0.07  # m of room
 CRAMPED_COST = 8.0  # how many times longer a way with no room counts
 NEIGHBOURS = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
-JITTER = np.array([0.819, 0.671, 0.550])  # multiples of this, modulo 1, fill a cell evenly
-CELLS_A_CYCLE = 384, 3000  # in the first attempt, which nearly always serves, and in later ones
-
-RouteSearch = Generator[None, None, Route | None]
-"""Pauses now and then, so that no planning cycle runs late for it."""
+CELLS_AT_ONCE = 200
 
 
-def search(room_at: Callable[[Pose], Floats], start: Pose, end: Pose, attempt: int) -> RouteSearch:
-    """The shortest roomy route, if this grid holds one. Later attempts use finer, wider and shifted grids."""
-    (spacing, margin), at_once = GRIDS[min(attempt, len(GRIDS) - 1)], CELLS_A_CYCLE[attempt > 0]
+def search(room_at: Callable[[Pose], Floats], start: Pose, end: Pose) -> Work[Route | None]:
+    """The shortest roomy route, if the grid holds one."""
     ends = np.stack([start.position, end.position])
-    low, high = np.maximum(ends.min(axis=0) - margin, (-np.inf, -np.inf, 0)), ends.max(axis=0) + margin
-    origin = start.position + spacing * (np.ceil((low - start.position) / spacing) + (attempt * JITTER) % 1)
-    shape = np.maximum(1, np.ceil((high - origin) / spacing)).astype(int)
+    low, high = np.maximum(ends.min(axis=0) - MARGIN, (-np.inf, -np.inf, 0)), ends.max(axis=0) + MARGIN
+    origin = start.position + SPACING * np.ceil((low - start.position) / SPACING)
+    shape = np.maximum(1, np.ceil((high - origin) / SPACING)).astype(int)
     cells = np.indices(shape).reshape(3, -1).T
-    positions = origin + spacing * cells
+    positions = origin + SPACING * cells
     room = []
-    for some in np.split(positions, range(at_once, len(positions), at_once)):
+    for some in np.split(positions, range(CELLS_AT_ONCE, len(positions), CELLS_AT_ONCE)):
         yield
         room.append(room_at(Pose(some, turned(start, end, fractions(some, start, end)))))
     yield
-    corners = _shortest_path(cells, positions, np.concatenate(room), ends, spacing)
+    corners = _shortest_path(cells, positions, np.concatenate(room), ends)
     yield
     return None if corners is None else Route.through(start, end, corners)
 
 
-def _shortest_path(cells: Array, positions: Floats, room: Floats, ends: Floats, spacing: float) -> Floats | None:
+def _shortest_path(cells: Array, positions: Floats, room: Floats, ends: Floats) -> Floats | None:
     """The positions (n, 3) to pass between the two `ends`, among the grid's `cells` that have room."""
     shape = cells.max(axis=0) + 1
     passable = room > PASSABLE
@@ -51,16 +47,16 @@ def _shortest_path(cells: Array, positions: Floats, room: Floats, ends: Floats, 
     number[tuple((cells + 1).T)] = np.arange(len(cells))
     strides = np.array(number.strides) // number.itemsize
     neighbour = number.ravel()[((cells + 1) @ strides)[:, None] + NEIGHBOURS @ strides]
-    cost = spacing * np.linalg.norm(NEIGHBOURS, axis=1) * (toll[:, None] + toll[neighbour]) / 2
+    cost = SPACING * np.linalg.norm(NEIGHBOURS, axis=1) * (toll[:, None] + toll[neighbour]) / 2
 
     # The start is one more node, joined to the cells around it.
     from_start, to_end = (np.linalg.norm(positions - position, axis=1) for position in ends)
-    first, joined = np.flatnonzero(from_start < 1.8 * spacing), neighbour >= 0
+    first, joined = np.flatnonzero(from_start < 1.8 * SPACING), neighbour >= 0
     rows = np.cumulative_sum(np.r_[joined.sum(axis=1), len(first)], include_initial=True)
     edges = np.r_[cost[joined], (from_start * toll)[first] + 1e-9], np.r_[neighbour[joined], first], rows
     graph = csr_array(edges, shape=(len(cells) + 1,) * 2)
     distance, before = dijkstra(graph, indices=len(cells), return_predecessors=True)
-    total = np.where(to_end < 1.8 * spacing, distance[:-1] + to_end * toll, np.inf)
+    total = np.where(to_end < 1.8 * SPACING, distance[:-1] + to_end * toll, np.inf)
     if not np.isfinite(total).any():
         return None
     path = [total.argmin()]

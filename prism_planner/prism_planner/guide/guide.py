@@ -6,9 +6,15 @@ import numpy as np
 
 from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose
+from prism_core.robot import singularity
+from prism_core.solids import FAR
+from prism_planner.collision.clearance import Clearances
 from prism_planner.costs.objective import NO_HEIGHT, Targets
-from prism_planner.guide.follower import LEAST_ROOM, RouteFollower
+from prism_planner.guide.body_routes import LEAST_ROOM, ROOM
+from prism_planner.guide.follower import RouteFollower
+from prism_planner.guide.lookahead import Leg
 from prism_planner.guide.reachability import MovingBody, Reachability
+from prism_planner.guide.route import Route
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import ON_TABLE, State
 
@@ -35,14 +41,23 @@ class Goal(NamedTuple):
 
 
 class Guide:
-    """Lasts for one phase. The subject with its carriers, and each free tool, follow routes of their own."""
+    """Lasts for one leg. The subject with its carriers, and each free tool, follow routes of their own."""
 
     def __init__(
-        self, scene: Scene, limits: Limits, reachability: Reachability | None, tracking: bool, lookahead: float
+        self,
+        scene: Scene,
+        limits: Limits,
+        reachability: Reachability | None,
+        tracking: bool,
+        lookahead: float,
+        leg: Leg | None,
     ) -> None:
         """With no `reachability`, routes are straight. `tracking` says that obstacles may move."""
         self._scene, self._limits, self._searches = scene, limits, reachability is not None
-        pace = max(1, limits.rates[0].min())  # faster arms must aim further
+        self._pace = pace = max(1, limits.rates[0].min())  # faster arms must aim further
+        self._leg, arms = leg, scene.robot.arms
+        self._narrows = leg.narrows if leg else Clearances.filled(len(arms), FAR)
+        self._regular = leg.regular if leg else np.ones(sum(len(singularity.margins(a, a.ranges[0])) for a in arms))
         followers = (RouteFollower(reachability, tracking, lookahead * pace) for _ in range(len(scene.robot.arms) + 1))
         *self._tools, self._subject = followers
 
@@ -59,43 +74,59 @@ class Guide:
             carriers: (arms,) the tools that move with the subject, which they see at `hold` (arms,).
             predicted: (steps, joints) where the running plan takes the arms.
         """
-        scene, steps, tips = self._scene, len(predicted), self._scene.tips(predicted)
+        scene, leg, steps, tips = self._scene, self._leg, len(predicted), self._scene.tips(predicted)
         ahead, run_in = (subject.end if subject else now.pose).repeated(steps), np.zeros((steps, len(carriers), 3))
 
         def follow(follower: RouteFollower, body: MovingBody, here: Pose, goal: Goal, path: Pose) -> Pose:
-            poses = follower.targets(body, goal.via if goal.running_in(here) else here, goal.via, path, now)
+            here = goal.via if goal.running_in(here) else here
+            if leg and not follower.begun:
+                narrows = Clearances.of(leg.narrows, len(carriers))
+                room = min(
+                    ROOM, narrows.obstacles[body.arms].min(), narrows.subject_obstacles if body.carried else ROOM
+                )
+                follower.adopt((body.carried and leg.route) or Route.through(here, goal.via), room, now.time)
+            poses = follower.targets(body, here, goal.via, path, now)
             past_the_route = abs(poses.position - goal.via.position).max(axis=1, keepdims=True) < 1e-6
             back = past_the_route * (goal.via.position - goal.end.position)
             run_in[:, body.arms] = back[:, None]
             return poses.shifted(-back)
 
-        if subject is not None and carriers.any():
-            carried = tips @ now.in_hand
-            path = Pose(carried.position[:, carriers].mean(axis=1), carried.rotation[:, carriers.argmax()])
-            ahead = follow(self._subject, MovingBody(carriers, hold.inverse(), True), now.pose, subject, path)
-
-        wanted = []
-        for arm, follower in enumerate(self._tools):
-            if carriers[arm]:
-                wanted.append(ahead @ hold.pick(arm).inverse())
-            elif tools is None:
-                wanted.append(now.entry.tools.pick(arm).repeated(steps))
-            else:
-                body = MovingBody(np.arange(len(carriers)) == arm, Pose.at().repeated(len(carriers)), False)
-                wanted.append(follow(follower, body, now.tools.pick(arm), tools.pick(arm), tips.pick(arm)))
-
-        # A straight move is a short one, to a place that the phase before has found to be clear.
-        room = min(each.room for each in (*self._tools, self._subject)) if self._searches else 1.5 * LEAST_ROOM
+        posture = np.broadcast_to(leg.end if leg else now.home, predicted.shape)
+        narrows = np.broadcast_to(self._narrows, (steps, len(self._narrows)))
         heights = [scene.height(each, now.subject) for each in subject] if subject else [NO_HEIGHT] * 2
         lowest, flying = np.minimum(heights, min(now.height, FLYING_HEIGHT)) - ON_TABLE
+        if leg and leg.joint_route:
+            posture, narrows = leg.joint_route.ahead_of(predicted, self._pace)
+            on_route = Clearances.of(narrows, len(carriers))
+            wanted, flying = tips, np.minimum(flying, np.minimum(on_route.subject_table, on_route.subject_fixtures))
+        else:
+            if subject is not None and carriers.any():
+                carried = tips @ now.in_hand
+                path = Pose(carried.position[:, carriers].mean(axis=1), carried.rotation[:, carriers.argmax()])
+                ahead = follow(self._subject, MovingBody(carriers, hold.inverse(), True), now.pose, subject, path)
+            each = []
+            for arm, follower in enumerate(self._tools):
+                if carriers[arm]:
+                    each.append(ahead @ hold.pick(arm).inverse())
+                elif tools is None:
+                    each.append(now.entry.tools.pick(arm).repeated(steps))
+                else:
+                    body = MovingBody(np.arange(len(carriers)) == arm, Pose.at().repeated(len(carriers)), False)
+                    each.append(follow(follower, body, now.tools.pick(arm), tools.pick(arm), tips.pick(arm)))
+            wanted = Pose(*(np.stack(arrays, axis=1) for arrays in zip(*each, strict=True)))
+
+        # A straight move is a short one, to a place that the phase before has found to be clear.
+        room = min(one.room for one in (*self._tools, self._subject)) if self._searches else 1.5 * LEAST_ROOM
         return Targets(
-            tools=Pose(*(np.stack(arrays, axis=1) for arrays in zip(*wanted, strict=True))),
+            tools=wanted,
             run_in=run_in,
             subject=ahead,
             hold=hold,
             in_hand=now.in_hand,
-            posture=now.home,
+            posture=posture,
             room=np.array(room),
+            narrows=narrows,
+            regular=self._regular,
             height=lowest,
             flying=np.where(run_in[:, carriers].any(axis=(1, 2)), lowest, flying),
             rates=self._limits.rates,

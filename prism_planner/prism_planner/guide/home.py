@@ -1,6 +1,6 @@
 """The home pose: the user's, or the task's, moved if need be to stay clear of obstacles and singularities."""
 
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 
@@ -11,37 +11,83 @@ from prism_core.robot.inverse import turn_within
 from prism_core.solids import Solids
 from prism_planner.guide.posture import joint_angles, singularity_distance
 from prism_planner.guide.reachability import TOUCHING, Reachability
+from prism_planner.scene.poses import downward, facing
 from prism_planner.scene.scene import Layout, Scene
 from prism_planner.scene.state import AWAY
 
-ROOM = 0.1  # m from obstacles, where that can be had
+ROOM, FROM_FIXTURES, APART = 0.1, 0.04, 0.04  # m from obstacles, fixtures and the other arm, where that can be had
+PAIRS = 128  # of the two arms' poses, so many are tried together
+# Around a base: rad from its x, and shares of the arm's reach outward and up.
+PLACES = list(product(np.radians([0, -45, 45, -90, 90, -135, 135, 180]), (0.42, 0.55), (0.3, 0.45)))
 FROM_START = 0.15  # m between a tip and the first object
 REGULAR = 0.2  # of `singularity_distance`, beyond which more is no gain
 SHIFTS = np.array(sorted(product((0, -0.1, 0.1), (0, -0.1, 0.1, -0.2, 0.2), (0, 0.1, 0.2)), key=np.linalg.norm))
 
 
 def home_angles(
-    scene: Scene, limits: Limits, reachability: Reachability, layout: Layout, tips: Pose, posture: Floats
+    scene: Scene, limits: Limits, reachability: Reachability, layout: Layout, tips: Pose | None, posture: Floats
 ) -> Floats:
-    """(joints,) rad: as stated, or near the `tips` (arms,) on the branch of `posture`. Raises InputError for none."""
-    tools = Pose(tips.position + SHIFTS[:, None], np.broadcast_to(tips.rotation, (len(SHIFTS), *tips.rotation.shape)))
-    angles, reached = joint_angles(scene, limits, tools, posture, any_turn=True)
-    gaps = reachability.gaps(angles, layout.starts, Solids.of(layout.obstacles))
-    apart = scene.objects[scene.first].distance(layout.start, tools.position.reshape(-1, 3)).reshape(reached.shape)
-    usable = reached & (apart >= FROM_START) & (np.minimum(gaps.own_arm, gaps.table.min(axis=-1)) > TOUCHING)
-    room = np.where(usable, np.minimum(gaps.obstacles.min(axis=-1), ROOM), -np.inf)
-    merit = np.where(room < TOUCHING, -np.inf, room + np.minimum(singularity_distance(scene, angles, posture), REGULAR))
+    """(joints,) rad: as stated, or on the branch of `posture` near the `tips` (arms,), or else in front of each base.
 
-    home = []
-    for index, (side, arm) in enumerate(zip(scene.robot.sides, scene.cell.arms, strict=True)):
-        if not arm.home and room[:, index].max() < TOUCHING:
-            raise InputError(
-                f"the {side} arm has no home pose within reach and limits that is clear: set cell.{side}.home"
-            )
-        home.append(arm.home or angles[merit[:, index].argmax(), scene.robot.slices[index]])
-    if breach := limits.position_breach(np.concatenate(home)):
+    Raises InputError if there is none.
+    """
+    robot, stated = scene.robot, [arm.home for arm in scene.cell.arms]
+    if breach := limits.position_breach(
+        np.concatenate([a or b for a, b in zip(stated, robot.split((limits.lower + limits.upper) / 2), strict=True)])
+    ):
         raise InputError(f"cell.{breach.partition('_')[0]}.home: {breach}")
-    return np.concatenate(home)
+    ranked: list[list[Floats]] = [[np.array(each)] if each else [] for each in stated]
+    near_tips = tips and Pose(
+        tips.position + SHIFTS[:, None], np.broadcast_to(tips.rotation, (len(SHIFTS), *tips.rotation.shape))
+    )
+    for tools in filter(None, (near_tips, _in_front(scene))):
+        if not all(stated):
+            angles, merit = _merits(scene, limits, reachability, layout, tools, posture)
+            for index in np.flatnonzero([not each for each in stated]):
+                best = np.argsort(-merit[:, index], kind="stable")
+                ranked[index] += list(angles[best[np.isfinite(merit[best, index])], robot.slices[index]])
+        if all(ranked):
+            ranks = sorted(product(*(range(len(each)) for each in ranked)), key=sum)[:PAIRS]
+            homes = np.array(
+                [np.concatenate([each[n] for each, n in zip(ranked, rank, strict=True)]) for rank in ranks]
+            )
+            apart = reachability.gaps(homes, layout.starts, Solids.of(layout.obstacles)).other_arm.min(axis=1) > APART
+            if apart.any():
+                return homes[apart.argmax()]
+    if not all(ranked):
+        side = robot.sides[[bool(each) for each in ranked].index(False)]
+        raise InputError(f"the {side} arm has no home pose within reach and limits that is clear: set cell.{side}.home")
+    return np.concatenate([each[0] for each in ranked])
+
+
+def _merits(
+    scene: Scene, limits: Limits, reachability: Reachability, layout: Layout, tools: Pose, posture: Floats
+) -> tuple[Floats, Floats]:
+    """The angles (n, joints) for `tools` (n, arms), and (n, arms) how well each serves: -inf if not at all."""
+    angles, usable = joint_angles(scene, limits, tools, posture, any_turn=True)
+    gaps = reachability.gaps(angles, layout.starts, Solids.of(layout.obstacles))
+    if scene.objects:
+        apart = scene.objects[scene.first].distance(layout.start, tools.position.reshape(-1, 3))
+        usable &= apart.reshape(usable.shape) >= FROM_START
+    usable &= (
+        np.min([gaps.own_arm, gaps.table.min(axis=-1), gaps.obstacles.min(axis=-1), gaps.subject.min(axis=-1)], axis=0)
+        > TOUCHING
+    )
+    room = np.minimum(gaps.obstacles.min(axis=-1), ROOM) + np.minimum(gaps.table.min(axis=-1), FROM_FIXTURES)
+    return angles, np.where(usable, room + np.minimum(singularity_distance(scene, angles, posture), REGULAR), -np.inf)
+
+
+def _in_front(scene: Scene) -> Pose:
+    """(n, arms) tips that point down, or ahead if they are palms, at each of `PLACES` around their bases."""
+    tool = (downward if scene.tools.grip else facing)(0).pick(0)
+    tips = [
+        [
+            arm.base @ Pose.at(yaw=yaw) @ Pose.at(arm.model.reach * np.array([out, 0, up])) @ tool
+            for arm in scene.robot.arms
+        ]
+        for yaw, out, up in PLACES
+    ]
+    return Pose(*map(np.array, zip(*map(Pose.stack, tips), strict=True)))
 
 
 def check_clear(home: Floats, scene: Scene, reachability: Reachability, layout: Layout, start_stated: bool) -> None:
@@ -50,7 +96,7 @@ def check_clear(home: Floats, scene: Scene, reachability: Reachability, layout: 
     # One state for each obstacle, with the others lifted out of the way, tells which is at fault.
     lifted = obstacles.pose.position + (1 - np.eye(max(count, 1), count))[..., None] * (0, 0, AWAY)
     alone = obstacles._replace(pose=Pose(lifted, obstacles.pose.rotation))
-    gaps = reachability.gaps(np.tile(home, (len(lifted), 1)), {scene.first: layout.start}, alone)
+    gaps = reachability.gaps(np.tile(home, (len(lifted), 1)), dict(islice(layout.starts.items(), 1)), alone)
     by_arm = {
         "the table or a fixture" if scene.cell.fixtures else "the table": gaps.table[0].min(axis=-1),
         "itself": gaps.own_arm[0],

@@ -5,7 +5,8 @@ import numpy as np
 from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose
 from prism_core.robot import singularity
-from prism_core.robot.inverse import inverse, nearest_turn, solutions, turn_within
+from prism_core.robot.inverse import inverse, nearest_turn, on_every_branch, solutions, turn_within
+from prism_core.robot.robot import Arm
 from prism_planner.collision.clearance import FIRST_FREE_LINK
 from prism_planner.scene.hull import Part, hull
 from prism_planner.scene.poses import downward, pressing
@@ -15,15 +16,23 @@ from prism_planner.scene.scene import Scene
 UR_PRESSING, UR_GRIPPING = (0, -1.5, 2.0, -0.5, 1.57, 0), (0, -1.5, 1.8, -1.9, -1.57, 0)
 # Where the work may take a tool, from its place over the start, and how far it may turn it: m and rad.
 ERRANDS = ((0, 0, -0.17, 0), (0, 0, 0.1, 0), (0, 0.2, 0.1, 0.3), (0, -0.2, 0.1, -0.3))
+FEW_STARTS = 8  # of numerical inverse kinematics, where that from the usual posture has failed
 ROOMY = 0.15  # m between the links and the table, beyond which more is no gain
 
 
 def joint_angles(
-    scene: Scene, limits: Limits, tips: Pose, reference: Floats, any_turn: bool = False, arms: Array | None = None
+    scene: Scene,
+    limits: Limits,
+    tips: Pose,
+    reference: Floats,
+    any_turn: bool = False,
+    arms: Array | None = None,
+    through_wrist: bool = False,
 ) -> tuple[Floats, Array]:
     """Angles (..., joints) for tips (..., arms) on the branch and turn of `reference`, and (..., arms) which exist.
 
     With `any_turn`, a joint takes another turn where its limits demand that. An arm not among `arms` stays.
+    `through_wrist` takes the angles that a UR arm has after its wrist has passed straight through its singularity.
     """
     robot, flanges = scene.robot, tips @ scene.tools.tips.inverse()
     batch = flanges.position.shape[:-2]
@@ -32,9 +41,37 @@ def joint_angles(
         if arms is None or arms[index]:
             lower, upper = limits.lower[joints], limits.upper[joints]
             found, exists = inverse(arm, flanges.pick(index), reference[joints])
+            if arm.model.dh and through_wrist:
+                found, exists = _past_the_wrist(arm, flanges.pick(index), reference[joints], found, exists)
             angles[..., joints] = found = turn_within(found, reference[joints], lower, upper) if any_turn else found
             reached[..., index] = exists & ((found >= lower) & (found <= upper)).all(axis=-1)
     return angles, reached
+
+
+def _past_the_wrist(arm: Arm, flange: Pose, reference: Floats, found: Floats, exists: Array) -> tuple[Floats, Array]:
+    """There the signs of the reference's branch would put wrist 1 on the tool's other side."""
+    past = np.cos(found[..., 1:4].sum(axis=-1) - reference[1:4].sum()) < -0.5
+    if not past.any():
+        return found, exists
+    other, other_exists = inverse(arm, flange, reference * (1, 1, 1, 1, -1, 1))
+    return np.where(past[..., None], nearest_turn(other, reference), found), np.where(past, other_exists, exists)
+
+
+def regularity(scene: Scene, limits: Limits, tips: Pose, reference: Floats) -> Floats:
+    """(..., arms) how far from a singularity each arm is with its tip there, or -1 if it cannot reach.
+
+    That is on the branch of `reference` if possible, and otherwise on the best one.
+    """
+    angles, reached = joint_angles(scene, limits, tips, reference, any_turn=True)
+    best = np.where(reached, abs(singularity_distance(scene, angles, reference)), -1)
+    for index, (arm, joints) in enumerate(zip(scene.robot.arms, scene.robot.slices, strict=True)):
+        if not reached[..., index].all():
+            others, exists = on_every_branch(arm, (tips @ scene.tools.tips.inverse()).pick(index), FEW_STARTS)
+            others = turn_within(others, reference[joints], limits.lower[joints], limits.upper[joints])
+            exists &= ((others >= limits.lower[joints]) & (others <= limits.upper[joints])).all(axis=-1)
+            away = np.where(exists, abs(singularity.distance(arm, others, others)), -1).max(axis=-1)
+            best[..., index] = np.where(reached[..., index], best[..., index], away)
+    return best
 
 
 def singularity_distance(scene: Scene, angles: Floats, reference: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from prism_core.limits import Limits
@@ -10,9 +11,11 @@ from prism_core.pose import Array, Floats, Pose
 from prism_core.solids import Solids
 from prism_planner.collision.clearance import LEAST_GAP, Clearance, Clearances, Geometry
 from prism_planner.compiled import Compiled
-from prism_planner.guide.posture import joint_angles
+from prism_planner.guide.posture import joint_angles, singularity_distance
+from prism_planner.guide.tracing import Tracer
+from prism_planner.optimize.packing import Packing, pack
 from prism_planner.scene.scene import Scene
-from prism_planner.scene.state import State, with_others
+from prism_planner.scene.state import NOTHING, NOWHERE, State, with_others
 
 CHUNK = 128  # states a call, so that one compilation serves every query
 TOUCHING = 1.5 * LEAST_GAP  # any gap below this rules a pose out, so that a plan can follow what is found
@@ -35,34 +38,43 @@ class MovingBody(NamedTuple):
 
 
 class Reachability:
-    """Inverse kinematics and clearances, for routes and home poses."""
+    """Inverse kinematics and clearances, for routes and home poses.
+
+    Attributes:
+        trace: Follows a path of the tools.
+    """
 
     def __init__(self, scene: Scene, limits: Limits) -> None:
         self._scene, self._limits, self._clearance = scene, limits, Clearance(scene)
-        self._measure = Compiled(self._clearances, self._clearance.identity)
+        self._measure = Compiled(self._clearances, f"{self._clearance.identity}{scene.tools.tips}")
+        self._geometry: dict[str, Geometry] = {}
+        self.trace = Tracer(scene, limits)
 
     def gaps(self, angles: Floats, poses: Mapping[str, Pose], obstacles: Solids) -> Clearances:
         """For n states (n, joints), with the objects at their `poses`, of which the first is the subject.
 
         The obstacles' poses have n as their leading axis too, or lack it.
         """
-        subject = next(iter(poses))
+        subject = next(iter(poses), NOTHING)
         posed = {name: self._scene.objects[name].solids.carried_by(pose) for name, pose in poses.items()}
-        return self._gaps(angles, subject, poses[subject], with_others(obstacles, posed, subject))
+        return self._gaps(angles, subject, poses.get(subject, NOWHERE), with_others(obstacles, posed, subject))
 
     def least_gap(self, angles: Floats, poses: Mapping[str, Pose], obstacles: Solids) -> Floats:
         """(n,) the smallest of those gaps from an arm or a tool to anything, m."""
         gaps = self.gaps(angles, poses, obstacles)
         return gaps._replace(subject_obstacles=gaps.subject.min(axis=(1, 2))).forbidden().min(axis=1)
 
-    def room(self, body: MovingBody, poses: Pose, now: State, seconds: Floats) -> Floats:
+    def room(self, body: MovingBody, poses: Pose, now: State, seconds: Floats, regular: float = 0.0) -> Floats:
         """The gap to the obstacles (n,), m, with the body at each pose so many seconds from now.
 
-        It is -inf where an arm cannot reach, or would touch the table, itself or its partner.
+        It is -inf where an arm cannot reach, would touch the table, itself or its partner, or would come nearer to a
+        singularity than `regular`, as `singularity_distance` counts.
         """
         tools = Pose(poses.position[:, None], poses.rotation[:, None]) @ body.tools
-        angles, reached = joint_angles(self._scene, self._limits, tools, now.angles, arms=body.arms)
+        angles, reached = joint_angles(self._scene, self._limits, tools, now.angles, arms=body.arms, through_wrist=True)
         possible = reached.all(axis=1)
+        if regular:
+            possible &= (abs(singularity_distance(self._scene, angles, now.angles)) > regular)[:, body.arms].all(axis=1)
         if body.carried:
             lowest = self._scene.objects[now.subject].solids.carried_by(poses).lowest()
             possible &= lowest > min(0, now.height) - TOUCHING
@@ -87,20 +99,44 @@ class Reachability:
         room[possible] = np.where(np.min(hard, axis=0) > TOUCHING, soft, -np.inf)
         return room
 
-    def _gaps(self, angles: Floats, subject: str, pose: Pose, obstacles: Solids) -> Clearances:
-        geometry, count, chunks = self._clearance.geometry(subject), len(angles), []
+    def measure(
+        self,
+        angles: Floats,
+        subject: str,
+        pose: Pose,
+        obstacles: Solids,
+        holder: int | None = None,
+        fixtures: Solids | None = None,
+    ) -> Floats:
+        """(n, gaps) flat `Clearances` for states (n, joints). With a `holder`, `pose` is in that arm's tip's frame.
+
+        `fixtures` stand in for the cell's own.
+        """
+        count, chunks = len(angles), []
+        if subject not in self._geometry:
+            self._geometry[subject] = jax.device_put(self._clearance.geometry(subject))
+        geometry = self._geometry[subject]._replace(fixtures=fixtures) if fixtures else self._geometry[subject]
+        frame = np.eye(len(self._scene.robot.arms) + 1)[-1 if holder is None else holder]
 
         def chunk(values: Floats, axes: int, rows: Array) -> Floats:
-            return np.broadcast_to(values, (count, *values.shape[values.ndim - axes :]))[rows].astype(np.float32)
+            return values[rows] if values.ndim > axes else np.broadcast_to(values, (CHUNK, *values.shape))
 
         for first in range(0, count, CHUNK):
             rows = np.minimum(np.arange(first, first + CHUNK), count - 1)
             carried = Pose(chunk(pose.position, 1, rows), chunk(pose.rotation, 2, rows))
             posed = Pose(chunk(obstacles.pose.position, 2, rows), chunk(obstacles.pose.rotation, 3, rows))
-            arguments = geometry, chunk(angles, 1, rows), carried, obstacles._replace(pose=posed)
-            chunks.append(self._measure(len(obstacles.radius), *arguments))
-        return Clearances(*(np.concatenate(parts)[:count] for parts in zip(*chunks, strict=True)))
+            packing, packed = pack((angles[rows], frame, carried, obstacles._replace(pose=posed)))
+            chunks.append(np.asarray(self._measure(packing, geometry, packed)))
+        return np.concatenate(chunks)[:count]
 
-    def _clearances(self, count: int, geometry: Geometry, angles: Array, pose: Pose, obstacles: Solids) -> Clearances:
-        """Each `count` of obstacles has a program of its own."""
-        return self._clearance(geometry, geometry.chain.frames(self._scene.robot.by_arm(angles)), pose, obstacles)
+    def _gaps(self, angles: Floats, subject: str, pose: Pose, obstacles: Solids) -> Clearances:
+        return Clearances.of(self.measure(angles, subject, pose, obstacles), len(self._scene.robot.arms))
+
+    def _clearances(self, packing: Packing, geometry: Geometry, packed: Array) -> Array:
+        """Each count of obstacles has a program of its own."""
+        angles, frame, pose, obstacles = packing.unpack(packed)
+        frames = geometry.chain.frames(self._scene.robot.by_arm(angles))
+        tips = frames[-1] @ (geometry.chain.flange @ self._scene.tools.tips)
+        in_each = [*(tips.pick(arm) @ pose for arm in range(len(frame) - 1)), pose]
+        subject = jax.tree.map(lambda *each: sum(share * one for share, one in zip(frame, each, strict=True)), *in_each)
+        return self._clearance(geometry, frames, subject, obstacles).flat()

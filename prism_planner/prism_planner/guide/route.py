@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from prism_core.pose import Floats, Pose
+from prism_planner.guide.rrt import at_shares, lengths
 
 POINTS = 64
 LEVER = 0.35  # m/rad: what a turn counts as along a route
@@ -38,12 +39,10 @@ class Route:
         fraction: Floats = np.linspace(0, 1, POINTS)
         positions = start.position + fraction[:, None] * (end.position - start.position)
         if corners is not None:
-            corners = np.vstack([start.position, corners, end.position])
-            reached = _lengths(np.diff(corners, axis=0))
-            positions = np.stack([np.interp(fraction * reached[-1], reached, axis) for axis in corners.T], axis=1)
+            positions = at_shares(np.vstack([start.position, corners, end.position]), fraction)
             fraction = fractions(positions, start, end)
-        steps = np.diff(np.c_[positions, LEVER * start.angle(end) * fraction], axis=0)
-        return cls(Pose(positions, turned(start, end, fraction)), _lengths(steps))
+        along = lengths(np.c_[positions, LEVER * start.angle(end) * fraction])
+        return cls(Pose(positions, turned(start, end, fraction)), along)
 
     @property
     def end(self) -> Pose:
@@ -67,7 +66,3 @@ class Route:
             self.poses.position[index] + (end.position - self.end.position),
             end.rotation @ self.end.rotation.T @ self.poses.rotation[index],
         )
-
-
-def _lengths(steps: Floats) -> Floats:
-    return np.cumulative_sum(np.linalg.norm(steps, axis=1), include_initial=True)

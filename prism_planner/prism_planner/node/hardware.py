@@ -10,7 +10,7 @@ from prism_core.safety import commissioning
 from prism_core.settings import Settings
 from prism_planner.node.outputs import latched
 from prism_planner.tasks.requirements import requirements_of
-from prism_planner.tasks.task import Task
+from prism_planner.tasks.task_base import TaskBase
 
 
 class Hardware:
@@ -41,7 +41,7 @@ class Hardware:
             self.kind, self.settings = hardware, commissioning.settings_for(hardware, self._stated)
         return None
 
-    def check(self, task: Task) -> None:
+    def check(self, task: TaskBase) -> None:
         """Raises InputError as the bridge would. On another host, this node may have been given other settings."""
         if self.kind != "sim":
             commissioning.refuse_unproven(self.settings)

@@ -33,7 +33,7 @@ def draw(planner: Planner, poses: Mapping[str, Pose], goal: Pose | None, plan: P
     scene, markers = planner.task.scene, list(_shapes("table", [TABLE], [TABLE.pose]))
     markers += _shapes("fixtures", scene.cell.fixtures, [each.pose for each in scene.cell.fixtures])
     bodies = [(name, body, poses.get(name)) for name, body in scene.objects.items()]
-    for name, body, frame in (*bodies, ("goal", scene.objects[scene.first], goal)):
+    for name, body, frame in (*bodies, *(("goal", body, goal) for _, body, _ in bodies[:1])):
         if frame:
             markers += _shapes(name, body.parts, [frame @ part.pose for part in body.parts])
     obstacles = planner.layout.obstacles

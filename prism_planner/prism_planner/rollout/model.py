@@ -7,6 +7,7 @@ from prism_core.robot.robot import Arm
 from prism_core.robot.tools import PAD_STIFFNESS, Tool
 from prism_core.spline import PERIOD
 from prism_planner.scene.arm_spec import add_arm, add_fingers, add_pad, add_servo, add_tip
+from prism_planner.scene.objects import SPECK
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.spec import add_object, add_table, new_spec
 
@@ -26,11 +27,13 @@ def planning_spec(scene: Scene) -> mujoco.MjSpec:
     No other contact is simulated: `clearance` measures those, and a rollout that makes one is invalid. The controls
     are the joint velocities. Each tip and object has the sensors `NAME_position` and `NAME_wxyz`.
     """
-    spec = new_spec(PERIOD, mujoco.mjtIntegrator.mjINT_EULER, float(np.mean(scene.objects[scene.first].friction)))
+    first = scene.objects.get(scene.first, SPECK)
+    spec = new_spec(PERIOD, mujoco.mjtIntegrator.mjINT_EULER, float(np.mean(first.friction)))
     spec.option.iterations, spec.option.ls_iterations = 10, 12
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP | mujoco.mjtDisableBit.mjDSBL_ISLAND
     spec.default.geom.contype, spec.default.geom.solref = 0, (2 * PERIOD, 1)
-    spec.default.geom.solimp = _solimp(scene, scene.first)
+    if scene.objects:
+        spec.default.geom.solimp = _solimp(scene, scene.first)
     add_table(spec, scene.cell.fixtures)
     for arm, tool in zip(scene.robot.arms, scene.tools.each, strict=True):
         _add_tracking_arm(spec, arm, tool, scene.tools.grip)

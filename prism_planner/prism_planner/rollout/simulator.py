@@ -8,7 +8,6 @@ import mujoco
 import numpy as np
 
 from prism_core import spline
-from prism_core.equipment import RESTING
 from prism_core.pose import Array, Pose
 from prism_core.robot import singularity
 from prism_core.solids import Solids
@@ -16,7 +15,6 @@ from prism_core.spline import PERIOD, SEGMENTS
 from prism_planner.collision.clearance import Clearance, Clearances, Geometry
 from prism_planner.rollout.model import planning_model
 from prism_planner.runtime import materialised
-from prism_planner.scene.poses import flat
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.spec import arm_addresses, place_fingers
 from prism_planner.scene.state import State
@@ -95,7 +93,8 @@ class Simulator:
 
     def start(self, now: State) -> Start:
         """A held object is attached. At 50 ms a step, physics misjudges a squeeze, and the search would use that."""
-        scene, attachment, resting = self._scene, now.holding / max(1, now.holding.sum()), self._settled(now)
+        scene, attachment = self._scene, now.holding / max(1, now.holding.sum())
+        resting = scene.settled(now)  # it must start in contact: one step of free fall is 25 mm
         chosen = np.array([name == now.subject for name in scene.objects], float)
         return Start(
             *self._physical_state(now, resting),
@@ -117,8 +116,10 @@ class Simulator:
     def simulated(self, start: Start, points: Array, sensors: Array, steps: slice = slice(None)) -> Rollouts:
         """From plans and what they made the planning model's sensors read, at some or all of the steps."""
         poses = [self._pose(sensors[:, steps], name) for name in self._scene.objects]
-        free = jax.tree.map(lambda *each: sum(start.chosen[n] * one for n, one in enumerate(each)), *poses)
-        return self.predicted(start._replace(resting=free), points, steps)
+        if poses:
+            free = jax.tree.map(lambda *each: sum(start.chosen[n] * one for n, one in enumerate(each)), *poses)
+            start = start._replace(resting=free)
+        return self.predicted(start, points, steps)
 
     def predicted(self, start: Start, points: Array, steps: slice = slice(None)) -> Rollouts:
         """With no physics: the subject stays where it rests, or rides on the tools that hold it."""
@@ -178,15 +179,8 @@ class Simulator:
             if scene.tools.grip:
                 place_fingers(self.model, qpos, side, tool, gripper.opening)
             else:  # the model's object has the declared size, so its pads make up the difference
-                qpos[self.model.joint(f"{side}_pad").qposadr] = -now.objects[now.subject].undersize
+                qpos[self.model.joint(f"{side}_pad").qposadr] = -now.of_subject.undersize
         return qpos, qvel
-
-    def _settled(self, now: State) -> Pose:
-        """An object that lies on the table must start in contact with it: one step of free fall is 25 mm."""
-        if now.holding.any() or now.height > RESTING:
-            return now.pose
-        level = Pose(now.pose.position, flat(now.pose.rotation))
-        return level.shifted((0, 0, -self._scene.height(level, now.subject) - 1e-4))
 
     def _pose(self, sensors: Array, name: str) -> Pose:
         at, turned = (self.model.sensor(f"{name}_{what}").adr[0] for what in ("position", "wxyz"))

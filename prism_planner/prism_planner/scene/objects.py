@@ -67,3 +67,7 @@ class Body:
     def distance(self, pose: Pose, points: Floats) -> Floats:
         """From points (n, 3) to the surface of the object at `pose`, m."""
         return self.solids.distance(pose.inverse().apply(points))
+
+
+SPECK = Body((sphere("speck", 0.01),), (1, 1), (1, 1))
+"""Programs have a subject of fixed shape. In a scene with no object they get this, far from everything."""

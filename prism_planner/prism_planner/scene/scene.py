@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prism_core.equipment import Equipment
+from prism_core.equipment import RESTING, Equipment
 from prism_core.pose import Floats, Pose
 from prism_core.robot.robot import Robot
 from prism_core.robot.tools import PAD_STIFFNESS, Tools
@@ -15,6 +15,10 @@ from prism_core.settings.cell import Cell
 from prism_core.settings.shapes import Obstacle
 from prism_core.solids import Solids
 from prism_planner.scene.objects import Body
+from prism_planner.scene.poses import flat
+from prism_planner.scene.state import NOTHING, NOWHERE, State
+
+LEANING = 0.15  # rad, beyond which the tilt of a resting object is no noise
 
 
 class Layout(NamedTuple):
@@ -27,7 +31,7 @@ class Layout(NamedTuple):
     @property
     def start(self) -> Pose:
         """The first object's."""
-        return next(iter(self.starts.values()))
+        return next(iter(self.starts.values()), NOWHERE)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Scene:
     @property
     def first(self) -> str:
         """The name of the object that a start and a goal are for."""
-        return next(iter(self.objects))
+        return next(iter(self.objects), NOTHING)
 
     @property
     def bases(self) -> Pose:
@@ -71,6 +75,14 @@ class Scene:
     def height(self, pose: Pose, name: str | None = None) -> float:
         """The gap between an object at `pose`, by default the first, and the table or fixture under it, m."""
         return self.fixtures.height_of(self.objects[name or self.first].solids, pose)
+
+    def settled(self, now: State) -> Pose:
+        """The subject's pose. If it lies on the table, then level and in contact, whatever the noise."""
+        if now.holding.any() or now.height > RESTING:
+            return now.pose
+        level = Pose(now.pose.position, flat(now.pose.rotation))
+        level = level if level.angle(now.pose) < LEANING else now.pose
+        return level.shifted((0, 0, -self.height(level, now.subject) - 1e-4))
 
     @cached_property
     def centre(self) -> Pose:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,19 @@ from prism_core.solids import Solids
 
 ON_TABLE = 0.005  # m; an object whose underside is nearer than this to the table or a fixture touches it
 AWAY = 100.0  # m, to where a solid is lifted that must not count
+NOTHING, NOWHERE = "", Pose.at((0, 0, AWAY))  # the subject's name and pose in a scene with no object
+
+
+class Choice(NamedTuple):
+    """One of the ways to do a job, among which the look-ahead picks.
+
+    Attributes:
+        grasps: (arms,) the tips in the first object's frame. None: those that are nearest to the tools.
+        option: Whatever else the task leaves open, for its own aims to read.
+    """
+
+    grasps: Pose | None = None
+    option: Any = None
 
 
 class ObjectState(NamedTuple):
@@ -56,6 +69,7 @@ class State:
         obstacle_velocity: (n, 3).
         first_goal: The goal when the job began. What must not change in mid-job, such as the arms' roles, goes by it.
         home: (joints,) the angles of the home pose.
+        choice: The look-ahead's.
     """
 
     time: float
@@ -73,6 +87,7 @@ class State:
     goal: Pose
     first_goal: Pose
     home: Floats
+    choice: Choice = Choice()  # noqa: RUF009 (it is immutable)
     _entry: State | None = None
 
     @property
@@ -89,26 +104,34 @@ class State:
         return replace(self, subject=name)
 
     @property
+    def of_subject(self) -> ObjectState:
+        """All that is known of the subject."""
+        if self.objects:
+            return self.objects[self.subject]
+        nobody = np.zeros(len(self.forces), bool)
+        return ObjectState(NOWHERE, self.time, AWAY, self.obstacles, nobody, nobody)
+
+    @property
     def pose(self) -> Pose:
         """The subject's."""
-        return self.objects[self.subject].pose
+        return self.of_subject.pose
 
     payload = pose  # as tasks call it
 
     @property
     def height(self) -> float:
         """Of the subject's underside above the table, or the fixture under it, m."""
-        return self.objects[self.subject].height
+        return self.of_subject.height
 
     @property
     def near(self) -> Array:
         """(arms,) whether each tool may be touching the subject."""
-        return self.objects[self.subject].near
+        return self.of_subject.near
 
     @property
     def holding(self) -> Array:
         """(arms,) whether each tool holds the subject."""
-        return self.objects[self.subject].held_by
+        return self.of_subject.held_by
 
     @property
     def held_by_both(self) -> bool:
@@ -156,7 +179,7 @@ class State:
 
 def with_others(obstacles: Solids, objects: Mapping[str, Solids], subject: str) -> Solids:
     """The obstacles, then the objects. The subject stays in, far away, so that no shape depends on which it is."""
-    if len(objects) == 1:
+    if len(objects) <= 1:
         return obstacles
     lifted = (each._replace(pose=each.pose.shifted((0, 0, AWAY * (name == subject)))) for name, each in objects.items())
     return Solids.joined([obstacles, *lifted])

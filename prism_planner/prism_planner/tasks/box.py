@@ -74,6 +74,11 @@ class Box(Task):
         width, _, height = self.parameters.payload.size
         return pressing(self.scene.tools, width / 2, z=max(0, self._lowest_grasp - height / 2))
 
+    @override
+    def other_grasps(self) -> Sequence[Pose]:
+        across = pressing(self.scene.tools, self.parameters.payload.size[1] / 2, z=self.grasps.position[0, 2])
+        return [Pose.at(yaw=np.pi / 2) @ across]
+
     @cached_property
     def _lowest_grasp(self) -> float:
         """A larger arm's wrist hangs further below its palm."""

@@ -14,15 +14,19 @@ from prism_planner.costs.objective import Targets
 from prism_planner.estimate.estimator import Estimator
 from prism_planner.guide.guide import Goal, Guide
 from prism_planner.guide.home import on_the_turn_of
+from prism_planner.guide.lookahead import Leg, LookAhead
 from prism_planner.guide.reachability import Reachability
 from prism_planner.scene.scene import Layout
-from prism_planner.scene.state import State
+from prism_planner.scene.state import Choice, State
 from prism_planner.status import Status
 from prism_planner.tasks.force_guard import ForceGuard
-from prism_planner.tasks.jobs import Job, halt
+from prism_planner.tasks.jobs import TRAVEL, Job, halt
+from prism_planner.tasks.navigator import Navigator
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.sequencer import Sequencer
-from prism_planner.tasks.task import Task
+from prism_planner.tasks.task_base import TaskBase
+
+LOOKING = "look_ahead"  # the phase in the status, before a job's first motion
 
 
 class Step(NamedTuple):
@@ -31,6 +35,7 @@ class Step(NamedTuple):
     now: State
     phase: Phase
     aim: Aim
+    leg: Leg | None = None
 
 
 class Execution:
@@ -42,13 +47,16 @@ class Execution:
     """
 
     def __init__(
-        self, task: Task, job: Job, layout: Layout, home: Floats, estimator: Estimator, reachability: Reachability
+        self, task: TaskBase, job: Job, layout: Layout, home: Floats, estimator: Estimator, reachability: Reachability
     ) -> None:
         self._task, self._job, self._layout, self.home = task, job, layout, home
         self._estimator, self._reachability = estimator, reachability
         self._guard, self._aim = ForceGuard(task.settings, task.scene.tools), Aim()
         self._sequencer: Sequencer | None = None
-        self._guide: tuple[State, Guide] | None = None
+        lookahead = LookAhead(task.scene, task.limits, reachability, [each.name for each in layout.obstacles])
+        self._navigator = Navigator(task, job, lookahead, estimator.tracks_obstacles)
+        self._guide: tuple[State, Leg | None, Guide] | None = None
+        self._now: State | None = None
         self._own_goal: Pose | None = None
         self._checked_goal: Pose | None = None
         self._stopping = self._backing_off = False
@@ -68,13 +76,14 @@ class Execution:
         """The arms will move no more, so a fault can be given as the failure."""
         self.status = replace(self.status, failure=self.status.fault)
 
-    def intent(self, observation: Observation) -> tuple[Pose, Pose, Floats]:
-        """The goal, the goal when the job began, and the home pose."""
-        self._goal = self._own_goal or self._task.upright(observation.goal or self._layout.goal)
-        if self._sequencer is None:
+    def intent(self, observation: Observation) -> tuple[Pose, Pose, Floats, Choice]:
+        """The goal, the goal when the job began, the home pose, and the look-ahead's choice."""
+        given = observation.goal if self._task.scene.objects and self._job.name == self._task.name else None
+        self._goal = self._own_goal or self._task.upright(given or self._layout.goal)
+        if self._now is None:
             self._first_goal = self._goal
             self.home = on_the_turn_of(observation.arms.position, self.home, self._task.scene, self._task.limits)
-        return self._goal, self._first_goal, self.home
+        return self._navigator.want(self._goal), self._first_goal, self.home, self._navigator.choice
 
     def watch(self, now: State) -> None:
         """On a fault of force, sensors or tracking, end the job and begin the way to a safe force."""
@@ -91,35 +100,65 @@ class Execution:
         self._stopping, self._backing_off = True, bool(phases)
         self.status = replace(self.status, done=False, fault=fault)
 
-    def advance(self, now: State) -> Step:
-        """Raises InputError if the job cannot begin, or its goal cannot be reached."""
+    def advance(self, now: State) -> Step | None:
+        """None while the first look-ahead runs. Raises InputError if the job cannot begin, or its goal is no place."""
         if self.halting:
-            return _halt(now)
+            return halt_step(now)
+        navigator = self._navigator
         if not self._backing_off:
             self._check_goal()
+        self._now = now = self._prepared(now) if self._now is None else now
         if self._sequencer is None:
-            if untrusted := self._estimator.untrusted(now):
-                raise InputError(untrusted)
-            self._own_goal = self._job.prepare(now, self._reachability)
+            if not navigator.ready(now):
+                self.status = Status(LOOKING, distance_to_go=self._distance_to_go(now, None))
+                return None
+            if failure := navigator.failure:
+                self.status = Status(LOOKING, False, failure, self._distance_to_go(now, None), fault=failure)
+                self._stopping = True
+                return halt_step(now)
             if closing := self._close_grippers(now):
-                self.status = Status(closing.phase.name, distance_to_go=self._job.distance_to_go(now))
+                self.status = Status(closing.phase.name, distance_to_go=self._distance_to_go(now, None))
                 return closing
-            now = replace(now, goal=self._own_goal or now.goal)
-            self._sequencer = Sequencer(self._job.phases, now)
+            self._sequencer = Sequencer(self._job.phases, now := replace(now, choice=navigator.choice))
 
-        now, self._aim = self._sequencer.advance(now)
-        phase, done, failure = self._sequencer.phase, self._sequencer.done, self._failure(now, self._sequencer)
+        sequencer = self._sequencer
+        now, self._aim = sequencer.advance(now, held_up=not self._backing_off and navigator.holds_up(sequencer))
         if self._backing_off:
-            self.status, self._backing_off = replace(self.status, phase=phase.name), not (done or failure)
-        else:
-            self.status = Status(phase.name, done, failure, self._job.distance_to_go(now), fault=failure)
-            self._stopping = failure is not None
-        return _halt(now) if self.halting else Step(now, phase, self._aim)
+            self.status = replace(self.status, phase=sequencer.phase.name)
+            self._backing_off = not (sequencer.done or self._failure(now, sequencer))
+            return Step(now, sequencer.phase, self._aim) if self._backing_off else halt_step(now)
+        navigator.follow(now, self._aim, sequencer)
+        phase, leg, failure = (
+            sequencer.phase,
+            navigator.leg(sequencer),
+            self._failure(now, sequencer) or navigator.failure,
+        )
+        self.status = Status(phase.name, sequencer.done, failure, self._distance_to_go(now, leg), fault=failure)
+        self._stopping = failure is not None
+        if self.halting or navigator.waits(sequencer):
+            return halt_step(now)
+        return Step(now, TRAVEL if navigator.travels(sequencer) else phase, self._aim, leg)
 
-    def may_push(self) -> bool:
-        """Whether some phase leaves the object to contact, by its aim from where the job began."""
-        assert self._sequencer
-        entry = self._sequencer.entry
+    def check(self, now: State) -> None:
+        """Raises InputError unless the whole job can be done from `now`."""
+        self._check_goal()
+        if refusal := self._navigator.refusal(self._prepared(now), None):
+            raise InputError(refusal)
+
+    def check_goal(self, goal: Pose) -> None:
+        """Raises InputError unless the rest of the job, or the job anew, can end at this goal."""
+        self._task.check_goal_in(self._layout, goal)
+        if self._now and self._job.name == self._task.name:
+            now, running = (
+                replace(self._now, goal=self._task.upright(goal)),
+                None if self._stopping else self._sequencer,
+            )
+            now = now.since(running.entry) if running else replace(now, first_goal=now.goal)
+            if refusal := self._navigator.refusal(now, running):
+                raise InputError(refusal)
+
+    def may_push(self, entry: State) -> bool:
+        """Whether some phase leaves the object to contact, by its aim from `entry`."""
         try:
             return any(phase.aim(entry.about(phase.about or entry.subject)).pushed for phase in self._job.phases)
         except Exception:  # a user's aim may count on what the phases before it have done
@@ -127,22 +166,38 @@ class Execution:
 
     def targets(self, step: Step, predicted: Floats) -> Targets:
         """Where things should be at each step, given the angles (steps, joints) of the running plan."""
-        (now, phase, aim), task = step, self._task
-        if self._guide is None or self._guide[0] is not now.entry:
+        (now, phase, aim, leg), task = step, self._task
+        if self._guide is None or self._guide[0] is not now.entry or self._guide[1] is not leg:
             searching = self._reachability if phase.guided and task.settings.planner.guidance else None
-            guide = Guide(task.scene, task.limits, searching, self._estimator.tracks_obstacles, phase.lookahead)
-            self._guide = now.entry, guide
+            guide = Guide(task.scene, task.limits, searching, self._estimator.tracks_obstacles, phase.lookahead, leg)
+            self._guide = now.entry, leg, guide
         carriers = aim.carriers(now, task.scene.tools)
         hold = self._estimator.hold(now, pressing=now.held_by_both if self.halting else bool(carriers.all()))
         via = aim.before_run_in()
         tools = Goal(aim.tools, via.tools) if aim.tools and via.tools else None
         subject = Goal(aim.subject, via.subject) if aim.subject and via.subject else None
-        return self._guide[1].targets(now, tools, subject, carriers, hold, predicted)
+        return self._guide[2].targets(now, tools, subject, carriers, hold, predicted)
+
+    def _prepared(self, now: State) -> State:
+        """With the goal of a job that picks its own. Raises InputError if the job cannot begin."""
+        if untrusted := self._estimator.untrusted(now):
+            raise InputError(untrusted)
+        self._own_goal = self._job.prepare(now, self._reachability)
+        if self._own_goal:
+            self._navigator.goal = self._own_goal
+            return replace(now, goal=self._navigator.want(self._own_goal))
+        return now
+
+    def _distance_to_go(self, now: State, leg: Leg | None) -> float:
+        if self._job.distance_to_go:
+            return self._job.distance_to_go(now)
+        ends = self._task.scene.tips(leg.end if leg else now.angles)
+        return float(np.linalg.norm(now.tools.position - ends.position, axis=1).max())
 
     def _failure(self, now: State, sequencer: Sequencer) -> str | None:
         if untrusted := self._estimator.untrusted(now):
             return f"{BAD_POSE}: {untrusted}"
-        if not sequencer.failure and self._guide and self._guide[0] is now.entry and self._guide[1].gave_up(now.time):
+        if not sequencer.failure and self._guide and self._guide[0] is now.entry and self._guide[2].gave_up(now.time):
             return f"{NO_WAY}: obstacles or the arms' reach block the phase `{sequencer.phase.name}`"
         return sequencer.failure
 
@@ -168,5 +223,6 @@ class Execution:
         return Step(now, replace(halt(False), name="close"), Aim(grippers=grippers))
 
 
-def _halt(now: State) -> Step:
+def halt_step(now: State) -> Step:
+    """Comes to rest, and keeps the grip."""
     return Step(replace(now, _entry=None), halt(now.held_by_both), Aim())

@@ -7,6 +7,8 @@ each on its own half of the cube. It is done when the cube rests within 2 cm of 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from typing_extensions import override
@@ -16,11 +18,12 @@ from prism_core.pose import Array, Pose
 from prism_core.robot.tools import HAND_E
 from prism_core.settings.shapes import Obstacle
 from prism_planner.costs import terms
+from prism_planner.guide.posture import regularity
 from prism_planner.guide.route import turned
 from prism_planner.scene.objects import Body, box, sphere
 from prism_planner.scene.poses import backed_off, downward, face_toward, facing, flat, pointing, rolls, swing
 from prism_planner.scene.scene import Layout
-from prism_planner.scene.state import State
+from prism_planner.scene.state import Choice, State
 from prism_planner.scene.truth import Truth
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves, paper
@@ -32,6 +35,17 @@ SMALLEST = 0.02  # m; under this, the fingers reach the table before the cube
 SHORT_OF_CENTRE = 0.002  # m; each gripper takes its own half of the cube
 MEETING_HEIGHT, WAITING, PARTED = 0.28, 0.06, 0.025  # m
 LIFT, HEAD_START = 0.1, 0.3  # m, and a share of the turn that follows
+
+# Where else the grippers may meet: m along and across the line between the bases and up, and rad of yaw.
+PLACES = np.array(list(product((0, -0.2, 0.2), (0, -0.2, 0.2, -0.4, 0.4), (0, 0.15), (0, -0.6, 0.6))))
+MOST_PLACES = 16
+
+
+class Option(NamedTuple):
+    """The row of `PLACES` to meet at, and how far the giver turns from its usual grasp, rad."""
+
+    place: int = 0
+    turn: float = 0.0
 
 
 class CubePayload(Material):
@@ -68,6 +82,7 @@ class Handover(Task):
     @override
     def layout(self, seed: int) -> Layout:
         layout = super().layout(seed)
+        self._places(0), self._places(1)  # so that no planning cycle waits for them
         if not self.reaches(Pose.at(layout.start.position) @ self.grasps)[~self._nearer_arm(layout.goal)].all():
             raise InputError("task.start: the arm that is further from the goal picks the cube up, and cannot reach it")
         return layout
@@ -125,6 +140,12 @@ class Handover(Task):
         ]
 
     @override
+    def choices(self, now: State) -> list[Choice]:
+        turns = (0.0,) if now.holding.any() else (0.0, np.pi / 2)
+        places = self._places(int(self._taker(now).argmax()))
+        return [Choice(option=Option(place, turn)) for turn in turns for place in places[: 4 if turn else None]]
+
+    @override
     def paper_phases(self) -> Sequence[Phase]:
         return paper.handover(self.phases())
 
@@ -157,14 +178,27 @@ class Handover(Task):
 
     def _meeting(self, now: State) -> Pose:
         """(2,) tip to tip, the taker rolled a quarter turn from the giver."""
-        return self._meetings(int(self._taker(now).argmax()), tuple(now.home))
+        return self._meetings(int(self._taker(now).argmax()), tuple(now.home), (now.choice.option or Option()).place)
 
     @cache  # noqa: B019 (a task lasts as long as its process)
-    def _meetings(self, taker: int, home: tuple[float, ...]) -> Pose:
+    def _places(self, taker: int) -> list[int]:
+        """Those within reach, the nearest to the usual one first, unless an arm is nearly singular there."""
+        tips = [backed_off(self._facing_at(taker, place), WAITING / 2) for place in range(len(PLACES))]
+        stacked = Pose(*map(np.array, zip(*tips, strict=True)))
+        regular = regularity(self.scene, self.limits, stacked, self.reference_angles).min(axis=1)
+        order = np.argsort(abs(PLACES) @ (1, 0.7, 1, 0.3) + 4 * np.maximum(0, 0.25 - regular), kind="stable")
+        return order[regular[order] >= 0][:MOST_PLACES].tolist() or [0]
+
+    def _facing_at(self, taker: int, place: int) -> Pose:
+        *shift, yaw = PLACES[place]
+        roll = Pose.stack([Pose.at(yaw=np.pi / 2 * (arm == taker)) for arm in range(2)])
+        return self._between_arms @ Pose.at(shift, yaw) @ facing(SHORT_OF_CENTRE, z=MEETING_HEIGHT) @ roll
+
+    @cache  # noqa: B019
+    def _meetings(self, taker: int, home: tuple[float, ...], place: int) -> Pose:
         """Fingers are symmetric, so each tool takes the other half turn where its wrist's limits demand that."""
-        level = self._between_arms @ facing(SHORT_OF_CENTRE, z=MEETING_HEIGHT)
-        usual = Pose.stack([rolls(level.pick(arm))[arm == taker] for arm in range(2)])
-        fits = self.reaches(usual, np.array(home))
+        usual = self._facing_at(taker, place)
+        fits = self.reaches(usual, np.array(home)) | ~self.reaches(usual @ Pose.at(yaw=np.pi), np.array(home))
         return Pose.stack([rolls(usual.pick(arm))[0 if fits[arm] else 2] for arm in range(2)])
 
     def _waiting(self, now: State) -> Pose:
@@ -181,7 +215,7 @@ class Handover(Task):
         giver, waiting = self._giver(now).argmax(), self._waiting(now)
         home, base = self._home(now).pick(giver), self.scene.bases.position[giver]
         first, last = (np.arctan2(*(each.position - base)[1::-1]) for each in (home, now.payload))
-        grasp = self._grasp(now, Pose.at(yaw=last - first) @ home)
+        grasp = self._grasp(now, Pose.at(yaw=last - first + (now.choice.option or Option()).turn) @ home)
         return Pose.stack([grasp if arm == giver else waiting.pick(arm) for arm in range(2)])
 
     def _presented(self, now: State) -> Pose:

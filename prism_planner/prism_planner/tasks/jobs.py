@@ -11,28 +11,28 @@ from prism_core.equipment import RESTING
 from prism_core.errors import InputError
 from prism_core.pose import Floats, Pose
 from prism_core.settings.schema import unknown
-from prism_planner.costs import residuals, terms
-from prism_planner.costs.objective import Term, smooth
+from prism_planner.costs import terms
+from prism_planner.costs.objective import Term
 from prism_planner.guide.reachability import MovingBody, Reachability
-from prism_planner.scene.poses import flat, swing
-from prism_planner.scene.state import State
+from prism_planner.scene.poses import backed_off, flat, swing
+from prism_planner.scene.state import Choice, State
 from prism_planner.scene.truth import Truth
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves, paper
 from prism_planner.tasks.force_guard import TOGETHER
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.sequencer import resumable
-from prism_planner.tasks.task import Task
+from prism_planner.tasks.task_base import TaskBase
 from prism_planner.tasks.tuned import with_tuned_weights
 
 log = logging.getLogger(__name__)
 
 ERRANDS = ("put_down", "home")
-AT_HOME = 0.02  # rad on every joint
+WITHDRAWAL = 0.06  # m
 SPOT_ROOM = 0.04  # m from obstacles
 SPOTS = np.array(sorted((0.04 * (np.array([x, y, 12]) - 12) for x in range(25) for y in range(25)), key=np.linalg.norm))
 FOOTPRINT = np.array([(0, 0, 0), *((np.cos(angle), np.sin(angle), 0) for angle in np.arange(8) * np.pi / 4)])
-JOINTS = Term("joints", residuals.posture, smooth(0.03), weight=4)
+TRAVEL = Phase("travel", terms.TRAVEL, lambda now: Aim(), when.never, guided=True)  # stands in on a joint route
 # The least weights of the collision costs. Tuning the paper's is part of its method, so that keeps its range.
 COLLISION_COSTS = {terms.CLEARANCE.kind: terms.CLEARANCE.weight, paper.COLLISION.kind: paper.COLLISION.range[0]}
 
@@ -43,16 +43,21 @@ class Job(NamedTuple):
     Attributes:
         prepare: Raises InputError if the job cannot begin. May return the goal, for a job that picks its own.
         succeeded: Judges the plant's true state, given the home angles.
+        distance_to_go: m. With None, how far the tips are from the end of the running phase.
+        choices: Among which the look-ahead picks, the preferred first.
+        milestones: Judge as `succeeded` does, and must each have held, in turn, before it.
     """
 
     name: str
     phases: Sequence[Phase]
     prepare: Callable[[State, Reachability], Pose | None]
     succeeded: Callable[[Truth, Floats], bool]
-    distance_to_go: Callable[[State], float] = lambda now: now.pose.distance(now.goal)
+    distance_to_go: Callable[[State], float] | None = lambda now: now.pose.distance(now.goal)
+    choices: Callable[[State], list[Choice]] = lambda now: [Choice()]
+    milestones: Sequence[Callable[[Truth, Floats], bool]] = ()
 
 
-def jobs_of(task: Task) -> dict[str, Job]:
+def jobs_of(task: TaskBase) -> dict[str, Job]:
     """By name: the task itself, `put_down` and `home`."""
     phases = [] if task.needs_more_arms else task.paper_phases() if task.settings.paper_terms else task.phases()
     phases = with_tuned_weights(phases, type(task), task.settings)
@@ -60,7 +65,7 @@ def jobs_of(task: Task) -> dict[str, Job]:
     def prepare(now: State, reachability: Reachability) -> None:
         if task.needs_more_arms:
             raise InputError(task.needs_more_arms)
-        if not now.holding.any() and abs(now.height) > RESTING:
+        if now.objects and not now.holding.any() and abs(now.height) > RESTING:
             raise InputError(
                 f"the {now.subject}'s pose puts it {now.height:.3f} m above the table, and nothing holds it"
             )
@@ -68,12 +73,15 @@ def jobs_of(task: Task) -> dict[str, Job]:
         if now.holding.any() and not (when.on_table(now, Aim()) or resumable(phases, now)):
             raise InputError(f"`{task.name}` cannot go on from this hold on the {now.subject}: run `put_down` first")
 
-    main = Job(task.name, [*map(made_safe, phases)], prepare, lambda truth, home: task.succeeded(truth))
+    *milestones, succeeded = task.judges()
+    main = Job(task.name, [*map(made_safe, phases)], prepare, succeeded, choices=task.choices, milestones=milestones)
+    main = main if task.scene.objects else main._replace(distance_to_go=None)
     return {job.name: job for job in (main, _put_down(task), _home(task))}
 
 
-def made_safe(phase: Phase, needed: Sequence[Term] = terms.ALWAYS) -> Phase:
+def made_safe(phase: Phase) -> Phase:
     """With the terms that it lacks, and a collision cost that no weight switches off. The paper's phases lack none."""
+    needed = terms.TRAVEL if phase.by_joints else terms.ALWAYS
     kinds, names = {term.kind for term in phase.terms}, {term.name for term in phase.terms}
     lacking = [] if paper.COLLISION.kind in kinds else [term for term in needed if term.kind not in kinds]
     added = [replace(term, name=f"always_{term.name}") if term.name in names else term for term in lacking]
@@ -89,8 +97,11 @@ def halt(held_by_both: bool) -> Phase:
 
 
 def all_terms(jobs: Mapping[str, Job]) -> list[Term]:
-    """Those of every phase, and of a halt and a back-off."""
-    return [*(term for job in jobs.values() for phase in (halt(True), *job.phases) for term in phase.terms), *TOGETHER]
+    """Those of every phase, and of a halt, a joint route and a back-off."""
+    return [
+        *(term for job in jobs.values() for phase in (halt(True), TRAVEL, *job.phases) for term in phase.terms),
+        *TOGETHER,
+    ]
 
 
 def terms_by_phase(jobs: Mapping[str, Job]) -> dict[str, dict[str, Term]]:
@@ -115,39 +126,25 @@ def check_weights(weights: Mapping[str, Mapping[str, float] | None], jobs: Mappi
                 log.warning("weights.%s.%s: %g counts as %g, the least for a collision cost", name, term, weight, least)
 
 
-def _home(task: Task) -> Job:
+def _home(task: TaskBase) -> Job:
     def prepare(now: State, reachability: Reachability) -> None:
         if now.holding.any():
             raise InputError(f"`home` is refused while the arms hold the {now.subject}: run `put_down` first")
 
-    phases = [
-        # The way round obstacles is found for the tools. Joint space then settles the branch and the turn.
-        Phase(
-            "withdraw",
-            terms.REACH,
-            lambda now: Aim(task.scene.tips(now.home)),
-            when.tools_within(0.08, 0.4),
-            guided=True,
-        ),
-        Phase(
-            "arrive",
-            (JOINTS, terms.HANDS_OFF, terms.CLEARANCE, *terms.GENTLY),
-            aim=lambda now: Aim(),
-            until=lambda now, aim: bool(abs(now.angles - now.home).max() < AT_HOME / 2),
-        ),
-    ]
-
-    phases = [made_safe(phase, needed=[terms.CLEARANCE]) for phase in phases]  # home may be near a singularity
+    def withdrawn(now: State) -> Aim:
+        """Fingers that are around an object leave it best along their axes, unless something is behind them."""
+        near = np.any([now.entry.near, *(each.near for each in now.entry.objects.values())], axis=0)
+        return Aim(backed_off(now.entry.tools, WITHDRAWAL * near * (not now.choice.option)))
 
     def distance_to_go(now: State) -> float:
         return float(np.linalg.norm(now.tools.position - task.scene.tips(now.home).position, axis=1).max())
 
-    return Job(
-        "home", phases, prepare, lambda truth, home: bool(abs(truth.angles - home).max() < AT_HOME), distance_to_go
-    )
+    withdraw = made_safe(Phase("withdraw", terms.REACH, withdrawn, when.tools_within(WITHDRAWAL / 3, 0.4)))
+    phases, choices = [withdraw, made_safe(moves.go_home("arrive", task.scene))], [Choice(), Choice(option="stay")]
+    return Job("home", phases, prepare, task.at_home, distance_to_go, lambda now: choices)
 
 
-def _put_down(task: Task) -> Job:
+def _put_down(task: TaskBase) -> Job:
     def prepare(now: State, reachability: Reachability) -> Pose:
         """The nearest clear spot on the table or a fixture below."""
         if not now.holding.any():

@@ -10,6 +10,7 @@ from prism_core.robot.tools import GripperCommand, GripperStatus, Tool
 from prism_planner.costs import terms
 from prism_planner.costs.objective import Term
 from prism_planner.scene.poses import backed_off
+from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks.phase import Aim, Condition, Phase
@@ -17,6 +18,7 @@ from prism_planner.tasks.phase import Aim, Condition, Phase
 Poses = Callable[[State], Pose]
 Arms = Callable[[State], Array]
 
+AT_POSE, AT_JOINTS = (0.0015, 0.01), 0.003  # m and rad, and rad
 STAND_OFF = 0.03  # m between a palm and the payload, until it is lined up
 SHORT = 0.08  # of the distance from the payload's middle, by which a palm stays short until it feels its way
 HOVER = 0.055  # m between open fingers and their grasp
@@ -31,6 +33,24 @@ SUPPORTED = 8.0  # N with which the table pushes back on a payload that has land
 def both(now: State) -> Array:
     """Every arm of the cell, (arms,)."""
     return np.ones_like(now.holding)
+
+
+def move(name: str, aim: Callable[[State], Aim]) -> Phase:
+    """Take free arms to the `joints` of an aim, or else to its `tools`, by any way round what is there."""
+
+    def there(now: State, aim: Aim) -> bool:
+        tools = aim.tools or now.entry.tools
+        any_rotation = np.resize(aim.any_rotation, len(now.holding))[:, None, None]
+        aim = aim._replace(tools=Pose(tools.position, np.where(any_rotation, now.tools.rotation, tools.rotation)))
+        off = 0 if aim.joints is None else np.nan_to_num(abs(now.angles - aim.joints)).max()
+        return bool(off < AT_JOINTS) and when.tools_within(*AT_POSE, speed=0.02, arms=both)(now, aim)
+
+    return Phase(name, terms.TRAVEL, aim, there, guided=True, by_joints=True)
+
+
+def go_home(name: str, scene: Scene) -> Phase:
+    """The same, to the home pose."""
+    return move(name, lambda now: Aim(scene.tips(now.home), joints=now.home))
 
 
 def squeeze_with_palms(grasps: Poses) -> list[Phase]:

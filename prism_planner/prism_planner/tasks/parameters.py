@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
-from prism_core.settings.quantities import Number, metres, within
+from prism_core.settings.quantities import Number, Radians, metres, within
 from prism_core.settings.schema import Section
 from prism_core.settings.shapes import Placement
 
@@ -50,5 +50,6 @@ class Parameters(Section):
 
     start: Placement | None = None
     goal: Placement | None = None
+    start_joints: tuple[Radians, ...] | None = None  # in simulation
     time_limit_s: Seconds = 30.0
     squeeze_n: Annotated[Number, within(10, 235, "newtons")] | None = None  # above what counts as holding

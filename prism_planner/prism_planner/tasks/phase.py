@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prism_core.pose import Array, Pose
+from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.tools import GripperCommand, Tools
 from prism_planner.costs.objective import Term
 from prism_planner.scene.poses import backed_off
@@ -23,6 +23,8 @@ class Aim(NamedTuple):
         run_in: The last stretch to the aim is straight, m: for free tools along their axes, one length or (arms,).
             With the term `funnel`, they enter it without stopping.
         descent: The same for the payload, downward.
+        joints: In a phase that goes `by_joints`, the angles (joints,) to end in: NaN for an arm that goes by `tools`.
+        any_rotation: In such a phase, whether only the position in `tools` counts: one value or (arms,).
     """
 
     tools: Pose | None = None
@@ -31,6 +33,8 @@ class Aim(NamedTuple):
     pushed: bool = False
     run_in: float | Array = 0.0
     descent: float = 0.0
+    joints: Floats | None = None
+    any_rotation: bool | Array = False
 
     @property
     def subject(self) -> Pose | None:
@@ -68,6 +72,8 @@ class Phase:
         missed: Goes back to the phase named `retry_from`, or to the first about its object, to try the grasp again.
         resumes: A job that begins with the payload in hand begins at the last phase for which this holds.
         guided: Whether to search for a way round obstacles, or go straight.
+        by_joints: A guided phase that follows a route in joint space to its end, under `terms.TRAVEL`.
+        label: What a refusal calls it, if not its name.
         about: The name of its object. By default the one that was held when the job began, or else the task's first.
         lookahead: How far ahead on its route each step aims, m. Less is slower, and keeps closer to the route.
     """
@@ -84,3 +90,5 @@ class Phase:
     guided: bool = False
     lookahead: float = 0.12
     about: str | None = None
+    by_joints: bool = False
+    label: str | None = None

@@ -19,6 +19,8 @@ class Sequencer:
     """Which phase runs, and whether the job is over.
 
     Attributes:
+        index: Of the running phase.
+        subject: The object of the phases that name none.
         entry: The state in which the running phase began. It is a new object at every change of phase.
         done: Whether the last phase's end condition holds.
         failure: Why the job cannot go on, or None.
@@ -26,20 +28,20 @@ class Sequencer:
 
     def __init__(self, phases: Sequence[Phase], now: State, final_hold: float = FINAL_HOLD) -> None:
         self._phases, self._final_hold, self._attempts = phases, final_hold, 1
-        self._subject, self.done = now.subject, False
+        self.subject, self.done, self._time = now.subject, False, now.time
         self.failure: str | None = None
-        self._enter(max(resumable(phases, now), default=0), now)
+        self._enter(first_phase(phases, now), now)
 
     @property
     def phase(self) -> Phase:
         """The one that runs."""
-        return self._phases[self._index]
+        return self._phases[self.index]
 
-    def advance(self, now: State) -> tuple[State, Aim]:
-        """Change phase if it is time to. Returns the state with its phase's entry, and what to aim at."""
-        phase, view = self.phase, now.since(self.entry)
-        aim = _aim_of(phase, view)
-        if not phase.until(view, aim):
+    def advance(self, now: State, held_up: bool = False) -> tuple[State, Aim]:
+        """Change phase if it is time to, unless it is `held_up`. Returns the state with its entry, and the aim."""
+        phase, view, self._time = self.phase, now.since(self.entry), now.time
+        aim = aim_of(phase, view)
+        if held_up or not phase.until(view, aim):
             self._unmet = now.time
         last = phase is self._phases[-1]
         over = self._unmet < now.time - max(phase.steady_s, self._final_hold * last) - 1e-6
@@ -48,12 +50,17 @@ class Sequencer:
         elif phase.missed(view, aim):
             self._retry(now)
         elif over and not last:
-            self._enter(self._index + 1, now)
+            self._enter(self.index + 1, now)
         else:
             self.done = over
             return view, aim
         self.done, view = False, now.since(self.entry)
-        return view, _aim_of(self.phase, view)
+        return view, aim_of(self.phase, view)
+
+    @property
+    def met(self) -> bool:
+        """Whether the running phase's end condition held in the last cycle."""
+        return self._unmet < self._time
 
     def _retry(self, now: State) -> None:
         self._attempts += 1
@@ -61,16 +68,21 @@ class Sequencer:
             self.failure = f"{NO_GRASP}: {MAX_ATTEMPTS} attempts missed"
         else:
             # A job that takes several objects has phases of one name: the last before this one is meant.
-            phase, before = self.phase, range(self._index + 1)
+            phase, before = self.phase, range(self.index + 1)
             own = [n for n in before if self._phases[n].about == phase.about]
             named = [n for n, each in enumerate(self._phases) if each.name == phase.retry_from]
             self._enter(max((n for n in named if n in before), default=(named or own)[0]), now)
 
     def _enter(self, index: int, now: State) -> None:
-        subject = self._phases[index].about or self._subject
+        subject = self._phases[index].about or self.subject
         if others := [name for name in now.held if name != subject]:  # only the subject's motion is checked
             self.failure = f"{NO_GRASP}: `{self._phases[index].name}` is about `{subject}`, but `{others[0]}` is held"
-        self._index, self.entry, self._unmet = index, now.about(subject), now.time
+        self.index, self.entry, self._unmet = index, now.about(subject), now.time
+
+
+def first_phase(phases: Sequence[Phase], now: State) -> int:
+    """The index at which a job begins from here."""
+    return max(resumable(phases, now), default=0)
 
 
 def resumable(phases: Sequence[Phase], now: State) -> list[int]:
@@ -78,7 +90,9 @@ def resumable(phases: Sequence[Phase], now: State) -> list[int]:
     return [n for n, phase in enumerate(phases) if phase.resumes(now.about(phase.about or now.subject), Aim())]
 
 
-def _aim_of(phase: Phase, now: State) -> Aim:
+def aim_of(phase: Phase, now: State) -> Aim:
+    """The phase's aim for the arms that there are. Raises InputError for one that is no `Aim`."""
+
     def fits(pose: object, *shapes: tuple[int, ...]) -> bool:
         if not isinstance(pose, Pose):
             return pose is None

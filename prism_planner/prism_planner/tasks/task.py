@@ -1,42 +1,31 @@
-"""The base class of tasks."""
+"""The base class of tasks in Python: those that take an object from a start to a goal."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+from typing_extensions import override
 
 from prism_core.errors import InputError
-from prism_core.limits import Limits
-from prism_core.pose import Array, Floats, Pose
-from prism_core.robot.inverse import nearest_turn
-from prism_core.robot.tools import Tool, check_force
-from prism_core.settings import Settings
-from prism_core.settings.schema import validate
+from prism_core.pose import Floats, Pose
 from prism_core.settings.shapes import Obstacle
 from prism_core.solids import Solids
-from prism_planner.costs import terms
-from prism_planner.costs.objective import Term
-from prism_planner.guide import posture
-from prism_planner.guide.home import check_clear, home_angles
-from prism_planner.guide.reachability import Reachability
 from prism_planner.scene.objects import Body
 from prism_planner.scene.poses import downward, facing
-from prism_planner.scene.scene import Layout, Scene
-from prism_planner.scene.state import ON_TABLE, State
+from prism_planner.scene.scene import Layout
+from prism_planner.scene.state import ON_TABLE, Choice, State
 from prism_planner.scene.truth import Truth
-from prism_planner.tasks.fitness import check_fitness, finger_force, palm_squeeze
-from prism_planner.tasks.parameters import Parameters
-from prism_planner.tasks.phase import Phase
+from prism_planner.tasks.task_base import Judge, TaskBase
 
 PAYLOAD = "payload"  # the name of a task's only object
 HALF_TURN = Pose.at(yaw=np.pi)
 IN_FRONT = 0.65  # of an arm's reach
 REDRAWS = 200
-SHARED_SPEED = 0.032  # m/s of two grippers that close on one object at once; at 0.04 they strike it with up to 80 N
+AS_NEAR = 0.5  # of the way between the grasps, within which an object's other side is as good as the nearer one
 
 
 class Region(NamedTuple):
@@ -51,59 +40,14 @@ class Region(NamedTuple):
         return Pose.at(self.centre + rng.uniform(-1, 1, 3) * self.spread, rng.uniform(*self.yaw))
 
 
-class Task(ABC):
-    """A scene, the ranges of its episodes, the phases that solve it, and what counts as success.
-
-    Attributes:
-        tool: For arms whose settings name none. With a gripper here the task grips, and with a palm it presses.
-        carriers: How many tools bear the payload's weight at the least: 0 if it is never lifted.
-        carry_terms: For `put_down`.
-        turns_payload: Whether the goal's rotation counts, and not its position alone.
-        arms: How many the cell must have. By default as many as the `carriers`.
-        source: What `load_task` takes to give this task again: its name, or its file.
-        squeeze: The force with which palms press, N.
-        needs_more_arms: Why this cell cannot do the task, though `home` can run in its scene.
-    """
-
-    name: ClassVar[str]
-    tool: ClassVar[Tool]
-    carriers: ClassVar[int] = 2
-    arms: ClassVar[int] = 1
-    turns_payload: ClassVar[bool] = False
-    carry_terms: ClassVar[Sequence[Term]] = (terms.GOAL, terms.ATTITUDE, *terms.TOGETHER, *terms.ALWAYS)
-    parameter_type: ClassVar[type[Parameters]] = Parameters
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.limits, self.source = settings, Limits.of(settings), self.name
-        self.parameters: Any = validate(self.parameter_type, settings.task, "task")
-        lacking = max(self.arms, self.carriers) > len(settings.cell.arms)
-        self.needs_more_arms = f"`{self.name}` needs two arms, and cell.right is null" if lacking else None
-        objects, squeeze, tools = self.objects(), self.parameters.squeeze_n, settings.cell.tools(self.tool)
-        if tools.grip:
-            needed = max(finger_force(body, self.carriers, settings) for body in objects.values())
-            # One gripper drags the object toward the other's finger, which then strikes it twice as fast.
-            slower = SHARED_SPEED if self.carriers > 1 else None
-            each = (
-                replace(
-                    tool,
-                    force=squeeze or arm.tool.force or max(tool.force, needed),
-                    speed=arm.tool.speed or slower or tool.speed,
-                )
-                for arm, tool in zip(settings.cell.arms, tools.each, strict=True)
-            )
-            tools = replace(tools, each=tuple(each))
-            for tool in tools.each:
-                check_force(tool, "task.squeeze_n")
-        self.squeeze: float = squeeze or max(palm_squeeze(body, self.carriers, settings) for body in objects.values())
-        self.scene = Scene(settings.cell, tools, objects)
-        if not lacking:
-            self.check()
-        check_fitness(self.scene, settings, self.squeeze, self.carriers * (not lacking), bool(self.parameters.start))
+class Task(TaskBase):
+    """An object, the ranges of its episodes, the phases that solve it, and what counts as success."""
 
     @abstractmethod
     def payload(self) -> Body:
         """The object that has the start and the goal."""
 
+    @override
     def objects(self) -> Mapping[str, Body]:
         """Every object by name, that one first."""
         return {PAYLOAD: self.payload()}
@@ -134,14 +78,12 @@ class Task(ABC):
     def grasps(self) -> Pose:
         """(arms,) the tips in the payload's frame, just touching it."""
 
-    @abstractmethod
-    def phases(self) -> Sequence[Phase]:
-        """The steps that solve it."""
-
-    def check(self) -> None:  # noqa: B027
-        """Raises InputError for parameters with which this task cannot work."""
+    def other_grasps(self) -> Sequence[Pose]:
+        """Further `grasps`, for where those cannot serve, the preferred first."""
+        return ()
 
     @cached_property
+    @override
     def over_start(self) -> Pose:
         """Where the payload usually starts, with x from the left base to the right one: a frame for `home_tools`."""
         given = self.parameters.start
@@ -153,75 +95,75 @@ class Task(ABC):
         xyz = given.xyz if given else self.start_region(np.random.default_rng(0)).centre
         return Pose(np.array(xyz, float), self.scene.centre.rotation)
 
-    def paper_phases(self) -> Sequence[Phase]:
-        """For `--preset paper`."""
-        return self.phases()
-
     @abstractmethod
     def succeeded(self, truth: Truth) -> bool:
         """The verdict, from the plant's true state."""
 
-    def violation(self, truth: Truth) -> str | None:
-        """Names a rule of this task that has been broken."""
-        return None
+    @override
+    def judges(self) -> Sequence[Judge]:
+        return [lambda truth, home: self.succeeded(truth)]
+
+    @override
+    def choices(self, now: State) -> list[Choice]:
+        if now.holding.any():
+            return [Choice()]
+        options = self._facing_home(now.objects[self.scene.first].pose)
+        return [Choice(Pose(*each)) for each in zip(*options, strict=True)]
 
     def grasps_for(self, payload: Pose, tools: Pose) -> Pose:
-        """`grasps`, or the same from the payload's other side if that is nearer to `tools`."""
-        arms = len(self.scene.robot.arms)
-        sides, tips = (self.grasps.first(arms), HALF_TURN @ self.grasps.first(arms)), tools.position[:arms]
-        return min(sides, key=lambda grasps: np.linalg.norm(payload.apply(grasps.position) - tips))
+        """Of all its grasps, from either side, those that are nearest to `tools`."""
+        seen = payload.inverse() @ tools.first(len(self.scene.robot.arms))
+        position, rotation = (((own - each) ** 2) for own, each in zip(self._all_grasps, seen, strict=True))
+        nearest = (position.sum(axis=(1, 2)) + 1e-3 * rotation.sum(axis=(1, 2, 3))).argmin()
+        return Pose(*(each[nearest] for each in self._all_grasps))
 
+    @override
     def grasps_on(self, now: State) -> Pose:
-        """(arms,) the tips in the frame of the phase's object. Palms that take further objects need their own."""
-        return self.grasps_for(now.pose, now.tools)
+        """Palms that take further objects need their own."""
+        return (now.subject == self.scene.first and now.choice.grasps) or self.grasps_for(now.pose, now.tools)
 
-    def grasp_poses(self, now: State) -> Pose:
-        """(arms,) the tips' poses on that object where it is now."""
-        return now.pose @ self.grasps_on(now)
-
-    @cached_property
-    def reference_angles(self) -> Floats:
-        """(joints,) picks the branch of the inverse kinematics, and the turn of each joint."""
-        return posture.working_posture(self.scene, self.limits, self.over_start)
-
-    def home(self, layout: Layout, reachability: Reachability) -> Floats:
-        """(joints,) the home pose among a layout's things. Raises InputError if there is none."""
-        scene, tips = self.scene, self.home_tools.first(len(self.scene.robot.arms))
+    @override
+    def preferred_home(self) -> Pose:
         if self.needs_more_arms:
-            tips = self.over_start @ (downward if scene.tools.grip else facing)(0.25, z=0.25).first(1)
-        home = home_angles(scene, self.limits, reachability, layout, tips, self.reference_angles)
-        check_clear(home, scene, reachability, layout, self.parameters.start is not None)
-        return home
-
-    def reaches(self, tools: Pose, from_angles: Floats | None = None) -> Array:
-        """(arms,) whether each arm can put its tip there within its position limits: on any turn, or on the nearest."""
-        tips, reference = tools.first(len(self.scene.robot.arms)), self.reference_angles
-        angles, reached = posture.joint_angles(self.scene, self.limits, tips, reference, any_turn=True)
-        if from_angles is None:
-            return reached
-        angles = nearest_turn(angles, from_angles)
-        outside = (angles < self.limits.lower) | (angles > self.limits.upper)
-        return reached & ~self.scene.robot.by_arm(outside).any(axis=-1)
-
-    def singularity_distance(self, tools: Pose) -> Floats:
-        """(..., arms) how far from a singularity each arm is with its tip there; -1 if it cannot reach."""
-        tips, reference = tools.first(len(self.scene.robot.arms)), self.reference_angles
-        angles, reached = posture.joint_angles(self.scene, self.limits, tips, reference, any_turn=True)
-        return np.where(reached, posture.singularity_distance(self.scene, angles, reference), -1)
+            return self.over_start @ (downward if self.scene.tools.grip else facing)(0.25, z=0.25).first(1)
+        return self.home_tools.first(len(self.scene.robot.arms))
 
     def can_hold(self, payload: Pose, start: Pose) -> bool:
-        """Whether the arms reach the payload at this pose, having picked it up at `start`."""
-        return bool(self.reaches(payload @ self.grasps_for(start, self.home_tools)).all())
+        """Whether the arms reach the payload at this pose, with a grasp that they also reach at `start`."""
+        options = self._facing_home(start)
+        for some in (slice(1), slice(1, None)):  # the first nearly always serves
+            grasps = Pose(*(each[some] for each in options))
+            if (
+                len(grasps.position)
+                and (self.reaches(start @ grasps) & self.reaches(payload @ grasps)).all(axis=1).any()
+            ):
+                return True
+        return False
 
-    def upright(self, pose: Pose) -> Pose:
-        """A ball's pose without its rotation, in which the palms face the bases."""
-        return Pose.at(pose.position) if self.scene.objects[self.scene.first].is_round else pose
+    @cached_property
+    def _all_grasps(self) -> Pose:
+        """(2 n, arms) each one, then the same from the other side. A wrist with less than a turn to spare rolls too."""
+        robot, limits = self.scene.robot, self.limits
+        short = [(limits.upper - limits.lower)[joints][-1] < 3 * np.pi for joints in robot.slices]
+        rolls = [Pose.stack(each) for each in product(*([Pose.at(), HALF_TURN][: 1 + one] for one in short))]
+        own = [grasps.first(len(robot.arms)) @ roll for grasps in (self.grasps, *self.other_grasps()) for roll in rolls]
+        return Pose(*map(np.array, zip(*(side @ each for each in own for side in (Pose.at(), HALF_TURN)), strict=True)))
+
+    def _facing_home(self, payload: Pose) -> Pose:
+        """(n, arms) the grasps from the side that is nearer to the tools' home, or from both if neither clearly is."""
+        tips, home = payload.apply(self._all_grasps.position), self.preferred_home().position
+        apart = np.linalg.norm(tips - home, axis=(1, 2)).reshape(-1, 2)
+        spans = np.linalg.norm(tips[::2] - tips[1::2], axis=(1, 2))
+        rows = 2 * np.arange(len(apart))[:, None] + apart.argsort(axis=1, kind="stable")
+        kept = np.c_[np.ones(len(apart), bool), np.ptp(apart, axis=1) <= AS_NEAR * spans]
+        return Pose(*(each[rows[kept]] for each in self._all_grasps))
 
     def check_goal(self, goal: Pose, start: Pose) -> None:
         """Raises InputError for a goal at which this task cannot end, whatever the obstacles."""
         if not self.can_hold(self.upright(goal), start):
             raise InputError(f"{_where('goal', goal)} is out of the arms' reach")
 
+    @override
     def check_goal_in(self, layout: Layout, goal: Pose) -> None:
         """The same, and for one inside the table, a fixture or one of the layout's obstacles."""
         self._check_outside(_where("goal", goal), goal, layout.obstacles)
@@ -233,6 +175,7 @@ class Task(ABC):
             resting = pose.position[2] - height
             raise InputError(f"{_where(what, pose)} does not rest on the table: expected z = {resting:.3f}")
 
+    @override
     def layout(self, seed: int) -> Layout:
         """What the settings give, and for the rest what the seed draws."""
         rng, given = np.random.default_rng([seed, 0]), self.parameters

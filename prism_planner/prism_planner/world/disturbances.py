@@ -38,13 +38,13 @@ def draw_physics(scene: Scene, rough: bool, rng: np.random.Generator) -> Physics
     def scale() -> float:
         return 1 + rng.uniform(-1, 1) * SIZE_ERROR * rough
 
-    (first, *others), arms = scene.objects.values(), len(scene.robot.arms)
-    first_material = material(first)
+    bodies, arms = list(scene.objects.values()), len(scene.robot.arms)
+    first = [material(body) for body in bodies[:1]]
     pad_stiffness = rng.uniform(*PAD_STIFFNESS)
     base_errors = rng.uniform(-1, 1, (arms, 3)) * BASE_ERROR * rough
     delays = tuple(round(delay / TICK) * rough for delay in rng.uniform(*COMMAND_DELAY, arms).tolist())
-    objects = [(*first_material, scale()), *((*material(body), scale()) for body in others)]
-    mass, friction, centre_of_mass, scales = map(np.array, zip(*objects, strict=True))
+    objects = [*((*each, scale()) for each in first), *((*material(body), scale()) for body in bodies[1:])]
+    mass, friction, centre_of_mass, scales = (np.array([each[column] for each in objects]) for column in range(4))
     return Physics(mass, friction, centre_of_mass, pad_stiffness, base_errors, delays, scales)
 
 

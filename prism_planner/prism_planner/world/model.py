@@ -46,7 +46,7 @@ def plant_model(scene: Scene, obstacles: Sequence[Obstacle], physics: Physics) -
     The controls are the joint velocities, then for each gripper a finger's velocity and the two stops that lock it.
     """
     # A contact takes the greater friction of its two geoms, so the table must not be rougher than any object.
-    spec = new_spec(TICK, mujoco.mjtIntegrator.mjINT_DISCRETE, physics.friction.min())
+    spec = new_spec(TICK, mujoco.mjtIntegrator.mjINT_DISCRETE, min(physics.friction, default=1))
     spec.worldbody.add_light(pos=(0.3, -1, 2.5), dir=(-0.1, 0.4, -1))
     add_table(spec, scene.cell.fixtures)
     for obstacle in obstacles:

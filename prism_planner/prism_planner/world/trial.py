@@ -18,6 +18,7 @@ from prism_planner.guide.reachability import Reachability
 from prism_planner.scene.scene import Layout
 from prism_planner.tasks.jobs import Job
 from prism_planner.tasks.task import Task
+from prism_planner.tasks.task_base import TaskBase
 from prism_planner.user_code import blamed
 from prism_planner.world import disturbances
 from prism_planner.world.judge import Judge
@@ -46,7 +47,7 @@ class Trial:
         limit_use: (3,) the peak share of the velocity, acceleration and jerk limits in any command.
     """
 
-    def __init__(self, task: Task, seed: int, layout: Layout, home: Floats, survey: Reachability) -> None:
+    def __init__(self, task: TaskBase, seed: int, layout: Layout, home: Floats, survey: Reachability) -> None:
         settings, rough = task.settings, task.settings.conditions == "rough"
         self._task, self._home, self._limits = task, home, Limits.of(settings)
         physics_rng, start_rng, sensor_rng, goal_rng = (np.random.default_rng([seed, k]) for k in range(1, 5))
@@ -57,8 +58,9 @@ class Trial:
         self.judge = Judge(self.plant)
         self.object_names = settings.tracked(task.scene.objects, layout.obstacles)
         self.sensors = disturbances.Sensors(self.plant, self.object_names, rough, sensor_rng)
-        moves = rough and not task.needs_more_arms
-        self.goal, self._next_goal = layout.goal, disturbances.moved_goal(task, layout, goal_rng) if moves else None
+        self.goal, self._next_goal = layout.goal, None
+        if rough and isinstance(task, Task) and not task.needs_more_arms:
+            self._next_goal = disturbances.moved_goal(task, layout, goal_rng)
         self._goal_delay = goal_rng.uniform(*disturbances.GOAL_MOVE_DELAY)
         self._commands: deque[Floats] = deque([np.zeros_like(angles)] * 2, maxlen=WATCH_TICKS + 2)
         self._checks = self._checks_over = 0
@@ -82,6 +84,7 @@ class Trial:
     def begin(self, job: Job) -> None:
         """Judge from now on."""
         self._job, self._began, self._unmet, self.verdict = job, self.tick, self.tick, None
+        self._milestones = deque(job.milestones)
 
     def fail(self, failure: str) -> None:
         """Make this the verdict, unless there is one already or no job has begun."""
@@ -137,7 +140,9 @@ class Trial:
     @blamed()
     def _check_success(self, job: Job) -> None:
         truth = self.judge.truth(self.given_goal or self.goal)
-        met = job.succeeded(truth, self._home)
+        while self._milestones and self._milestones[0](truth, self._home):
+            self._milestones.popleft()
+        met = not self._milestones and job.succeeded(truth, self._home)
         if self._next_goal and truth.first.held_by and not truth.first.on_table:
             self._goal_delay -= WATCH_TICKS * TICK
             if self._goal_delay <= 0 or met:  # a quick arrival does not escape the move
@@ -151,7 +156,15 @@ class Trial:
             self.fail(f"time limit: not done in {self._task.parameters.time_limit_s:g} s")
 
     def _start(self, layout: Layout, survey: Reachability, rng: np.random.Generator) -> Floats:
-        """Home, ± 0.1 rad on every joint: the first draw that is within the position limits and touches nothing."""
+        """As stated, or home ± 0.1 rad on every joint: the first draw that is within the limits and touches nothing."""
+        if stated := self._task.parameters.start_joints:
+            if len(stated) != len(self._home):
+                raise InputError(f"task.start_joints: expected {len(self._home)} angles, received {len(stated)}")
+            if breach := self._limits.position_breach(np.array(stated)):
+                raise InputError(f"task.start_joints: {breach}")
+            if survey.least_gap(np.array([stated]), layout.starts, Solids.of(layout.obstacles))[0] < 0:
+                raise InputError("task.start_joints: there the arms touch something")
+            return np.array(stated)
         draws = self._home + rng.uniform(-START_SPREAD, START_SPREAD, (64, len(self._home)))
         draws = np.clip(draws, self._limits.lower, self._limits.upper)
         clear = survey.least_gap(draws, layout.starts, Solids.of(layout.obstacles)) > START_GAP

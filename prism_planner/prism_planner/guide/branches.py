@@ -1,0 +1,263 @@
+"""On which branches and turns each arm can do a stretch of a job: a free motion, and all up to the next one."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from prism_core.limits import Limits
+from prism_core.pose import Array, Floats, Pose, turn
+from prism_core.robot import singularity
+from prism_core.robot.inverse import descend, nearest_turn, solutions
+from prism_planner.guide.margins import Margins
+from prism_planner.guide.motion import Motion
+from prism_planner.guide.reachability import Reachability
+from prism_planner.guide.route import Route
+from prism_planner.guide.rrt import Work
+from prism_planner.guide.tracing import STARTS
+from prism_planner.scene.scene import Scene
+
+OFF_PATH, OFF_END = (0.012, 0.04), (0.008, 0.025)  # m and rad by which a tip may miss
+SINGULAR, CRAMPED, DETOUR = 4.0, 2.0, 1.0  # s that it is worth to avoid each
+FROM_LIMIT = 0.15  # rad to keep, where another turn allows it
+# For a tool whose rotation is free: pointing down, and aslant, level and up toward each of six sides.
+ROTATIONS = np.array(
+    [
+        turn("z", yaw * np.pi / 3) @ turn("y", tilt)
+        for tilt, yaw in product(np.pi * np.array([1, 0.75, 0.5, 0.1]), range(6))
+    ]
+)
+
+
+class Fault(NamedTuple):
+    """Why a job cannot be done. `progress` is how far it would get, and `text` words it, which takes time."""
+
+    progress: float
+    text: Callable[[], str]
+
+
+class Trace(NamedTuple):
+    """A motion at m poses, from n starts.
+
+    Attributes:
+        angles: (m, n, joints).
+        subject: (m,).
+        gaps: (m, n, gaps).
+        missed: (m, n, arms) whether a tip is off its path.
+        short: (m, n, gaps) whether a gap is too small.
+        singularity: (m, n, k) the size of each margin, up to 1.
+    """
+
+    motion: Motion
+    route: Route | None
+    angles: Floats
+    subject: Pose
+    gaps: Floats
+    missed: Array
+    short: Array
+    singularity: Floats
+
+
+class Layer(NamedTuple):
+    """n ways for each arm to do a stretch. Arms are independent: any row of one goes with any row of the other.
+
+    Attributes:
+        first, last, lowest, highest: (n, joints) the angles where the free motion ends, where the stretch does, and
+            their range in between.
+        costs: (n, arms) s, infinite for a way that fails.
+    """
+
+    first: Floats
+    last: Floats
+    lowest: Floats
+    highest: Floats
+    costs: Floats
+
+
+class Branches:
+    """Inverse kinematics along motions, with the reason where there is none."""
+
+    def __init__(self, scene: Scene, limits: Limits, reachability: Reachability, margins: Margins) -> None:
+        self._scene, self._robot, self._limits = scene, scene.robot, limits
+        self._reachability, self._margins = reachability, margins
+        each = [singularity.margins(arm, np.zeros(arm.joints)) for arm in scene.robot.arms]
+        self._arm_of_margin = np.repeat(np.arange(len(each)), [*map(len, each)])
+
+    def layer(self, stretch: Sequence[Motion], before: Floats) -> Work[Layer | Fault]:
+        """`before` (n, joints) are the angles in which the last stretch may have ended."""
+        first = before if not stretch[0].free else (yield from self._ends_of(stretch[0], before))
+        if isinstance(first, Fault):
+            return first
+        costs, visited = np.zeros((len(first), len(self._robot.arms))), [first[None]]
+        for motion in stretch:
+            trace = self.trace(motion, visited[-1][-1])
+            yield
+            failing = self.failing(trace, paired=False)
+            if motion.routed:  # the straight way is only a guess, so only its end counts
+                costs += DETOUR * (trace.missed.any(axis=0))
+                failing[:-1] = False
+            visited.append(trace.angles)
+            lowest, highest = np.vstack(visited).min(axis=0), np.vstack(visited).max(axis=0)
+            jammed = ~np.isfinite(self.turns(lowest, highest, 0 * first, self._kept(stretch[0], before is first)))
+            alive = np.isfinite(costs)
+            costs += self._discomfort(trace)
+            costs[failing.any(axis=0) | self._robot.by_arm(jammed).any(axis=-1)] = np.inf
+            if not (possible := np.isfinite(costs).any(axis=0)).all():
+                return self._fault_of(trace, failing, jammed, alive, int(possible.argmin()))
+        return Layer(first, visited[-1][-1], lowest, highest, costs)
+
+    def turns(self, lowest: Floats, highest: Floats, wanted: Floats, kept: Array) -> Floats:
+        """(n, joints) the whole turns, in rad and nearest to `wanted`, that put a range within the limits, or inf.
+
+        The joints that are `kept` (joints,) take none.
+        """
+        found = np.full(lowest.shape, np.inf)
+        for room in (-1e-6, FROM_LIMIT):
+            least = np.ceil((self._limits.lower + room - lowest) / (2 * np.pi))
+            most = np.floor((self._limits.upper - room - highest) / (2 * np.pi))
+            count = np.where(kept, 0, np.clip(np.round(wanted / (2 * np.pi)), least, most))
+            found = np.where((least <= count) & (count <= most), 2 * np.pi * count, found)
+        return found
+
+    def trace(self, motion: Motion, starts: Floats, route: Route | None = None, whole: bool = False) -> Trace:
+        """From `starts` (n, joints). A free motion is at its end already, unless it is traced `whole`."""
+        if motion.free and not whole:
+            angles, subject = starts[None], motion.after.pose.repeated(1)
+            missed: Array = np.zeros((1, len(starts), len(self._robot.arms)), bool)
+        else:
+            tips, subject = motion.path(route)
+            angles, misses = self._reachability.trace(starts, tips)
+            missed = (misses > OFF_PATH).any(axis=-1)
+            missed[-1] = (misses[-1] > OFF_END).any(axis=-1)
+        poses = Pose(*(each.repeat(len(starts), axis=0) for each in subject))
+        gaps = self._reachability.measure(
+            angles.reshape(-1, starts.shape[1]), motion.before.subject, poses, motion.obstacles
+        )
+        gaps, least = gaps.reshape(*angles.shape[:2], -1), self._margins.least(motion)
+        if len(angles) > 1:  # a gap that is too small to begin with may stay so
+            least = np.minimum(least, gaps[0] - 0.001)
+        margins = np.concatenate([*map(singularity.margins, self._robot.arms, self._robot.split(angles))], axis=-1)
+        return Trace(motion, route, angles, subject, gaps, missed, gaps < least, np.minimum(abs(margins), 1))
+
+    def failing(self, trace: Trace, paired: bool) -> Array:
+        """(m, n, arms) where an arm is off its path or touches something: the other arm too, if they are `paired`."""
+        return trace.missed | (trace.short @ self._margins.owners(paired))
+
+    def fault(self, trace: Trace) -> Fault | None:
+        """Of both arms together from one start, on the turns that they are on."""
+        outside = (trace.angles < self._limits.lower - 1e-6) | (trace.angles > self._limits.upper + 1e-6)
+        failing = self.failing(trace, paired=True)
+        if not (failing.any() or outside.any()):
+            return None
+        arm = failing.any(axis=(0, 1)).argmax() if failing.any() else self._robot.arm_of[outside.any(axis=(0, 1))][0]
+        return self._fault_of(trace, failing, outside.any(axis=0), np.ones(failing.shape[1:], bool), int(arm))
+
+    def _kept(self, motion: Motion, from_the_start: bool) -> Array:
+        """(joints,) those whose turn is given."""
+        return from_the_start | np.isfinite(motion.joints)
+
+    def _ends_of(self, motion: Motion, before: Floats) -> Work[Floats | Fault]:
+        """(STARTS, joints) for each arm, the nearest angles that a free motion can end in."""
+        before, found = np.resize(before, (STARTS, before.shape[1])), []
+        for index, joints in enumerate(self._robot.slices):
+            if np.isfinite(motion.joints[joints]).all():
+                found.append(motion.joints[None, joints])
+            elif motion.still[index]:
+                found.append(before[:, joints])
+            elif len(angles := self._solutions(motion, index, before[0, joints])):
+                found.append(angles)
+                yield
+            else:
+                return Fault(motion.phase, partial(self._out_of_reach, motion, index))
+        if (count := max(map(len, found))) > STARTS:
+            rows = np.hstack([np.resize(each, (count, each.shape[1])) for each in found])
+            blocked = self.failing(self.trace(motion, rows), paired=False)[0]
+            found = [
+                each[np.argsort(blocked[: len(each), arm], kind="stable")] if len(each) > STARTS else each
+                for arm, each in enumerate(found)
+            ]
+        return np.hstack([np.resize(each, (STARTS, each.shape[1])) for each in found])
+
+    def _solutions(self, motion: Motion, index: int, near: Floats) -> Floats:
+        """(n, the arm's joints), the nearest first."""
+        arm, tip = self._robot.arms[index], motion.after.tools.pick(index)
+        if motion.any_rotation[index]:
+            own = arm.chain.forward(near) @ self._scene.tools.each[index].tip
+            tip = Pose(np.tile(tip.position, (len(ROTATIONS) + 1, 1)), np.vstack([own.rotation[None], ROTATIONS]))
+        flanges = tip @ self._scene.tools.each[index].tip.inverse()
+        angles = solutions(arm, flanges, starts=4 if motion.any_rotation[index] else 40)
+        if arm.model.dh is None:
+            nearby, reached = descend(arm, flanges, near)
+            angles = np.vstack([nearby[reached], angles])
+        elif motion.by_joints and len(angles):  # no later phase makes up for a calibration
+            ended = arm.chain.forward(angles)
+            wanted = ended.shifted(
+                tip.position.reshape(-1, 3)[0] - ended.apply(self._scene.tools.each[index].tip.position)
+            )
+            polished, reached = descend(arm, wanted if motion.any_rotation[index] else flanges, angles)
+            angles = polished[reached]
+        return angles[abs(nearest_turn(angles, near) - near).max(axis=1, initial=0).argsort(kind="stable")]
+
+    def _discomfort(self, trace: Trace) -> Floats:
+        """(n, arms) s."""
+        comfortable, own = self._margins.comfortable(trace.motion), self._margins.arm
+        rows = slice(-1, None) if trace.motion.routed else slice(None)
+        cramped = np.where(comfortable > 0.014, 1 - trace.gaps[rows].min(axis=0) / np.abs(comfortable), 0).clip(0, 1)
+        singular = (1 - trace.singularity.min(axis=0)) * (not trace.motion.by_joints)
+        arms = np.arange(len(self._robot.arms))[:, None]
+        worst = (
+            (each[:, None] * (owner == arms)).max(axis=-1)
+            for each, owner in ((cramped, own), (singular, self._arm_of_margin))
+        )
+        return CRAMPED * next(worst) ** 2 + SINGULAR * next(worst) ** 2
+
+    def _fault_of(self, trace: Trace, failing: Array, jammed: Array, alive: Array, arm: int) -> Fault:
+        """That of the way on which an arm gets furthest."""
+        motion, own, poses = trace.motion, failing[..., arm], len(failing)
+        reached = np.where(own.any(axis=0), own.argmax(axis=0), poses)
+        # A way that is followed and only lacks room says most about what would help.
+        followed = ~trace.missed[reached.clip(max=poses - 1), np.arange(len(reached)), arm]
+        shallow = np.where(trace.short & self._margins.owners(True)[:, arm], trace.gaps, 0).min(axis=(0, 2))
+        way = int(np.where(alive[:, arm], reached + 0.5 * followed + shallow, -1).argmax())
+        at, progress = reached[way], motion.phase + 0.5 * (reached[way] + followed[way]) / (poses + 1)
+        if at == poses:
+            joint = int((jammed[way] & (self._robot.arm_of == arm)).argmax())
+            return Fault(progress, partial(self._past_limit, motion, joint))
+        if not followed[way]:
+            return Fault(progress, partial(self._out_of_reach, motion, arm))
+        gaps = np.where(
+            trace.short[at, way] & self._margins.owners(len(alive) == 1)[:, arm], trace.gaps[at, way], np.inf
+        )
+        return Fault(
+            progress, partial(self.touches, motion, trace.angles[at, way], trace.subject.pick(at), int(gaps.argmin()))
+        )
+
+    def touches(self, motion: Motion, angles: Floats, pose: Pose, gap: int) -> str:
+        """The refusal for a collision."""
+        mover, thing = self._margins.touch(motion, angles, pose, gap)
+        advice = f"move {thing}, or the aim" if "`" in thing else "move the aim, or a base"
+        return f"in {motion.label}, {mover} would touch {thing}: {advice}"
+
+    def _past_limit(self, motion: Motion, joint: int) -> str:
+        limits = f"[{self._limits.lower[joint]:.2f}, {self._limits.upper[joint]:.2f}]"
+        return (
+            f"in {motion.label}, {self._robot.joint_names[joint]} would leave its position limits {limits}: "
+            "widen limits.position, or turn or move the aim"
+        )
+
+    def _out_of_reach(self, motion: Motion, index: int) -> str:
+        arm, tip = self._robot.arms[index], motion.after.tools.pick(index)
+        apart, where = tip.distance(arm.base), (np.round(tip.position, 3) + 0.0).tolist()
+        if len(solutions(arm, tip @ self._scene.tools.each[index].tip.inverse())):
+            return (
+                f"in {motion.label}, the {arm.side} arm cannot get to {where} without flipping its wrist or elbow: "
+                "turn the aim less, or move it"
+            )
+        side = "nearer to" if apart > arm.model.reach / 2 else "further from"
+        turning = "" if motion.any_rotation[index] else ", or turn it"
+        return (
+            f"in {motion.label}, {where} is out of the {arm.side} arm's reach, {apart:.2f} m from its base: "
+            f"move the aim {side} that base{turning}"
+        )

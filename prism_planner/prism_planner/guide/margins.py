@@ -1,0 +1,101 @@
+"""The gaps that the look-ahead asks for, as flat `Clearances`, and the words for one that is too small."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prism_core.pose import Array, Floats, Pose
+from prism_core.robot import nesting
+from prism_core.solids import Solids
+from prism_planner.collision.clearance import LEAST_GAP, Clearances
+from prism_planner.costs.residuals import FROM_OTHER_ARM, FROM_SUBJECT, FROM_TABLE
+from prism_planner.guide.motion import Motion
+from prism_planner.guide.reachability import Reachability
+from prism_planner.scene.hull import Part
+from prism_planner.scene.scene import Scene
+from prism_planner.scene.state import AWAY
+
+ANY = -np.inf
+LEAST, FROM_OBSTACLES = 0.004, 0.04  # m
+SUNK = -0.008  # m by which a carried object may seem to be inside what it is set down on
+PARTS = ("links", "wrist", "tool", "tool's tip")
+
+
+class Margins:
+    """Of one scene.
+
+    Attributes:
+        arm: (gaps,) whose each gap is: -1 for those between the arms, and for the subject's.
+    """
+
+    def __init__(self, scene: Scene, reachability: Reachability, obstacle_names: Sequence[str]) -> None:
+        self._scene, self._reachability, self._arms = scene, reachability, len(scene.robot.arms)
+        self._names = [*(f"the obstacle `{name}`" for name in obstacle_names), *(f"the {n}" for n in scene.objects)]
+        each, parts = np.arange(self._arms), np.arange(len(Part))
+        by_part = dict.fromkeys(("obstacles", "table", "subject"), each[:, None])
+        self.arm = Clearances.filled(self._arms, -1, own_arm=each, **by_part).astype(int)
+        self._part = Clearances.filled(self._arms, 0, **dict.fromkeys(by_part, parts)).astype(int)
+        self._field = Clearances.filled(self._arms, 0, **{name: n for n, name in enumerate(Clearances._fields)})
+        self._between = self._field == Clearances._fields.index("other_arm")
+
+    def least(self, motion: Motion) -> Floats:
+        """(gaps,) below these, a pose is ruled out. Tools may touch the subject."""
+        carried = dict.fromkeys(("subject_table", "subject_tops", "subject_sides"), SUNK) | {"subject_obstacles": LEAST}
+        return Clearances.filled(
+            self._arms,
+            ANY,
+            obstacles=LEAST,
+            table=(LEAST, LEAST, LEAST, LEAST_GAP),
+            subject=(LEAST_GAP, LEAST_GAP, ANY, ANY),
+            own_arm=LEAST_GAP,
+            other_arm=(LEAST, LEAST_GAP),
+            **(carried if motion.holders.any() else {}),
+        )
+
+    def comfortable(self, motion: Motion) -> Floats:
+        """(gaps,) at these, no cost holds a motion back. Only its holders may touch the subject."""
+        carried = dict.fromkeys(("subject_obstacles", "subject_table", "subject_tops", "subject_sides"), FROM_OBSTACLES)
+        return Clearances.filled(
+            self._arms,
+            ANY,
+            obstacles=FROM_OBSTACLES,
+            table=FROM_TABLE,
+            subject=np.where(motion.holders[:, None] & (np.arange(len(Part)) >= Part.TOOL), ANY, FROM_SUBJECT),
+            own_arm=nesting.CLOSE,
+            other_arm=FROM_OTHER_ARM,
+            **(carried if motion.holders.any() else {}),
+        )
+
+    def owners(self, paired: bool) -> Array:
+        """(gaps, arms) which arms a gap concerns. Unless they are `paired`, those between them concern none."""
+        shared = (self.arm < 0) & (paired | ~self._between)
+        return (self.arm[:, None] == np.arange(self._arms)) | shared[:, None]
+
+    def touch(self, motion: Motion, angles: Floats, pose: Pose, gap: int) -> tuple[str, str]:
+        """The two things between which a `gap` lies, with the arms at `angles` and the subject at `pose`."""
+        field, subject = Clearances._fields[int(self._field[gap])], f"the {motion.before.subject}"
+        arm = f"the {self._scene.robot.sides[self.arm[gap]]} arm"
+        mover = subject if field.startswith("subject_") else f"{arm}'s {PARTS[self._part[gap]]}"
+
+        def gap_with(obstacles: Solids, fixtures: Solids | None = None) -> float:
+            return self._reachability.measure(angles[None], motion.before.subject, pose, obstacles, None, fixtures)[
+                0, gap
+            ]
+
+        if field == "own_arm":
+            return arm, "itself"
+        if field == "other_arm":
+            return "the left arm", "the right arm"
+        if field == "subject":
+            return mover, subject
+        if field.endswith("obstacles"):
+            return mover, self._names[int(np.argmin([*map(gap_with, _each_alone(motion.obstacles)[1:])]))]
+        names = ["the table", *(f"the fixture `{each.name}`" for each in self._scene.cell.fixtures)]
+        gaps = [gap_with(motion.obstacles, alone) for alone in _each_alone(self._scene.fixtures)]
+        return mover, names[int(np.argmin(gaps))]
+
+
+def _each_alone(solids: Solids) -> list[Solids]:
+    """With all lifted out of the way, and then with all but each one."""
+    lifted = 1 - np.eye(len(solids.radius) + 1, len(solids.radius), -1)
+    return [solids._replace(pose=solids.pose.shifted(each[:, None] * (0, 0, AWAY))) for each in lifted]
