@@ -23,7 +23,7 @@ from prism_core.robot.ur import MODELS
 
 HIDDEN, LOWEST = 0.1, 2.5  # weights for what sticks out: into a neighbouring link, and toward the table under a palm
 # For each link: its mesh's roll, pitch and yaw in UR's URDF, in quarter turns; how many capsules it gets; and the
-# directions whose weight is not 1. With a mesh, a second capsule pays only on wrist 1.
+# directions whose weight is not 1.
 LINKS = {
     "base": ((0, 0, 0), 1, {(0, 0, -1): HIDDEN, (0, 0, 1): HIDDEN}),
     "shoulder": ((0, 0, 2), 1, {(0, 0, -1): HIDDEN, (0, -1, 0): HIDDEN}),
@@ -34,7 +34,8 @@ LINKS = {
     "wrist_3": ((1, 0, 0), 1, {(0, 0, -1): HIDDEN, (0, 0, 1): HIDDEN}),
 }
 WITHOUT_MESHES = ("ur20", "ur30")
-DOUBLED = ("forearm", "wrist_2")  # on those two, where one capsule would keep the tool far from the table
+# These get one more: on small arms so that a gripper can swing past the forearm, and on large ones to near the table.
+DOUBLED = dict.fromkeys(("ur3e", "ur5e"), ("forearm",)) | dict.fromkeys(WITHOUT_MESHES, ("forearm", "wrist_2"))
 LIFT = -np.pi - 0.5, 0.5  # rad; beyond, the upper arm points down through whatever carries the base
 
 
@@ -148,7 +149,7 @@ def main() -> None:
         shapes, fitted = link_shapes(given.description, model), []
         print(f'"{model}": (')
         for each, (name, (_, count, weighted)) in zip(shapes, LINKS.items(), strict=True):
-            found, excess = fit(each, count + (model in WITHOUT_MESHES and name in DOUBLED), weighted)
+            found, excess = fit(each, count + (name in DOUBLED.get(model, ())), weighted)
             fitted.append(found)
             listed = "".join(f"Capsule({each.start}, {each.end}, {each.radius}), " for each in found)
             print(f"    ({listed.strip()}),  # {name}, {1e3 * excess:.0f} mm")

@@ -203,8 +203,9 @@ class Branches:
     def _discomfort(self, trace: Trace) -> Floats:
         """(n, arms) s."""
         comfortable, own = self._margins.comfortable(trace.motion), self._margins.arm
+        counted = (comfortable > 0) & ~self._margins.of_tools
         rows = slice(-1, None) if trace.motion.routed else slice(None)
-        cramped = np.where(comfortable > 0.014, 1 - trace.gaps[rows].min(axis=0) / np.abs(comfortable), 0).clip(0, 1)
+        cramped = np.where(counted, 1 - trace.gaps[rows].min(axis=0) / np.abs(comfortable), 0).clip(0, 1)
         singular = (1 - trace.singularity.min(axis=0)) * (not trace.motion.by_joints)
         arms = np.arange(len(self._robot.arms))[:, None]
         worst = (

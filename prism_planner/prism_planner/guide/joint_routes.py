@@ -1,6 +1,8 @@
 """Routes in joint space, for arms that hold nothing or that hold an object alone. They may change any branch."""
 
-from itertools import permutations
+from collections.abc import Callable, Sequence
+from itertools import permutations, product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import minimum_filter1d
@@ -14,15 +16,24 @@ from prism_planner.guide.reachability import Reachability
 from prism_planner.guide.rrt import Work
 from prism_planner.scene.scene import Scene
 
-# Each attempt: the share of the comfortable gaps to ask for, m between the states to check, and rounds to spend.
-QUICK, THOROUGH = ((0.75, 0.08, 8), (0.3, 0.05, 24)), ((0.3, 0.05, 150), (0.15, 0.025, 250))
+
+class Effort(NamedTuple):
+    """The share of the comfortable gaps to ask for, m between the states to check, and the rounds to spend."""
+
+    share: float
+    spacing: float
+    rounds: int
+
+
+QUICK = Effort(0.6, 0.08, 8), Effort(0.3, 0.05, 24)
+THOROUGH = Effort(0.3, 0.05, 120), Effort(0.15, 0.04, 300), Effort(0.15, 0.025, 900)
 FINE = 0.02  # m between the states of the last check
 WIDENING = 0.06  # from an end that lacks room, a route must gain so much for each metre
 STRAY = 2.5  # rad beyond its ends that a joint may go
 SHORTEST_LEVER, BENT = 0.12, 0.7  # m, and the share of its length that an arm usually spans
 STEP, WINDOW = 0.025, 160  # rad between a route's points, and how many of them a plan can span
 LOOKAHEAD = 0.06, 0.35  # rad: in the narrowest places, and in the open
-DELAYS = 0, 0.25, 0.5  # the shares of a route for which the second arm waits. At a half, they move in turn
+DELAYS = 0, 0.25  # the shares of a route for which the second arm may wait, before they must move in turn
 
 
 class JointRoute:
@@ -67,6 +78,8 @@ class JointRoutes:
         self._robot, self._reachability, self._margins, self._motion = scene.robot, reachability, margins, motion
         self._holder = int(motion.holders.argmax()) if motion.holders.any() else None
         self._comfortable, self._least = margins.comfortable(motion), margins.least(motion)
+        # An arm's gaps to itself are exact, and a wrist has only millimetres as the tool swings past the forearm.
+        self._asked = np.where(margins.within_arm, 2.5 * self._least, self._comfortable)
         levers = []
         for arm, tool, holds in zip(scene.robot.arms, scene.tools.each, motion.holders, strict=True):
             links = np.linalg.norm([*arm.chain.origins.position[1:], arm.chain.flange.position], axis=1)
@@ -81,59 +94,72 @@ class JointRoutes:
         pose = now.pose if self._holder is None else now.in_hand.pick(self._holder)
         return self._reachability.measure(angles, now.subject, pose, self._motion.obstacles, self._holder)
 
-    def search(self, start: Floats, ends: Floats, thorough: bool, rng: np.random.Generator) -> Work[JointRoute | None]:
-        """From `start` to one of the `ends` (k, joints)."""
-        first, last = self._levers * start, self._levers * ends
-        at_ends = self.gaps(np.vstack([start, ends]))
-        for share, spacing, rounds in THOROUGH if thorough else QUICK:
-            path = yield from self._attempt(first, last, at_ends, (share, spacing, rounds), rng)
-            if path is not None:
+    def direct(self, start: Floats, end: Floats) -> JointRoute | None:
+        """The straight line, if it has room."""
+        path = rrt.evenly(self._levers * [start, end], 2 * FINE)
+        gaps = self.gaps(path / self._levers)
+        needed = self._needed(path[[0, -1]], gaps[[0, -1]], QUICK[0].share)
+        return JointRoute(path / self._levers, gaps, self._comfortable) if (gaps >= needed(path)).all() else None
+
+    def search(
+        self, start: Floats, ends: Sequence[Floats], thorough: bool, rng: np.random.Generator
+    ) -> Work[JointRoute | None]:
+        """From `start` to any of each arm's `ends` (k, its joints), the preferred first."""
+        first, lasts = self._levers * start, [*map(np.multiply, self._robot.split(self._levers), ends)]
+        for effort in THOROUGH if thorough else QUICK:
+            if (path := (yield from self._attempt(first, lasts, effort, rng))) is not None:
                 path = rrt.evenly(path, FINE) / self._levers
                 gaps = self.gaps(path)
                 yield
-                if (
-                    gaps >= np.minimum(np.maximum(self._least, 0.1 * self._comfortable), gaps[[0, -1]].min(0) - 0.002)
-                ).all():
+                least = np.maximum(self._least, 0.1 * self._comfortable)
+                if (gaps >= np.minimum(least, gaps[[0, -1]].min(axis=0) - 0.002)).all():
                     return JointRoute(path, gaps, self._comfortable)
         return None
 
     def _attempt(
-        self, start: Floats, ends: Floats, at_ends: Floats, effort: tuple[float, float, int], rng: np.random.Generator
+        self, start: Floats, ends: Sequence[Floats], effort: Effort, rng: np.random.Generator
     ) -> Work[Floats | None]:
-        """Straight, else with each arm routed by itself, else with both in one space, which is far slower."""
-        free = self._free(np.vstack([start, ends]), at_ends, effort[0])
-        if free(rrt.evenly(direct := np.array([start, ends[0]]), effort[1])).all():
-            return direct
-        yield
-        moving = np.flatnonzero(self._robot.by_arm(abs(ends - start).max(axis=0)).max(axis=1) > 1e-9)
-        for first, _ in permutations(moving, 2):
-            own = self._robot.arm_of == first
-            halfway = np.where(own, ends, start)
-            gaps = self.gaps(halfway / self._levers)
-            usable = (gaps >= np.minimum(self._least, at_ends.min(axis=0))).all(axis=1)
-            if not usable.any():
-                continue
-            if (one := (yield from self._connect(start, halfway[usable], effort, rng))) is None:
-                continue
-            fitting = abs(halfway - one[-1]).max(axis=1) < 1e-6
-            if (other := (yield from self._connect(one[-1], ends[fitting], effort, rng))) is None:
-                continue
-            for delay in DELAYS[:-1]:
-                shares = (np.linspace(0, 1, 96) - [[0], [delay]]) / (1 - delay)
-                both = np.where(own, *map(rrt.at_shares, (one, other), shares.clip(0, 1)))
-                if free(rrt.evenly(both, effort[1])).all():
-                    return both
-                yield
-            return np.vstack([one, other[1:]])
-        return (yield from self._connect(start, ends, effort, rng))
+        """Each arm by itself while the other stands, or else both in one space, which is far slower."""
+        moving = [arm for arm, own in enumerate(self._robot.split(start)) if abs(ends[arm] - own).max() > 1e-9]
 
-    def _connect(
-        self, start: Floats, ends: Floats, effort: tuple[float, float, int], rng: np.random.Generator
-    ) -> Work[Floats | None]:
+        def after(before: Floats, arm: int) -> Floats:
+            angles = np.tile(before, (len(ends[arm]), 1))
+            angles[:, self._robot.slices[arm]] = ends[arm]
+            return angles
+
+        if len(moving) < 2:
+            return (yield from self._connect(start, after(start, max(moving, default=0)), effort, rng))
+        for first, second in permutations(moving):
+            if (one := (yield from self._connect(start, after(start, first), effort, rng))) is None:
+                continue
+            if (other := (yield from self._connect(one[-1], after(one[-1], second), effort, rng))) is None:
+                continue
+            for delay in DELAYS:
+                shares = ((np.linspace(0, 1, 96) - [[0], [delay]]) / (1 - delay)).clip(0, 1)
+                both = np.where(self._robot.arm_of == first, *map(rrt.at_shares, (one, other), shares))
+                states = rrt.evenly(both, effort.spacing)
+                gaps = self.gaps(states / self._levers)
+                yield
+                between = self._margins.arm < 0  # all else has been checked
+                if (gaps >= self._needed(states[[0, -1]], gaps[[0, -1]], effort.share)(states))[:, between].all():
+                    return both
+            return np.vstack([one, other[1:]])
+        pairs = np.array([*map(np.concatenate, product(*(each[:6] for each in ends)))])
+        return (yield from self._connect(start, pairs, effort, rng))
+
+    def _connect(self, start: Floats, ends: Floats, effort: Effort, rng: np.random.Generator) -> Work[Floats | None]:
         """Only the arms whose ends differ from the start move."""
-        (share, spacing, rounds), known = effort, np.vstack([start, ends])
+        line = rrt.evenly(np.array([start, ends[0]]), effort.spacing)
+        on_line, at_ends = np.split(self.gaps(np.vstack([line, ends]) / self._levers), [len(line)])
+        yield
+        usable = (at_ends >= np.minimum(self._least, on_line[0])).all(axis=1)
+        if not usable.any():
+            return None
+        known = np.vstack([start, ends[usable]])
+        needed = self._needed(known, np.vstack([on_line[0], at_ends[usable]]), effort.share)
+        if usable[0] and (on_line >= needed(line)).all():
+            return known[:2]
         own = (self._robot.by_arm(np.ptp(known, axis=0)).max(axis=1) > 1e-9)[self._robot.arm_of]
-        whole = self._free(known, self.gaps(known / self._levers), share)
 
         def filled(states: Floats) -> Floats:
             angles = np.tile(start, (len(states), 1))
@@ -141,28 +167,26 @@ class JointRoutes:
             return angles
 
         def free(states: Floats) -> Array:
-            return whole(filled(states))
+            return (self.gaps((whole := filled(states)) / self._levers) >= needed(whole)).all(axis=1)
 
-        if whole(rrt.evenly(known[:2], spacing)).all():
-            return known[:2]
-        yield
         beyond = [known.min(axis=0) - STRAY * self._levers, known.max(axis=0) + STRAY * self._levers]
         bounds = np.clip(beyond, *self._ranges)[:, own]
-        path = yield from rrt.connect(free, start[own], ends[:, own], bounds, spacing, rounds, rng)
-        return None if path is None else filled((yield from rrt.shortened(free, path, spacing, 4, rng)))
+        path = yield from rrt.connect(free, start[own], known[1:, own], bounds, effort.spacing, effort.rounds, rng)
+        return None if path is None else filled((yield from rrt.shortened(free, path, effort.spacing, 3, rng)))
 
-    def _free(self, ends: Floats, at_ends: Floats, share: float) -> rrt.Free:
-        """A state must keep a `share` of the comfortable gaps, or near one of the `ends`, what that end has."""
-        asked = np.maximum(share * self._comfortable, self._least)
+    def _needed(self, ends: Floats, at_ends: Floats, share: float) -> Callable[[Floats], Floats]:
+        """The gaps (n, gaps) for states: a `share` of the comfortable ones, or near one of the `ends`, what that has."""
+        asked = np.maximum(share * self._asked, self._least)
         end, gap = np.nonzero(at_ends < asked + 0.001)
         arm = self._margins.arm[gap]
         concerned = (self._robot.arm_of[:, None] == arm) | (arm < 0)
+        centres, lacking = ends[end].T * concerned, at_ends[end, gap] - 0.001
 
-        def free(states: Floats) -> Array:
-            needed = np.tile(asked, (len(states), 1))
+        def needed(states: Floats) -> Floats:
+            gaps = np.tile(asked, (len(states), 1))
             if gap.size:
-                apart = (((states[:, :, None] - ends[end].T) ** 2) * concerned).sum(axis=1) ** 0.5
-                np.minimum.at(needed.T, gap, (at_ends[end, gap] - 0.001 + WIDENING * share * apart).T)
-            return (self.gaps(states / self._levers) >= needed).all(axis=1)
+                squares = states**2 @ concerned - 2 * states @ centres + (centres**2).sum(axis=0)
+                np.minimum.at(gaps.T, gap, (lacking + WIDENING * share * abs(squares) ** 0.5).T)
+            return gaps
 
-        return free
+        return needed

@@ -29,7 +29,10 @@ from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import Choice
 
 CONTENT, EACH_CHOICE = 1.0, 0.25  # s of discomfort that is accepted at once, and how that grows with each choice seen
-PAIRS, ENDS = (6, 24), 8  # of the arms' ways, so many are tried together, quickly and thoroughly, until so many serve
+# Quickly and thoroughly: the pairs of the arms' ways that are tried together, and each arm's ends for a joint route.
+PAIRS, ENDS = (4, 16), (12, 40)
+WORSE = 4.0  # s by which a way may be worse than the best, in a quick search
+OTHER_WAYS = np.array([(a, b, 0, c) for a, b, c in product((0, 1), repeat=3)])  # which joints go the long way round
 SECOND_TRIES = 3  # choices that get the thorough search
 MOST_PAUSES = 4000
 SAME_BRANCH = 0.2  # rad
@@ -153,7 +156,8 @@ class LookAhead:
         befores, to_go = [angles[None], *(layer.last for layer in layers)], [np.zeros((1, len(self._robot.arms)))]
         for stretch, layer, before in reversed(list(zip(stretches, layers, befores, strict=False))):
             to_go[0] = to_go[0] + layer.costs
-            seconds = self._seconds(nearest_turn(layer.first, before[:, None]) - before[:, None])
+            changes = self._robot.split(nearest_turn(layer.first, before[:, None]) - before[:, None])
+            seconds = np.stack([*map(_seconds, changes, self._robot.split(self._limits.rates[0]))], axis=-1)
             seconds[(seconds > 1e-6) & self._stays(stretch[0])] = np.inf
             to_go.insert(0, (seconds + to_go[0]).min(axis=1))
         discomfort = max((layer.costs.min(axis=0).max() for layer in layers), default=0)
@@ -163,59 +167,82 @@ class LookAhead:
         """Both arms together, stretch by stretch."""
         traces, joint_routes = list[Trace](), dict[int, JointRoute]()
         for stretch, layer, to_go in zip(ranked.stretches, ranked.layers, ranked.to_go, strict=True):
-            motion, ways, way_in = stretch[0], list[list[Trace]](), None
-            for first in self._pairs(motion, layer, to_go, angles)[: PAIRS[thorough]]:
-                if way := (yield from self._followed(stretch, first, thorough, first_of_job=not traces)):
-                    ways.append(way)
-                    if not motion.free:
-                        break
-                    if not thorough:
-                        way_in = yield from self._way_in(motion, angles, first, first_of_job=not traces)
-                    if way_in or len(ways) == (ENDS if thorough else 2):
-                        break
-            if ways and motion.free and thorough:
-                ends = np.array([way[0].angles[0, 0] for way in ways])
-                if way_in := (yield from self._joint_routes(motion).search(angles, ends, True, self._rng)):
-                    ways = [ways[abs(ends - way_in.end).max(axis=1).argmin()]]
-            if not ways or (motion.free and not way_in):
-                if ways:
-                    self._faults.append(Fault(motion.phase + 0.9, partial(self._no_route, motion, angles, ways[0][0])))
+            ends = self._ends(stretch[0], layer, to_go, angles, thorough)
+            if not (found := (yield from self._stretch(stretch, angles, ends, thorough, self._stalls * (not traces)))):
                 return None
-            if isinstance(way_in, JointRoute):
-                joint_routes[motion.phase] = way_in
-            traces += [way_in, *ways[-1][1:]] if isinstance(way_in, Trace) else ways[-1]
+            traces += found[0]
+            joint_routes |= {stretch[0].phase: found[1]} if found[1] else {}
             angles = traces[-1].angles[-1, 0]
         phases = groupby(traces, key=lambda trace: trace.motion.phase)
         return Itinerary(ranked.choice, {phase: _leg(list(some), joint_routes.get(phase)) for phase, some in phases})
 
-    def _pairs(self, motion: Motion, layer: Layer, to_go: Floats, angles: Floats) -> list[Floats]:
-        """The angles (joints,) in which a stretch's free motion may end, the best first."""
-        stays = self._stays(motion)
-        kept = np.isfinite(motion.joints)
-        first = layer.first + self._branches.turns(layer.lowest, layer.highest, angles - layer.first, kept)
-        seconds, each = self._seconds(np.nan_to_num(first - angles, posinf=1e3)) + to_go, []
+    def _ends(self, motion: Motion, layer: Layer, to_go: Floats, angles: Floats, thorough: bool) -> list[Floats]:
+        """For each arm (k, its joints), the angles in which a stretch's free motion may end, the best first."""
+        kept, stays, ends = np.isfinite(motion.joints), self._stays(motion), []
+        nearest = layer.first + self._branches.turns(layer.lowest, layer.highest, angles - layer.first, kept)
         for arm, joints in enumerate(self._robot.slices):
-            if stays[arm]:
-                each.append([(0.0, angles[joints])])
-            else:
-                _, distinct = np.unique(first[:, joints].round(3), axis=0, return_index=True)
-                each.append(
-                    [(seconds[row, arm], first[row, joints]) for row in distinct if np.isfinite(seconds[row, arm])]
-                )
-        ranked = sorted(product(*each), key=lambda pair: sum(cost for cost, _ in pair))
-        return [np.concatenate([own for _, own in pair]) for pair in ranked]
+            own, rows = (
+                angles[joints],
+                np.flatnonzero(to_go[:, arm] < to_go[:, arm].min() + (9 if thorough else 1) * WORSE),
+            )
+            rows = rows[np.unique(nearest[rows, joints].round(3), axis=0, return_index=True)[1]]
+            # Something may be in a joint's way round, so each also counts the other way.
+            first = nearest[rows, joints]
+            flips = np.pad(OTHER_WAYS, ((0, 0), (0, len(own) - OTHER_WAYS.shape[1])))[:, None] * ~kept[joints]
+            ways = first + 2 * np.pi * flips * np.sign(own - first)
+            spans = (ways + (each - layer.first)[rows, joints] for each in (layer.lowest, layer.highest))
+            within = (next(spans) >= self._limits.lower[joints] - 1e-6) & (
+                next(spans) <= self._limits.upper[joints] + 1e-6
+            )
+            usable = within.all(axis=-1) & (flips.any(axis=-1) | (np.arange(len(flips)) == 0)[:, None])
+            seconds = _seconds(ways - own, self._limits.rates[0][joints]) + to_go[rows, arm]
+            ends.append(own[None] if stays[arm] else ways[usable][seconds[usable].argsort()[: ENDS[thorough]]])
+        return ends
 
-    def _followed(
-        self, stretch: list[Motion], first: Floats, thorough: bool, first_of_job: bool
-    ) -> Work[list[Trace] | None]:
+    def _stretch(
+        self, stretch: list[Motion], start: Floats, ends: list[Floats], thorough: bool, stalls: int
+    ) -> Work[tuple[list[Trace], JointRoute | None] | None]:
+        """Its traces, and the joint route that leads into it if it needs one."""
+        motion, way = stretch[0], None
+        ranks = sorted(product(*(range(len(each)) for each in ends)), key=sum)
+        tried: list[Floats] = []
+        for rank in ranks:
+            first = np.concatenate([each[row] for each, row in zip(ends, rank, strict=True)])
+            if not any(abs(nearest_turn(first, each) - each).max() < 1e-6 for each in tried):
+                tried.append(first)
+                if (way := (yield from self._followed(stretch, first, thorough, stalls))) or len(tried) == PAIRS[
+                    thorough
+                ]:
+                    break
+        if not way or not motion.free:
+            return way and (way, None)
+        if not (motion.by_joints or stalls or thorough) and (
+            trace := (yield from self._straight(motion, start, first))
+        ):
+            return [trace, *way[1:]], None
+        routes, firsts = self._joint_routes(motion), self._robot.split(first)
+        if route := routes.direct(start, first):
+            return way, route
+        ends = [
+            np.vstack([own, each[abs(each - own).max(axis=1) > 1e-6]]) for own, each in zip(firsts, ends, strict=True)
+        ]
+        # The end that the search gets to may turn out not to serve. Then it goes to the one that does.
+        for some in (ends, [own[None] for own in firsts]):
+            if not (route := (yield from routes.search(start, some, thorough, self._rng))):
+                break
+            same = abs(route.end - first).max() < 1e-6
+            if other := way if same else (yield from self._followed(stretch, route.end, thorough, stalls)):
+                return other, route
+        self._faults.append(Fault(motion.phase + 0.9, partial(self._no_route, motion, start, first)))
+        return None
+
+    def _followed(self, stretch: list[Motion], first: Floats, thorough: bool, stalls: int) -> Work[list[Trace] | None]:
         """A stretch from where its free motion ends."""
         traces: list[Trace] = []
         for motion in stretch:
             start = traces[-1].angles[-1, 0] if traces else first
             if motion.routed and not motion.free:
-                trace = yield from self._carried(
-                    motion, start, thorough, stalled=first_of_job and not traces and self._stalls > 1
-                )
+                trace = yield from self._carried(motion, start, thorough, stalled=stalls > 1 and not traces)
             else:
                 trace = self._branches.trace(motion, start[None])
             yield
@@ -242,22 +269,18 @@ class LookAhead:
                     return trace
         return self._branches.trace(motion, start[None], whole=True)
 
-    def _way_in(
-        self, motion: Motion, start: Floats, end: Floats, first_of_job: bool
-    ) -> Work[Trace | JointRoute | None]:
-        """A free motion: by the phase's own terms if that leads to the same angles with ease, and else by joints."""
-        if not (motion.by_joints or (first_of_job and self._stalls)):
-            if motion.holders.any():
-                trace = yield from self._carried(motion, start, thorough=False)
-            else:
-                trace = self._branches.trace(motion, start[None], whole=True)
-            yield
-            gaps, regular = trace.gaps[:, 0], trace.singularity[:, 0]
-            asked = np.minimum(0.6 * self._margins.comfortable(motion), gaps[[0, -1]].min(axis=0) - 0.003)
-            easy = (gaps >= asked).all() and (regular >= 0.8 * np.maximum(regular[-1], 0.3).clip(max=0.7)).all()
-            if easy and abs(trace.angles[-1, 0] - end).max() < SAME_BRANCH and not self._branches.fault(trace):
-                return trace
-        return (yield from self._joint_routes(motion).search(start, end[None], False, self._rng))
+    def _straight(self, motion: Motion, start: Floats, end: Floats) -> Work[Trace | None]:
+        """A free motion by the phase's own terms, if they lead to the same angles with ease."""
+        if motion.holders.any():
+            trace = yield from self._carried(motion, start, thorough=False)
+        else:
+            trace = self._branches.trace(motion, start[None], whole=True)
+        yield
+        gaps, regular = trace.gaps[:, 0], trace.singularity[:, 0]
+        asked = np.minimum(0.6 * self._margins.comfortable(motion), gaps[[0, -1]].min(axis=0) - 0.003)
+        easy = (gaps >= asked).all() and (regular >= 0.8 * regular[-1].clip(0.3, 0.7)).all()
+        arrives = abs(trace.angles[-1, 0] - end).max() < SAME_BRANCH
+        return trace if easy and arrives and not self._branches.fault(trace) else None
 
     def _joint_routes(self, motion: Motion) -> JointRoutes:
         return JointRoutes(self._scene, self._limits, self._reachability, self._margins, motion)
@@ -267,13 +290,8 @@ class LookAhead:
         given = self._robot.by_arm(np.isfinite(motion.joints)).any(axis=-1)
         return (motion.still & ~given) | (not motion.free)
 
-    def _seconds(self, change: Floats) -> Floats:
-        """(..., arms) about how long a change of angles (..., joints) takes. Of two as long, the smaller is better."""
-        each = self._robot.by_arm(abs(change) / self._limits.rates[0] * min(1, self._limits.rates[0].min()))
-        return each.max(axis=-1) + 0.1 * each.sum(axis=-1)
-
-    def _no_route(self, motion: Motion, start: Floats, end: Trace) -> str:
-        line = rrt.evenly(np.array([start, end.angles[0, 0]]), 0.03)
+    def _no_route(self, motion: Motion, start: Floats, end: Floats) -> str:
+        line = rrt.evenly(np.array([start, end]), 0.03)
         shortfalls = self._margins.least(motion) - self._joint_routes(motion).gaps(line)
         row, gap = np.unravel_index(shortfalls.argmax(), shortfalls.shape)
         held = self._scene.tips(line[row]).pick(motion.holders.argmax()) @ motion.before.in_hand.pick(
@@ -283,6 +301,12 @@ class LookAhead:
             motion, line[row], held if motion.holders.any() else motion.before.pose, int(gap)
         )
         return f"in {motion.label}, no route was found for {mover} past {thing}: clear the way, or add a move before it"
+
+
+def _seconds(change: Floats, speeds: Floats) -> Floats:
+    """About how long one arm's change of angles (..., its joints) takes, at 1 rad/s if its limits are lower."""
+    each = abs(change) / speeds * min(1, speeds.min())
+    return each.max(axis=-1) + 0.1 * each.sum(axis=-1)
 
 
 def _leg(traces: Sequence[Trace], joint_route: JointRoute | None) -> Leg:

@@ -26,6 +26,7 @@ class Margins:
 
     Attributes:
         arm: (gaps,) whose each gap is: -1 for those between the arms, and for the subject's.
+        of_tools, within_arm: (gaps,) those that any grasp narrows, and those between one arm's links.
     """
 
     def __init__(self, scene: Scene, reachability: Reachability, obstacle_names: Sequence[str]) -> None:
@@ -36,10 +37,16 @@ class Margins:
         self.arm = Clearances.filled(self._arms, -1, own_arm=each, **by_part).astype(int)
         self._part = Clearances.filled(self._arms, 0, **dict.fromkeys(by_part, parts)).astype(int)
         self._field = Clearances.filled(self._arms, 0, **{name: n for n, name in enumerate(Clearances._fields)})
+        self.of_tools = Clearances.filled(self._arms, 0, table=parts == Part.TIPS, subject=parts >= Part.TOOL) > 0
+        self.within_arm = self._field == Clearances._fields.index("own_arm")
         self._between = self._field == Clearances._fields.index("other_arm")
+        self._least = self._least_gaps(False), self._least_gaps(True)
 
     def least(self, motion: Motion) -> Floats:
         """(gaps,) below these, a pose is ruled out. Tools may touch the subject."""
+        return self._least[bool(motion.holders.any())]
+
+    def _least_gaps(self, carries: bool) -> Floats:
         carried = dict.fromkeys(("subject_table", "subject_tops", "subject_sides"), SUNK) | {"subject_obstacles": LEAST}
         return Clearances.filled(
             self._arms,
@@ -49,7 +56,7 @@ class Margins:
             subject=(LEAST_GAP, LEAST_GAP, ANY, ANY),
             own_arm=LEAST_GAP,
             other_arm=(LEAST, LEAST_GAP),
-            **(carried if motion.holders.any() else {}),
+            **(carried if carries else {}),
         )
 
     def comfortable(self, motion: Motion) -> Floats:

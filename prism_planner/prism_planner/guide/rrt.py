@@ -14,7 +14,7 @@ Work = Generator[None, None, T]
 Free = Callable[[Floats], Array]
 """Whether each of some states (n, size) is allowed."""
 
-BRANCHES, STRIDE = 16, 8  # a round grows so many branches, by at most so many states
+BRANCHES, STRIDES = 12, (5, 16)  # a round grows so many branches: near and far ones, by at most so many states
 JOINS = 3  # of the new nodes, so many are tried against the other tree
 CUTS, CUT_STATES = 24, 250  # shortcuts that a round draws, and the states that it may spend on them
 
@@ -60,8 +60,8 @@ def connect(
         local, some = slice(BRANCHES // 2), rng.random((BRANCHES // 2, len(start))) < 0.6
         parents[local] = rng.integers(len(grown), size=BRANCHES // 2)
         origins = grown.nodes[parents[local]]
-        targets[local] = np.clip(origins + some * rng.normal(0, STRIDE * spacing / 2, some.shape), *bounds)
-        new, _ = grown.grow(free, parents, targets, spacing, STRIDE)
+        targets[local] = np.clip(origins + some * rng.normal(0, STRIDES[0] * spacing / 2, some.shape), *bounds)
+        new, _ = grown.grow(free, parents, targets, spacing, np.repeat(STRIDES, BRANCHES // 2))
         yield
         if (new := new[new >= 0]).size:
             apart = cdist(grown.nodes[new], other.nodes)
@@ -104,7 +104,9 @@ class _Tree:
     def __len__(self) -> int:
         return len(self.nodes)
 
-    def grow(self, free: Free, parents: Array, targets: Floats, spacing: float, most: int = 256) -> tuple[Array, Array]:
+    def grow(
+        self, free: Free, parents: Array, targets: Floats, spacing: float, most: Array = 256
+    ) -> tuple[Array, Array]:
         """Toward each target. Returns each new node's number, or -1, and whether it is at its target."""
         tips, arrived = _walk(free, self.nodes[parents], targets, spacing, most)
         moved = arrived | (tips != self.nodes[parents]).any(axis=1)
@@ -119,7 +121,7 @@ class _Tree:
         return self.nodes[numbers[::-1]]
 
 
-def _walk(free: Free, origins: Floats, targets: Floats, spacing: float, most: int = 10**6) -> tuple[Floats, Array]:
+def _walk(free: Free, origins: Floats, targets: Floats, spacing: float, most: Array = 10**6) -> tuple[Floats, Array]:
     """How far each straight line (k,) can be followed in `most` states, and whether that is to its target."""
     needed = np.linalg.norm(targets - origins, axis=1) // spacing + 1
     counts, steps = np.minimum(needed, most).astype(int), (targets - origins) / needed[:, None]

@@ -26,7 +26,7 @@ from prism_planner.tasks.phase import Phase
 from prism_planner.tasks.task import Region, Task
 
 SLANTS = np.radians([0, -10, 10, -20, 20, -30, 30]).tolist()
-STEEP_SLANTS = np.radians([-45, 45, -60, 60, -75, 75, 90]).tolist()
+OTHER_SLANTS = np.radians(range(-75, 91, 15)).tolist()
 REGULAR = 0.5
 LOWEST_CENTRE = 0.05  # m above the table
 
@@ -81,8 +81,8 @@ class Ball(Task):
 
     @override
     def other_grasps(self) -> Sequence[Pose]:
-        slants = sorted({*SLANTS[3:], *STEEP_SLANTS, 0} - {self._slant}, key=lambda slant: abs(slant - self._slant))
-        return [*map(self._grasps_at, slants)]
+        slants = sorted({*OTHER_SLANTS} - {self._slant}, key=lambda slant: abs(slant - self._slant))
+        return [self._grasps_at(slant + shift) for shift in (0, np.radians(-7.5)) for slant in slants]
 
     def _grasps_at(self, slant: float) -> Pose:
         palms = pressing(self.scene.tools, self.parameters.payload.radius)

@@ -12,6 +12,7 @@ from typing_extensions import override
 
 from prism_core.errors import InputError
 from prism_core.pose import Pose
+from prism_core.robot.inverse import solutions
 from prism_core.robot.tools import PALM
 from prism_planner.costs import terms
 from prism_planner.guide.posture import joint_angles, lowest_point
@@ -81,12 +82,15 @@ class Box(Task):
 
     @cached_property
     def _lowest_grasp(self) -> float:
-        """A larger arm's wrist hangs further below its palm."""
+        """A larger arm's wrist hangs further below its palm, even on its best branch."""
         scene, palms = self.scene, self.over_start @ pressing(self.scene.tools, self.parameters.payload.size[0] / 2)
-        angles, _ = joint_angles(scene, self.limits, palms, self.reference_angles, any_turn=True)
-        by_arm = enumerate(scene.robot.split(angles))
-        lowest = min(float(lowest_point(scene, arm, each, (Part.WRIST, Part.TOOL))) for arm, each in by_arm)
-        return max(LOWEST_GRASP, palms.position[0, 2] - lowest + WRIST_ROOM)
+        angles, reached = joint_angles(scene, self.limits, palms, self.reference_angles, any_turn=True)
+        hanging = []
+        for index, (arm, usual) in enumerate(zip(scene.robot.arms, scene.robot.split(angles), strict=True)):
+            others = solutions(arm, (palms @ scene.tools.tips.inverse()).pick(index)) if arm.model.dh else usual[:0]
+            ways = np.vstack([usual[None][: int(reached[index])], others.reshape(-1, arm.joints)])
+            hanging.append(lowest_point(scene, index, ways, (Part.WRIST, Part.TOOL)).max() if len(ways) else np.inf)
+        return max(LOWEST_GRASP, float(palms.position[0, 2] - min(hanging)) + WRIST_ROOM)
 
     @override
     def check(self) -> None:

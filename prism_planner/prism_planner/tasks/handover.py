@@ -116,7 +116,8 @@ class Handover(Task):
 
     @override
     def can_hold(self, payload: Pose, start: Pose) -> bool:
-        return bool(self.reaches(Pose.at(payload.position) @ self.grasps)[self._nearer_arm(payload)].all())
+        reached = self.reaches(Pose.at(payload.position) @ self.grasps)
+        return bool((reached if payload is start else reached[self._nearer_arm(payload)]).any())
 
     @override
     def check_goal(self, goal: Pose, start: Pose) -> None:
