@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
     waited_s: float = np.nan
     task_s: float = np.nan
     peak_n: float = 0.0
-    ompl_s: tuple[float, float] | None = None
+    ompl_s: float | None = None
 
 
 def drawn(suite: Suite, seed: int, task: str) -> problems.Problem:
@@ -52,9 +52,7 @@ def attempt(problem: problems.Problem) -> Outcome:
     except InputError as error:
         return Outcome(problem.kind, refusal=str(error), check_s=time.perf_counter() - began)
     check_s = time.perf_counter() - began
-    ompl_s = problem.ends and witness.Contacts(planner.task, planner.layout, room=0).connect(
-        *problem.ends, seed, simplified=True
-    )
+    ompl_s = problem.ends and witness.Contacts(planner.task, planner.layout, room=0).connect(*problem.ends, seed)
     record = episode.run(planner.task.name).record
     waited_s = next((each["began_s"] for each in record["phases"] if each["name"] != "look_ahead"), np.nan)
     return Outcome(
@@ -101,11 +99,10 @@ def table(outcomes: list[Outcome]) -> str:
         times = spread("check_s", [50, 90, 100]), spread("waited_s", [50, 90]), spread("task_s", [50])
         rows.append([name, *map(str, counts), *times, f"{max(each.peak_n for each in some):.0f} N"])
     lines = [report.markdown(rows)]
-    if timed := [(each.check_s, each.ompl_s[0], sum(each.ompl_s)) for each in outcomes if each.ompl_s]:
-        for name, (ours, *peers) in ("mean", np.mean(timed, axis=0)), ("median", np.median(timed, axis=0)):
-            alone, simplified = (f"{1e3 * each:.0f} ms is {ours / each:.2f}" for each in peers)
+    if timed := [(each.check_s, each.ompl_s) for each in outcomes if each.ompl_s]:
+        for name, (ours, peer) in ("mean", np.mean(timed, axis=0)), ("median", np.median(timed, axis=0)):
             lines.append(
-                f"{name} of {len(timed)}: {1e3 * ours:.0f} ms over OMPL's {alone}, and with its simplifier {simplified}"
+                f"{name} of {len(timed)}: {1e3 * ours:.0f} ms over OMPL's {1e3 * peer:.0f} is {ours / peer:.2f}"
             )
     return "\n".join(lines)
 

@@ -70,7 +70,9 @@ def from_a_start(seed: int, task: str) -> Problem:
     contacts = witness.Contacts(loaded, loaded.layout(seed))
     while True:
         start = _any_angles(contacts, rng)
-        if contacts.connect(start, _on_the_turn_of(start, np.tile(witness.UPRIGHT, 2), loaded), seed):
+        if start is not None and contacts.connect(
+            start, _on_the_turn_of(start, np.tile(witness.UPRIGHT, 2), loaded), seed
+        ):
             break
     return Problem(task, task, {"seed": seed, "task": {"start_joints": start.tolist()}})
 
@@ -200,22 +202,23 @@ def _any_angles(
 ) -> Floats | None:
     """That touch nothing. Each tool is in the `compartment` with the probability `share`."""
     scene, limits = contacts.task.scene, contacts.task.limits
-    inside = rng.random(len(scene.robot.arms)) < share
-    for _ in range(60 if inside.any() else 5000):
-        angles = rng.uniform(limits.lower, limits.upper)
-        for index in np.flatnonzero(inside):
-            (middle, size), arm = compartment, scene.robot.arms[index]
-            inward = Rotation.from_euler(
-                "zxz", [rng.uniform(-np.pi, np.pi), rng.uniform(-1.9, -1.3), rng.uniform(-0.6, 0.6)]
-            )
-            tip = middle @ Pose(size * rng.uniform(-0.35, 0.35, 3), inward.as_matrix())
-            if not len(found := solutions(arm, tip @ scene.tools.each[index].tip.inverse(), starts=8)):
+    angles = rng.uniform(limits.lower, limits.upper)
+    for arm, joints, tool in zip(scene.robot.arms, scene.robot.slices, scene.tools.each, strict=True):
+        inside = rng.random() < share
+        for _ in range(15 if inside else 200):
+            drawn = rng.uniform(limits.lower, limits.upper)[None, joints]
+            if inside:
+                (middle, size), turns = compartment, rng.uniform((-np.pi, -1.9, -0.6), (np.pi, -1.3, 0.6))
+                tip = middle @ Pose(size * rng.uniform(-0.35, 0.35, 3), Rotation.from_euler("zxz", turns).as_matrix())
+                drawn = rng.permutation(solutions(arm, tip @ tool.tip.inverse(), starts=8))
+            rows = np.tile(angles, (len(drawn), 1))
+            rows[:, joints] = drawn
+            if free := [row for row in rows if contacts.arm_is_free(row, arm.side)]:
+                angles = free[0]
                 break
-            angles[scene.robot.slices[index]] = rng.choice(found)
         else:
-            if contacts.free(angles):
-                return angles
-    return None
+            return None
+    return angles if contacts.free(angles) else None
 
 
 def _on_the_turn_of(start: Floats, angles: Floats, task: TaskBase) -> Floats:

@@ -35,6 +35,7 @@ class Contacts:
         self._model, self._data = model, _ = plant.model, plant.data
         self._joints = np.array(arm_addresses(model, scene.robot)[0])
         names = [model.body(root).name for root in model.body_rootid[model.geom_bodyid]]
+        self._roots = np.array(names)
         self._of_arm = np.array([name.endswith("_base_link") for name in names])
         self._of_object = np.array([name in scene.objects for name in names])
         self._of_obstacle = np.array([name.startswith("obstacle/") for name in names])
@@ -42,7 +43,7 @@ class Contacts:
         self._at_tip = np.isin(model.body_parentid[model.geom_bodyid], tools)
         self._fixed = (model.geom_bodyid == 0) & (model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE)
         model.geom_margin[self._of_obstacle | self._fixed] = room
-        if model.nbody and "rider" in names:
+        if "rider" in names:
             self._data.joint("rider").qpos[2] = 50
 
     def free(self, angles: Floats, held: Pose | None = None) -> bool:
@@ -62,10 +63,15 @@ class Contacts:
         resting = ~of_arm & ~self._of_obstacle[geoms].any(axis=1) & (data.contact.dist > -0.002)
         return bool((of_object & (resting | (self._at_tip[geoms].any(axis=1) & bool(held)))).all())
 
-    def connect(
-        self, start: Floats, goal: Floats, seed: int, held: Pose | None = None, simplified: bool = False
-    ) -> tuple[float, float] | None:
-        """The seconds that OMPL's RRT-Connect takes, and then its simplifier. None if it finds no path."""
+    def arm_is_free(self, angles: Floats, side: str) -> bool:
+        """Whatever the other arm touches."""
+        return self.free(angles) or not (self._roots[self._data.contact.geom] == f"{side}_base_link").any()
+
+    def connect(self, start: Floats, goal: Floats, seed: int, held: Pose | None = None) -> float | None:
+        """The seconds that OMPL's RRT-Connect takes, with no shortcuts. None if it finds no path."""
+        within = self.task.limits.lower <= np.array([start, goal]), np.array([start, goal]) <= self.task.limits.upper
+        if not (np.all(within) and self.free(start, held) and self.free(goal, held)):
+            return None  # OMPL would wait for another goal
         util.RNG.setSeed(seed + 1)
         limits, count, checks = self.task.limits, len(start), [0]
         space, bounds = base.RealVectorStateSpace(count), base.RealVectorBounds(count)
@@ -88,10 +94,7 @@ class Contacts:
         setup.setup()
         began = time.perf_counter()
         setup.solve(base.PlannerTerminationCondition(lambda: checks[0] > MOST_CHECKS))
-        solved = time.perf_counter()
-        if (found := setup.haveExactSolutionPath()) and simplified:
-            setup.simplifySolution(0.25)  # with no limit it may never return
-        return (solved - began, time.perf_counter() - solved) if found else None
+        return time.perf_counter() - began if setup.haveExactSolutionPath() else None
 
 
 def can_do(task: TaskBase, layout: Layout, rng: np.random.Generator) -> bool:

@@ -146,7 +146,7 @@ def singularity(rollouts: Rollouts, targets: Targets) -> Array:
 
 def clearance(rollouts: Rollouts, targets: Targets) -> Array:
     """By how much each gap falls short, m: to obstacles, table, own arm, other arm, and the arms to the subject."""
-    gaps, narrows = rollouts.gaps, Clearances.of(targets.narrows, rollouts.gaps.own_arm.shape[-1])
+    gaps, narrows = rollouts.passing, Clearances.of(targets.narrows, rollouts.gaps.own_arm.shape[-1])
     return _shortfalls(
         jnp.minimum(targets.room, narrows.obstacles) - gaps.obstacles,
         jnp.minimum(targets.room, narrows.subject_obstacles) - gaps.subject_obstacles,

@@ -10,7 +10,7 @@ import numpy as np
 from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose, turn
 from prism_core.robot import singularity
-from prism_core.robot.inverse import descend, nearest_turn, solutions
+from prism_core.robot.inverse import descend, nearest_turn, solutions, turn_within
 from prism_planner.guide.margins import Margins
 from prism_planner.guide.motion import Motion
 from prism_planner.guide.reachability import Reachability
@@ -21,6 +21,7 @@ from prism_planner.scene.scene import Scene
 
 OFF_PATH, OFF_END = (0.012, 0.04), (0.008, 0.025)  # m and rad by which a tip may miss
 SINGULAR, CRAMPED, DETOUR = 4.0, 2.0, 1.0  # s that it is worth to avoid each
+AT_LIMIT = 0.012  # rad; no plan comes to rest nearer to one
 FROM_LIMIT = 0.15  # rad to keep, where another turn allows it
 # For a tool whose rotation is free: pointing down, and aslant, level and up toward each of six sides.
 ROTATIONS = np.array(
@@ -198,6 +199,9 @@ class Branches:
             )
             polished, reached = descend(arm, wanted if motion.any_rotation[index] else flanges, angles)
             angles = polished[reached]
+        lower, upper = self._limits.lower[self._robot.slices[index]], self._limits.upper[self._robot.slices[index]]
+        turned = turn_within(angles, near, lower + AT_LIMIT, upper - AT_LIMIT)
+        angles = angles[~(np.minimum(abs(turned - lower), abs(turned - upper)) < AT_LIMIT).any(axis=1)]
         return angles[abs(nearest_turn(angles, near) - near).max(axis=1, initial=0).argsort(kind="stable")]
 
     def _discomfort(self, trace: Trace) -> Floats:

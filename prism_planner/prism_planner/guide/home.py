@@ -1,12 +1,13 @@
 """The home pose: the user's, or the task's, moved if need be to stay clear of obstacles and singularities."""
 
+from collections.abc import Iterator
 from itertools import islice, product
 
 import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.limits import Limits
-from prism_core.pose import Floats, Pose
+from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.inverse import turn_within
 from prism_core.solids import Solids
 from prism_planner.guide.posture import joint_angles, singularity_distance
@@ -32,20 +33,15 @@ def home_angles(
     Raises InputError if there is none.
     """
     robot, stated = scene.robot, [arm.home for arm in scene.cell.arms]
-    if breach := limits.position_breach(
-        np.concatenate([a or b for a, b in zip(stated, robot.split((limits.lower + limits.upper) / 2), strict=True)])
-    ):
+    middles = robot.split((limits.lower + limits.upper) / 2)
+    if breach := limits.position_breach(np.concatenate([own or mid for own, mid in zip(stated, middles, strict=True)])):
         raise InputError(f"cell.{breach.partition('_')[0]}.home: {breach}")
     ranked: list[list[Floats]] = [[np.array(each)] if each else [] for each in stated]
-    near_tips = tips and Pose(
-        tips.position + SHIFTS[:, None], np.broadcast_to(tips.rotation, (len(SHIFTS), *tips.rotation.shape))
-    )
-    for tools in filter(None, (near_tips, _in_front(scene))):
-        if not all(stated):
-            angles, merit = _merits(scene, limits, reachability, layout, tools, posture)
-            for index in np.flatnonzero([not each for each in stated]):
-                best = np.argsort(-merit[:, index], kind="stable")
-                ranked[index] += list(angles[best[np.isfinite(merit[best, index])], robot.slices[index]])
+    for angles, usable in _candidates(scene, limits, tips, posture):
+        merit = np.where(usable, _merits(scene, reachability, layout, angles, posture), -np.inf)
+        for index in np.flatnonzero([not each for each in stated]):
+            best = np.argsort(-merit[:, index], kind="stable")
+            ranked[index] += list(angles[best[np.isfinite(merit[best, index])], robot.slices[index]])
         if all(ranked):
             ranks = sorted(product(*(range(len(each)) for each in ranked)), key=sum)[:PAIRS]
             homes = np.array(
@@ -60,21 +56,27 @@ def home_angles(
     return np.concatenate([each[0] for each in ranked])
 
 
-def _merits(
-    scene: Scene, limits: Limits, reachability: Reachability, layout: Layout, tools: Pose, posture: Floats
-) -> tuple[Floats, Floats]:
-    """The angles (n, joints) for `tools` (n, arms), and (n, arms) how well each serves: -inf if not at all."""
-    angles, usable = joint_angles(scene, limits, tools, posture, any_turn=True)
+def _candidates(scene: Scene, limits: Limits, tips: Pose | None, posture: Floats) -> Iterator[tuple[Floats, Array]]:
+    """Ever less particular angles (n, joints), and (n, arms) which of them exist."""
+    if tips:
+        tools = Pose(tips.position + SHIFTS[:, None], np.tile(tips.rotation, (len(SHIFTS), 1, 1, 1)))
+        yield joint_angles(scene, limits, tools, posture, any_turn=True)
+    angles, reached = joint_angles(scene, limits, _in_front(scene), posture, any_turn=True)
+    yield angles, reached
+    room = np.minimum(0.1, (limits.upper - limits.lower) / 2)
+    yield angles.clip(limits.lower + room, limits.upper - room), ~reached
+
+
+def _merits(scene: Scene, reachability: Reachability, layout: Layout, angles: Floats, posture: Floats) -> Floats:
+    """(n, arms) how well each of the `angles` (n, joints) serves: -inf if not at all."""
     gaps = reachability.gaps(angles, layout.starts, Solids.of(layout.obstacles))
+    obstacles, table, subject = (each.min(axis=-1) for each in (gaps.obstacles, gaps.table, gaps.subject))
+    usable = np.min([gaps.own_arm, obstacles, table, subject], axis=0) > TOUCHING
     if scene.objects:
-        apart = scene.objects[scene.first].distance(layout.start, tools.position.reshape(-1, 3))
+        apart = scene.objects[scene.first].distance(layout.start, scene.tips(angles).position.reshape(-1, 3))
         usable &= apart.reshape(usable.shape) >= FROM_START
-    usable &= (
-        np.min([gaps.own_arm, gaps.table.min(axis=-1), gaps.obstacles.min(axis=-1), gaps.subject.min(axis=-1)], axis=0)
-        > TOUCHING
-    )
-    room = np.minimum(gaps.obstacles.min(axis=-1), ROOM) + np.minimum(gaps.table.min(axis=-1), FROM_FIXTURES)
-    return angles, np.where(usable, room + np.minimum(singularity_distance(scene, angles, posture), REGULAR), -np.inf)
+    room = np.minimum(obstacles, ROOM) + np.minimum(table, FROM_FIXTURES)
+    return np.where(usable, room + np.minimum(singularity_distance(scene, angles, posture), REGULAR), -np.inf)
 
 
 def _in_front(scene: Scene) -> Pose:

@@ -31,8 +31,10 @@ FINE = 0.02  # m between the states of the last check
 WIDENING = 0.06  # from an end that lacks room, a route must gain so much for each metre
 STRAY = 2.5  # rad beyond its ends that a joint may go
 SHORTEST_LEVER, BENT = 0.12, 0.7  # m, and the share of its length that an arm usually spans
+WRIST_LEVERS = 0.4, 0.15  # m: below these are all of a wrist's joints, and its last
 STEP, WINDOW = 0.025, 160  # rad between a route's points, and how many of them a plan can span
-LOOKAHEAD = 0.06, 0.35  # rad: in the narrowest places, and in the open
+LOOKAHEAD = 0.06, 0.2  # rad: in the narrowest places, and in the open
+ROOMY = 0.03  # m
 DELAYS = 0, 0.25  # the shares of a route for which the second arm may wait, before they must move in turn
 
 
@@ -45,7 +47,9 @@ class JointRoute:
         self._narrows = minimum_filter1d(minimum_filter1d(gaps, 3, axis=0)[rows], 9, axis=0)
         # A far aim cuts corners, so it needs room.
         asked = np.isfinite(comfortable)
-        room = minimum_filter1d((self._narrows[:, asked] / comfortable[asked]).min(axis=1).clip(0, 1), 17)
+        room = minimum_filter1d(
+            (self._narrows[:, asked] / np.maximum(comfortable[asked], ROOMY)).min(axis=1).clip(0, 1), 17
+        )
         self._ahead, self._reached = np.interp(room**2, (0, 1), LOOKAHEAD) / STEP, 0
 
     @property
@@ -172,10 +176,20 @@ class JointRoutes:
         beyond = [known.min(axis=0) - STRAY * self._levers, known.max(axis=0) + STRAY * self._levers]
         bounds = np.clip(beyond, *self._ranges)[:, own]
         path = yield from rrt.connect(free, start[own], known[1:, own], bounds, effort.spacing, effort.rounds, rng)
-        return None if path is None else filled((yield from rrt.shortened(free, path, effort.spacing, 3, rng)))
+        if path is None:
+            return None
+        path = yield from rrt.shortened(free, path, effort.spacing, 3, rng)
+        # A wrist's detours hardly count by its levers, but take as long as any other joint's.
+        for short in (self._levers[own] < lever for lever in WRIST_LEVERS):
+            along = rrt.lengths(path)[:, None]
+            evened = np.where(short, path[0] + along / along[-1] * (path[-1] - path[0]), path)
+            yield
+            if free(rrt.evenly(evened, effort.spacing)).all():
+                return filled(evened)
+        return filled(path)
 
     def _needed(self, ends: Floats, at_ends: Floats, share: float) -> Callable[[Floats], Floats]:
-        """The gaps (n, gaps) for states: a `share` of the comfortable ones, or near one of the `ends`, what that has."""
+        """The gaps (n, gaps) for states: a `share` of the comfortable ones, or near one of the `ends`, its own."""
         asked = np.maximum(share * self._asked, self._least)
         end, gap = np.nonzero(at_ends < asked + 0.001)
         arm = self._margins.arm[gap]

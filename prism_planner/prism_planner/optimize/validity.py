@@ -45,7 +45,7 @@ def keeps_clear(gaps: Array, margins: Array, latency_periods: Array, led_by_best
 
 def _gaps_and_margins(rollouts: Rollouts, start: Start, targets: Targets) -> tuple[Array, Array]:
     """Both (samples, steps, n), m. Physics keeps a free object out of table and fixtures, but not an attached one."""
-    gaps, position, attached = rollouts.gaps, rollouts.subject.position, start.attachment.any()
+    gaps, position, attached = rollouts.passing, rollouts.subject.position, start.attachment.any()
     # What rests on something may seem to be inside it, by the error of its pose and a share of its size.
     error = ON_TABLE + SIZE_TOLERANCE * abs(position[0, 0, 2] - gaps.subject_table[0, 0])
     # A target that lies deeper in the table than those errors explain is no place to set the subject down.

@@ -15,6 +15,7 @@ from prism_core.spline import PERIOD, SEGMENTS
 from prism_planner.collision.clearance import Clearance, Clearances, Geometry
 from prism_planner.rollout.model import planning_model
 from prism_planner.runtime import materialised
+from prism_planner.scene.hull import Part
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.spec import arm_addresses, place_fingers
 from prism_planner.scene.state import State
@@ -22,6 +23,7 @@ from prism_planner.scene.state import State
 COSTED = slice(1, None, 2)  # gaps are checked at every step, and costs at every other
 COST_TIMES = PERIOD * np.arange(SEGMENTS)[COSTED]
 TURN = 1e-3  # rad by which a joint is nudged for its slopes
+THINNEST = np.array([0.06, 0.045, 0.03, 0.018])  # m, about the least radius of each `Part`
 PARKED = 20.0  # m; objects that physics does not move wait out the rollout up here, touching nothing
 
 
@@ -75,6 +77,13 @@ class Rollouts(NamedTuple):
     def payload(self) -> Pose:
         """As tasks call the subject."""
         return self.subject
+
+    @property
+    def passing(self) -> Clearances:
+        """The gaps, less what a part may lose between two steps as it passes an edge at its tool's speed."""
+        gaps, sag = self.gaps, (PERIOD * self.tool_speed[..., None]) ** 2 / (8 * THINNEST)
+        between = sag[..., Part.TOOL :].sum(axis=-2)
+        return gaps._replace(obstacles=gaps.obstacles - sag, table=gaps.table - sag, other_arm=gaps.other_arm - between)
 
 
 class Simulator:

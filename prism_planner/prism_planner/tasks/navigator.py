@@ -139,7 +139,11 @@ class Navigator:
         free = np.flatnonzero(~aim.carriers(now, self._task.scene.tools))
         aims = [(now.tools.pick(arm), aim.tools.pick(arm)) for arm in free] if aim.tools else []
         aims += [(now.pose, aim.payload)] if aim.payload else []
-        return self.holds_up(sequencer) or any(a.distance(b) > THERE[0] or a.angle(b) > THERE[1] for a, b in aims)
+        return (
+            self.holds_up(sequencer)
+            or sequencer.phase.by_joints
+            or any(a.distance(b) > THERE[0] or a.angle(b) > THERE[1] for a, b in aims)
+        )
 
     def _after_stall(self, now: State, sequencer: Sequencer) -> None:
         self._recent.clear()
