@@ -100,6 +100,7 @@ class Guide:
             on_route = Clearances.of(narrows, len(carriers))
             wanted, flying = tips, np.minimum(flying, np.minimum(on_route.subject_table, on_route.subject_fixtures))
         else:
+            posture = leg.hint.ahead_of(predicted, self._pace)[0] if leg and leg.hint else posture
             if subject is not None and carriers.any():
                 carried = tips @ now.in_hand
                 path = Pose(carried.position[:, carriers].mean(axis=1), carried.rotation[:, carriers.argmax()])

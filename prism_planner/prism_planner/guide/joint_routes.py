@@ -48,7 +48,7 @@ class JointRoute:
         # A far aim cuts corners, so it needs room.
         asked = np.isfinite(comfortable)
         room = minimum_filter1d(
-            (self._narrows[:, asked] / np.maximum(comfortable[asked], ROOMY)).min(axis=1).clip(0, 1), 17
+            (self._narrows[:, asked] / np.maximum(comfortable[asked], ROOMY)).min(axis=1, initial=1).clip(0), 17
         )
         self._ahead, self._reached = np.interp(room**2, (0, 1), LOOKAHEAD) / STEP, 0
 

@@ -33,8 +33,10 @@ CONTENT, EACH_CHOICE = 1.0, 0.25  # s of discomfort that is accepted at once, an
 PAIRS, ENDS = (4, 16), (12, 40)
 WORSE = 4.0  # s by which a way may be worse than the best, in a quick search
 OTHER_WAYS = np.array([(a, b, 0, c) for a, b, c in product((0, 1), repeat=3)])  # which joints go the long way round
-SECOND_TRIES = 3  # choices that get the thorough search
+SECOND_TRIES = 6  # choices that get the thorough search
 MOST_PAUSES = 4000
+SWING = 0.2  # rad of one joint between two poses of a path
+PASSING = 0.5  # of a singularity's margin
 SAME_BRANCH = 0.2  # rad
 
 
@@ -47,6 +49,7 @@ class Leg(NamedTuple):
         narrows, regular: As in `Targets`.
         route: The subject's, unless that is straight.
         joint_route: Where the tools cannot go straight, the arms follow this first.
+        hint: The joints' way under a held object, where the terms alone would not find it.
     """
 
     subject: Pose
@@ -55,6 +58,7 @@ class Leg(NamedTuple):
     regular: Floats
     route: Route | None
     joint_route: JointRoute | None
+    hint: JointRoute | None
 
 
 class Itinerary(NamedTuple):
@@ -249,6 +253,9 @@ class LookAhead:
             if fault := self._branches.fault(trace):
                 self._faults.append(fault)
                 return None
+            if motion.routed and _swings(trace) and not thorough:
+                self._faults.append(Fault(-1, lambda: f"in {motion.label}, a wrist would have to swing round"))  # noqa: B023
+                return None
             traces.append(trace)
         return traces
 
@@ -309,11 +316,19 @@ def _seconds(change: Floats, speeds: Floats) -> Floats:
     return each.max(axis=-1) + 0.1 * each.sum(axis=-1)
 
 
-def _leg(traces: Sequence[Trace], joint_route: JointRoute | None) -> Leg:
-    def narrowest(values: Floats) -> Floats:
-        """What is narrow only at the start should widen."""
-        return np.where(values.min(axis=0) < values[0] - 1e-3, values.min(axis=0), values[-1])
+def _swings(trace: Trace) -> bool:
+    """Near a singularity, a wrist may turn far while its tool hardly moves."""
+    return bool(abs(np.diff(trace.angles, axis=0)).max(initial=0) > SWING)
 
+
+def _leg(traces: Sequence[Trace], joint_route: JointRoute | None) -> Leg:
     gaps, regular = (np.vstack([getattr(trace, name)[:, 0] for trace in traces]) for name in ("gaps", "singularity"))
-    first, end = traces[0], traces[-1].angles[-1, 0]
-    return Leg(first.motion.before.pose, end, narrowest(gaps), narrowest(regular), first.route, joint_route)
+    # A gap that is narrow only at the start should widen.
+    narrows = np.where(gaps.min(axis=0) < gaps[0] - 1e-3, gaps.min(axis=0), gaps[-1])
+    # The cost of a singularity would turn the arms back from one that they must pass.
+    regular = np.where(regular.min(axis=0) < PASSING, 0, regular.min(axis=0))
+    first, hint = traces[0], None
+    far = np.ptp(first.angles, axis=0).max() > np.pi / 2
+    if first.motion.routed and not first.motion.free and (_swings(first) or (far and not regular.all())):
+        hint = JointRoute(first.angles[:, 0], first.gaps[:, 0], np.full(len(narrows), -np.inf))
+    return Leg(first.motion.before.pose, traces[-1].angles[-1, 0], narrows, regular, first.route, joint_route, hint)

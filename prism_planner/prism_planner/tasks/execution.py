@@ -10,6 +10,7 @@ from prism_core.failures import BAD_POSE, FORCE, NO_WAY
 from prism_core.observation import Observation
 from prism_core.pose import Floats, Pose
 from prism_core.robot.tools import GripperCommand, GripperStatus
+from prism_planner.costs import terms
 from prism_planner.costs.objective import Targets
 from prism_planner.estimate.estimator import Estimator
 from prism_planner.guide.guide import Goal, Guide
@@ -26,6 +27,7 @@ from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.sequencer import Sequencer
 from prism_planner.tasks.task_base import TaskBase
 
+HINT = replace(terms.JOINTS, name="hint", weight=1.5)
 LOOKING = "look_ahead"  # the phase in the status, before a job's first motion
 
 
@@ -137,6 +139,8 @@ class Execution:
         self._stopping = failure is not None
         if self.halting or navigator.waits(sequencer):
             return halt_step(now)
+        if leg and leg.hint:
+            phase = replace(phase, terms=(*phase.terms, HINT))
         return Step(now, TRAVEL if navigator.travels(sequencer) else phase, self._aim, leg)
 
     def check(self, now: State) -> None:

@@ -34,6 +34,7 @@ from prism_planner.tasks.task import Region, Task
 SMALLEST = 0.02  # m; under this, the fingers reach the table before the cube
 SHORT_OF_CENTRE = 0.002  # m; each gripper takes its own half of the cube
 MEETING_HEIGHT, WAITING, PARTED = 0.28, 0.06, 0.025  # m
+SHORT_RETREAT, CLEAR = 0.045, 0.102  # m
 LIFT, HEAD_START = 0.1, 0.3  # m, and a share of the turn that follows
 
 # Where else the grippers may meet: m along and across the line between the bases and up, and rad of yaw.
@@ -42,10 +43,17 @@ MOST_PLACES = 16
 
 
 class Option(NamedTuple):
-    """The row of `PLACES` to meet at, and how far the giver turns from its usual grasp, rad."""
+    """What a handover leaves open.
+
+    Attributes:
+        place: The row of `PLACES` to meet at.
+        turn: Of the giver from its usual grasp, rad.
+        cramped: Whether the taker lacks the room to back away straight, and goes home instead.
+    """
 
     place: int = 0
     turn: float = 0.0
+    cramped: bool = False
 
 
 class CubePayload(Material):
@@ -137,14 +145,16 @@ class Handover(Task):
             moves.settle((*terms.MOVE_TOOLS, *terms.RIGIDLY_TOGETHER)),
             moves.release("give", giver),
             Phase("part", (*terms.MOVE_TOOLS, terms.CENTRED), self._parting, self._parted, dropped=when.not_held),
-            *moves.set_down(self._placed, costs, self.tool, resumes=self._only_taker_holds, idle=self._home),
+            *moves.set_down(self._placed, costs, self.tool, self._only_taker_holds, self._home, self._retreat),
+            Phase("clear", terms.REACH, self._clearing, self._cleared, guided=True),
         ]
 
     @override
     def choices(self, now: State) -> list[Choice]:
-        turns = (0.0,) if now.holding.any() else (0.0, np.pi / 2)
         places = self._places(int(self._taker(now).argmax()))
-        return [Choice(option=Option(place, turn)) for turn in turns for place in places[: 4 if turn else None]]
+        usual, cramped = ([Option(place, cramped=each) for place in places] for each in (False, True))
+        turned = [] if now.holding.any() else [Option(place, np.pi / 2) for place in places[:4]]
+        return [Choice(option=each) for each in (usual[0], cramped[0], *usual[1:], *cramped[1:8], *turned)]
 
     @override
     def paper_phases(self) -> Sequence[Phase]:
@@ -179,7 +189,7 @@ class Handover(Task):
 
     def _meeting(self, now: State) -> Pose:
         """(2,) tip to tip, the taker rolled a quarter turn from the giver."""
-        return self._meetings(int(self._taker(now).argmax()), tuple(now.home), (now.choice.option or Option()).place)
+        return self._meetings(int(self._taker(now).argmax()), tuple(now.home), _option(now).place)
 
     @cache  # noqa: B019 (a task lasts as long as its process)
     def _places(self, taker: int) -> list[int]:
@@ -216,7 +226,7 @@ class Handover(Task):
         giver, waiting = self._giver(now).argmax(), self._waiting(now)
         home, base = self._home(now).pick(giver), self.scene.bases.position[giver]
         first, last = (np.arctan2(*(each.position - base)[1::-1]) for each in (home, now.payload))
-        grasp = self._grasp(now, Pose.at(yaw=last - first + (now.choice.option or Option()).turn) @ home)
+        grasp = self._grasp(now, Pose.at(yaw=last - first + _option(now).turn) @ home)
         return Pose.stack([grasp if arm == giver else waiting.pick(arm) for arm in range(2)])
 
     def _presented(self, now: State) -> Pose:
@@ -234,11 +244,24 @@ class Handover(Task):
     def _parted(self, now: State, aim: Aim) -> bool:
         return now.tools.pick(0).distance(now.tools.pick(1)) > PARTED
 
+    def _retreat(self, now: State) -> float:
+        return SHORT_RETREAT if _option(now).cramped else moves.RETREAT
+
+    def _clearing(self, now: State) -> Aim:
+        return Aim(self._home(now) if _option(now).cramped else None)
+
+    def _cleared(self, now: State, aim: Aim) -> bool:
+        return bool(self.scene.objects[now.subject].distance(now.pose, now.tools.position).min() > CLEAR)
+
     def _placed(self, now: State) -> Pose:
         """At the goal, on the face that is down once the taker points down."""
         arm = self._taker(now).argmax()
         meeting = self._meeting(now).rotation[arm]
         return Pose(now.goal.position, flat(swing(meeting[:, 2], (0, 0, -1)) @ meeting @ now.in_hand.rotation[arm]))
+
+
+def _option(now: State) -> Option:
+    return now.choice.option or Option()
 
 
 def _turning(pose: Pose, toward: Pose) -> Pose:

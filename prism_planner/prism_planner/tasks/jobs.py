@@ -140,7 +140,10 @@ def _home(task: TaskBase) -> Job:
         return float(np.linalg.norm(now.tools.position - task.scene.tips(now.home).position, axis=1).max())
 
     withdraw = made_safe(Phase("withdraw", terms.REACH, withdrawn, when.tools_within(WITHDRAWAL / 3, 0.4)))
-    phases, choices = [withdraw, made_safe(moves.go_home("arrive", task.scene))], [Choice(), Choice(option="stay")]
+    phases, choices = (
+        [withdraw, made_safe(moves.go_home("arrive", task.scene, task.limits))],
+        [Choice(), Choice(option="stay")],
+    )
     return Job("home", phases, prepare, task.at_home, distance_to_go, lambda now: choices)
 
 

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from prism_core.pose import Array, Pose
+from prism_core.limits import Limits
+from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.tools import GripperCommand, GripperStatus, Tool
 from prism_planner.costs import terms
 from prism_planner.costs.objective import Term
+from prism_planner.motion.projection import POSITION_AIM
 from prism_planner.scene.poses import backed_off
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import State
@@ -48,9 +50,18 @@ def move(name: str, aim: Callable[[State], Aim]) -> Phase:
     return Phase(name, terms.TRAVEL, aim, there, guided=True, by_joints=True)
 
 
-def go_home(name: str, scene: Scene) -> Phase:
+def go_home(name: str, scene: Scene, limits: Limits) -> Phase:
     """The same, to the home pose."""
-    return move(name, lambda now: Aim(scene.tips(now.home), joints=now.home))
+
+    def aim(now: State) -> Aim:
+        return Aim(scene.tips(home := attainable(now.home, limits)), joints=home)
+
+    return move(name, aim)
+
+
+def attainable(joints: Floats, limits: Limits) -> Floats:
+    """The nearest angles at which a plan can come to rest, which is a little inside the limits."""
+    return joints.clip(limits.lower + 0.9 * POSITION_AIM, limits.upper - 0.9 * POSITION_AIM)
 
 
 def squeeze_with_palms(grasps: Poses) -> list[Phase]:
@@ -204,7 +215,12 @@ def carry(name: str, to: Poses, costs: Sequence[Term], until: Condition, resumes
 
 
 def set_down(
-    spot: Poses, costs: Sequence[Term], tool: Tool, resumes: Condition = when.held, idle: Poses | None = None
+    spot: Poses,
+    costs: Sequence[Term],
+    tool: Tool,
+    resumes: Condition = when.held,
+    idle: Poses | None = None,
+    retreat_m: Callable[[State], float] = lambda now: RETREAT,
 ) -> list[Phase]:
     """Carry the payload to just above `spot`, lower it, let go, and back away. An arm that is free goes to `idle`."""
 
@@ -223,7 +239,7 @@ def set_down(
 
     def retreat(now: State) -> Aim:
         near = np.linalg.norm(now.entry.in_hand.position, axis=1) < 0.35
-        return Aim(backed_off(now.entry.tools, RETREAT * near))
+        return Aim(backed_off(now.entry.tools, retreat_m(now) * near))
 
     approach = carry("carry", spot, (*costs, terms.FUNNEL), above, resumes)
     lower = Phase(

@@ -10,6 +10,7 @@ from prism_core.pose import Floats, Pose
 from prism_planner.guide import rrt
 from prism_planner.guide.follower import MOVED
 from prism_planner.guide.lookahead import Itinerary, Leg, LookAhead
+from prism_planner.guide.route import LEVER
 from prism_planner.scene.state import Choice, State
 from prism_planner.tasks.dry_run import dry_run
 from prism_planner.tasks.jobs import Job
@@ -20,7 +21,7 @@ from prism_planner.tasks.task_base import TaskBase
 AT_REST, IN_MOTION = 24, 4  # pauses of the look-ahead that a cycle has time for
 ARRIVED, STRAYED = 0.15, 0.7  # rad: from a joint route's end, where the phase's own terms take over, and from the route
 DISPLACED = 0.03, 0.15  # m and rad by which an object or an obstacle may differ from the itinerary
-STALL_SECONDS, STALL_ANGLE, MOST_STALLS = 1.5, 0.02, 3  # s in which some joint must turn by so much, at 1 rad/s
+STALL_SECONDS, STALL_ANGLE, MOST_STALLS = 1.5, 0.02, 3  # s in which a joint or a tool must turn so far, at 1 rad/s
 THERE = 0.005, 0.02  # m and rad from an aim, where standing still is no stall
 PATIENCE, RETRY = 10.0, 1.0  # s for which a tracked obstacle may block the job, and between looks meanwhile
 
@@ -98,6 +99,12 @@ class Navigator:
             self._lost |= leg.joint_route.locate(now.angles) > STRAYED
             if self.travels(sequencer) and abs(now.angles - leg.joint_route.end).max() < ARRIVED:
                 self._legs[sequencer.index] = leg._replace(joint_route=None)
+        if (
+            leg
+            and leg.hint
+            and (leg.hint.locate(now.angles) > STRAYED or abs(now.angles - leg.hint.end).max() < ARRIVED)
+        ):
+            self._legs[sequencer.index] = leg._replace(hint=None)
         if self._work is None and not sequencer.failure:
             if leg and self._stalled(now, aim, sequencer):
                 self._after_stall(now, sequencer)
@@ -128,11 +135,14 @@ class Navigator:
         if not sequencer.phase.guided or sequencer.met or self._blocked < np.inf:
             self._recent.clear()
             return False
-        self._recent.append((now.time, now.angles))
+        leg = self.leg(sequencer)
+        by_joints = leg and (leg.joint_route or leg.hint)  # otherwise joints may creep while the tools get nowhere
+        places = np.r_[now.angles * bool(by_joints), now.tools.position.ravel() / LEVER, now.tools.rotation.ravel()]
+        self._recent.append((now.time, places))
         if now.time - self._recent[0][0] < STALL_SECONDS:
             return False
         self._recent.popleft()
-        if np.ptp([angles for _, angles in self._recent], axis=0).max() > STALL_ANGLE * min(
+        if np.ptp([places for _, places in self._recent], axis=0).max() > STALL_ANGLE * min(
             1, self._task.limits.rates[0].min()
         ):
             return False
