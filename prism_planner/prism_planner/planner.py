@@ -107,7 +107,7 @@ class Planner:
             return plan
 
         # 4. Turn its aim into a target for each step of the horizon, and its terms into weights.
-        problem = self._problem(step, anchor)
+        problem = self._problem(job, step, anchor)
 
         # 5. Search: propose plans, project them onto the limits, roll them out, and keep the best valid one.
         self.last_search = self.search.sampler(anchor.latency_periods), problem, self._progress
@@ -128,9 +128,9 @@ class Planner:
 
     @blamed()
     def check(self, observation: Observation) -> None:
-        """Raises InputError, which names the fault, unless the whole job can be done from here. Plans no motion."""
-        self._execution.check(self._estimate(observation)[0])
-        self.reset(self._seed, self._job)
+        """Raises InputError, which names the fault, unless the whole job can be done from here. Nothing changes."""
+        execution, now = self._rehearsal(self._job, observation)
+        execution.check(now)
 
     @blamed()
     def check_goal(self, goal: Pose) -> None:
@@ -157,15 +157,15 @@ class Planner:
         self._splicer.restart()
 
     @blamed()
-    def reset(self, seed: int, job: str | None = None) -> None:
-        """Forget everything, take this seed's layout and random numbers, and begin `job`, by default the first."""
-        task, self._seed = self.task, seed
+    def reset(self, seed: int) -> None:
+        """Forget everything, and take this seed's layout and random numbers."""
+        task = self.task
         self.layout = task.layout(seed)
         self._home = task.home(self.layout, self.survey)
-        self._estimator = Estimator(task.scene, self.layout, self.settings, task.squeeze, task.grasps_on)
+        self._estimator = self._new_estimator()
         self._splicer = Splicer(task.limits, len(task.scene.robot.arms), self.settings.planner.keeps_limits)
         self._progress = self.search.initial(seed, self.settings.planner.rule_options)
-        self.begin(job or self.first_job)
+        self.begin(self.first_job)
 
     def set_weights(self, weights: dict[str, dict[str, float] | None]) -> None:
         """Replace the weights that differ from the task's own: by phase, then by term."""
@@ -211,24 +211,28 @@ class Planner:
         scene = {} if job not in ERRANDS else {"scene": self.task.source}
         return self.settings.model_dump(mode="json") | {"task": self.task.parameters.model_dump(mode="json") | scene}
 
-    def _problem(self, step: Step, anchor: Plan) -> Problem:
+    def _problem(self, job: Execution, step: Step, anchor: Plan) -> Problem:
         return Problem(
             anchor=anchor.points,
             brake=hard_stop(anchor.points, anchor.latency_periods, self.task.limits),
             origin=anchor.origin,
             periods=self._splicer.periods_until(anchor),
             start=self._simulator.start(step.now),
-            targets=self._execution.targets(step, predicted=step.now.angles + TO_COST_TIMES @ anchor.points.T),
+            targets=job.targets(step, predicted=step.now.angles + TO_COST_TIMES @ anchor.points.T),
             weights=self._objective.weights(step.phase.terms, self._weights.get(step.phase.name) or {}),
             options=self.settings.planner.rule_options,
             by_contact=step.aim.pushed,
         )
 
-    def _estimate(self, observation: Observation) -> tuple[State, Plan]:
-        """The state of arms that follow no plan, and their plan of rest."""
+    def _new_estimator(self) -> Estimator:
+        return Estimator(self.task.scene, self.layout, self.settings, self.task.squeeze, self.task.grasps_on)
+
+    def _rehearsal(self, job: str, observation: Observation) -> tuple[Execution, State]:
+        """A job that is apart from the running one, and its first state, for arms at rest."""
         self._check_fits(observation)
-        running = Plan.rest(observation.arms.position, round(observation.time / TICK))
-        return self._estimator.update(observation, running, *self._execution.intent(observation)), running
+        estimator, rest = self._new_estimator(), Plan.rest(observation.arms.position, round(observation.time / TICK))
+        execution = Execution(self.task, self.jobs[job], self.layout, self._home, estimator, self.survey)
+        return execution, estimator.update(observation, rest, *execution.intent(observation))
 
     def _check_fits(self, observation: Observation) -> None:
         robot, arms = self.task.scene.robot, observation.arms
@@ -245,11 +249,10 @@ class Planner:
         arms = ArmState(self.home, 0 * self.home, np.hstack([weight, 0 * weight]), (gripper,) * count)
         poses = {**layout.starts, **{each.name: each.pose for each in layout.obstacles}}
         imagined = Observation(0.0, arms, {name: StampedPose(0.0, pose) for name, pose in poses.items()})
-        self.begin("home" if self.task.needs_more_arms else self.task.name)
-        now, running = self._estimate(imagined)
-        anchor = self._splicer.anchor(running, 0, self.settings.planner.latency_periods)
-        problem, sampler = self._problem(halt_step(now), anchor), self.search.sampler(anchor.latency_periods)
-        for by_contact in {False, self._execution.may_push(now)}:
+        job, now = self._rehearsal("home" if self.task.needs_more_arms else self.task.name, imagined)
+        anchor = self._splicer.anchor(Plan.rest(self.home, 0), 0, self.settings.planner.latency_periods)
+        problem, sampler = self._problem(job, halt_step(now), anchor), self.search.sampler(anchor.latency_periods)
+        for by_contact in {False, job.may_push(now)}:
             self.search(sampler, problem._replace(by_contact=by_contact), self._progress)
         self.survey.trace(self.home[None], Pose(*(each[None] for each in now.tools)))
         # Otherwise the collector sweeps all that the compiler left behind, some time in mid-motion, for 200 ms.

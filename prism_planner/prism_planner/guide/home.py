@@ -71,7 +71,7 @@ def _merits(scene: Scene, reachability: Reachability, layout: Layout, angles: Fl
     """(n, arms) how well each of the `angles` (n, joints) serves: -inf if not at all."""
     gaps = reachability.gaps(angles, layout.starts, Solids.of(layout.obstacles))
     obstacles, table, subject = (each.min(axis=-1) for each in (gaps.obstacles, gaps.table, gaps.subject))
-    usable = np.min([gaps.own_arm, obstacles, table, subject], axis=0) > TOUCHING
+    usable = np.min([gaps.own_arm, obstacles, table, subject], axis=0) > 2 * TOUCHING
     if scene.objects:
         apart = scene.objects[scene.first].distance(layout.start, scene.tips(angles).position.reshape(-1, 3))
         usable &= apart.reshape(usable.shape) >= FROM_START

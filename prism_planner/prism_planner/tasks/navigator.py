@@ -18,7 +18,7 @@ from prism_planner.tasks.phase import Aim
 from prism_planner.tasks.sequencer import Sequencer, first_phase
 from prism_planner.tasks.task_base import TaskBase
 
-AT_REST, IN_MOTION = 24, 4  # pauses of the look-ahead that a cycle has time for
+AT_REST, IN_MOTION = 22, 4  # pauses of the look-ahead that a cycle has time for
 ARRIVED, STRAYED = 0.15, 0.7  # rad: from a joint route's end, where the phase's own terms take over, and from the route
 DISPLACED = 0.03, 0.15  # m and rad by which an object or an obstacle may differ from the itinerary
 STALL_SECONDS, STALL_ANGLE, MOST_STALLS = 1.5, 0.02, 3  # s in which a joint or a tool must turn so far, at 1 rad/s

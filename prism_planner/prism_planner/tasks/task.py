@@ -107,7 +107,7 @@ class Task(TaskBase):
     def choices(self, now: State) -> list[Choice]:
         if now.holding.any():
             return [Choice()]
-        options = self._facing_home(now.objects[self.scene.first].pose)
+        options = self._facing_home(now.objects[self.scene.first].pose, or_crossed=True)
         return [Choice(Pose(*each)) for each in zip(*options, strict=True)]
 
     def grasps_for(self, payload: Pose, tools: Pose) -> Pose:
@@ -149,14 +149,17 @@ class Task(TaskBase):
         own = [grasps.first(len(robot.arms)) @ roll for grasps in (self.grasps, *self.other_grasps()) for roll in rolls]
         return Pose(*map(np.array, zip(*(side @ each for each in own for side in (Pose.at(), HALF_TURN)), strict=True)))
 
-    def _facing_home(self, payload: Pose) -> Pose:
-        """(n, arms) the grasps from the side that is nearer to the tools' home, or from both if neither clearly is."""
+    def _facing_home(self, payload: Pose, or_crossed: bool = False) -> Pose:
+        """(n, arms) the grasps from the side that is nearer to the tools' home, or from both if neither clearly is.
+
+        With `or_crossed`, all the others follow.
+        """
         tips, home = payload.apply(self._all_grasps.position), self.preferred_home().position
         apart = np.linalg.norm(tips - home, axis=(1, 2)).reshape(-1, 2)
         spans = np.linalg.norm(tips[::2] - tips[1::2], axis=(1, 2))
         rows = 2 * np.arange(len(apart))[:, None] + apart.argsort(axis=1, kind="stable")
         kept = np.c_[np.ones(len(apart), bool), np.ptp(apart, axis=1) <= AS_NEAR * spans]
-        return Pose(*(each[rows[kept]] for each in self._all_grasps))
+        return Pose(*(each[np.r_[rows[kept], rows[~kept & or_crossed]]] for each in self._all_grasps))
 
     def check_goal(self, goal: Pose, start: Pose) -> None:
         """Raises InputError for a goal at which this task cannot end, whatever the obstacles."""
