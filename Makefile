@@ -32,6 +32,7 @@ lint: install
 
 # Every figure in docs/benchmarks.md, on an idle machine. It takes about two hours on two cores.
 benchmark: install
+	$(UV_INSTALL) --editable '.[peers]'
 	$(BENCH) $(TASKS) --episodes 50 --out results/nominal
 	$(BENCH) $(TASKS) --episodes 50 --conditions rough --out results/rough
 	$(BENCH) $(TASKS) --set 'limits={velocity: 2, acceleration: 8, jerk: 60}'
@@ -43,7 +44,10 @@ benchmark: install
 	$(BENCH) ball $(LAB)/cell.yaml $(LAB)/ball.yaml
 	$(BENCH) handover $(LAB)/cell.yaml $(LAB)/handover.yaml
 	$(BENCH) examples/push.py
-	$(SCRIPT) benchmarks/cells.py
+	$(SCRIPT) benchmarks/lookahead.py cells
+	$(SCRIPT) benchmarks/lookahead.py starts
+	$(SCRIPT) benchmarks/lookahead.py moves --count 200
+	$(SCRIPT) benchmarks/lookahead.py unsolvable
 	$(SCRIPT) benchmarks/clutter.py
 	$(SCRIPT) benchmarks/clutter.py --moving --episodes 20
 	for search in bayes random; do \

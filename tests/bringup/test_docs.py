@@ -18,6 +18,7 @@ from prism_planner.tasks.registry import load_task
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEF = {
     "run": "",
+    "check": "",
     "bench": "--episodes 1 --workers 1",
     "tune": "--trials 2 --episodes 1 --final-episodes 2 --set task.time_limit_s=0.1",
 }
@@ -34,7 +35,8 @@ def blocks(language):
 def test_settings_pass_the_check(tmp_path, text):
     (tmp_path / "arm.urdf").write_text((EXAMPLES / "arms" / "seven.urdf").read_text().replace('"flange"', '"tool0"'))
     (tmp_path / "cell.yaml").write_text(text.replace("LEFT_ADDRESS", "127.0.0.1").replace("RIGHT_ADDRESS", "127.0.0.2"))
-    assert check_settings(load_task("ball", load_settings([tmp_path / "cell.yaml"])))
+    task = str(tmp_path / "cell.yaml") if "steps:" in text else "ball"
+    assert check_settings(load_task(task, load_settings([tmp_path / "cell.yaml"])))
 
 
 def test_the_loop_of_ones_own_carries_the_ball(capsys):
@@ -63,7 +65,9 @@ def test_commands_do_what_they_are_shown_for(tmp_path, monkeypatch, capsys, text
         printed = capsys.readouterr()
         assert ended.value.code == 0, printed
         result = json.loads(printed.out)
-        if words[1] == "tune":  # its episodes are cut short, and the next line runs a whole one with its weights
+        if words[1] == "check":
+            assert "look-ahead" in result["passed"][-1]
+        elif words[1] == "tune":  # its episodes are cut short, and the next line runs a whole one with its weights
             assert [each["failure"].partition(":")[0] for each in result["start"]["episodes"]] == ["time limit"] * 2
         else:
             episodes = [result] if words[1] == "run" else [each for task in result for each in task["results"]]

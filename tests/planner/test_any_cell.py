@@ -83,9 +83,10 @@ def test_one_arm_moves_two_named_objects_and_knows_which_it_holds():
     planner, held = Planner(Clear(load_settings([], [ONE_ARM]))), []
 
     def watch(episode):
-        truth, start = episode.trial.judge.truth(episode.trial.goal), planner.last_search[1].start
+        truth = episode.trial.judge.truth(episode.trial.goal)
         for number, (name, each) in enumerate(truth.objects.items()):
             if not each.on_table:
+                start = planner.last_search[1].start
                 assert (start.chosen[number], start.attachment[0], each.held_by) == (1, 1, {"left"})
                 held.append(name)
 

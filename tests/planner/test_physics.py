@@ -40,7 +40,7 @@ def lifting(planner_for):
         episode.cycle()
     simulator = Simulator(planner.task.scene)
     running = episode.supervisor.plan
-    now = planner._estimator.update(episode.observe(), running, episode.trial.goal, episode.trial.goal, planner.home)
+    now = planner._estimator.update(seen := episode.observe(), running, *planner._execution.intent(seen))
     loose = {"payload": now.objects["payload"]._replace(held_by=np.zeros(2, bool))}  # so that friction carries it
     start = simulator.start(replace(now, objects=loose))
     return episode, simulator, start, spline.segment_means(running.from_tick(episode.trial.tick).points).T

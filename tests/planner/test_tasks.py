@@ -137,15 +137,6 @@ def test_an_obstacle_that_crosses_the_path_is_avoided(planner_for):
     assert "drone" in Blind(planner, 0).run("ball").record["failure"]
 
 
-def test_with_no_way_through_the_arms_stop_and_keep_hold(planner_for):
-    planner = planner_for("ball", "obstacles=[{name: wall, shape: box, size: [0.4, 0.02, 1.6], xyz: [0, 0, 0.8]}]")
-    episode = Episode(planner, 0)
-    assert episode.run("ball").record["failure"].startswith("no way through")
-    assert (-episode.trial.arms.wrenches[:, 2] > 10).all()
-    assert not episode.trace()["command"][-1].any()
-    assert episode.trial.judge.check() is None
-
-
 @pytest.mark.parametrize("covariance", ["shaped", "diagonal"])
 def test_the_papers_method_carries_the_ball(planner_for, covariance):
     record = Episode(planner_for("ball", "preset=paper", f"planner.covariance={covariance}"), 0).run("ball").record

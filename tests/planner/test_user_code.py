@@ -54,7 +54,8 @@ def test_a_users_rule_plans_with_its_options(tmp_path):
     (tmp_path / "settings.yaml").write_text("planner: {optimizer: rule.py:Rule, options: {noise: 0.03}}")
     planner = Planner("ball", load_settings([tmp_path / "settings.yaml"]))
     episode = Episode(planner, seed=0)
-    episode.cycle()
+    while not planner.status.costs:
+        episode.cycle()
     before = planner.status.costs["tools"]
     episode.perform("ball", lambda: episode.time > 3)
     assert planner.search.rule.noise == 0.03

@@ -1,10 +1,10 @@
 """The `steps` of a step file."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
-from prism_core.settings.quantities import Radians, Vector
+from prism_core.settings.quantities import Count, Radians, Vector, within
 from prism_core.settings.rotations import Orientation
 from prism_core.settings.schema import Section, unknown
 
@@ -48,7 +48,7 @@ class Step(Section):
     move: Move | None = None
     home: Section | None = None
     file: str | None = None
-    line: int | None = None
+    line: Annotated[Count, within(1, 10**6)] | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -219,7 +219,7 @@ class LookAhead:
                 ]:
                     break
         if not way or not motion.free:
-            return way and (way, None)
+            return (way, None) if way else None
         if not (motion.by_joints or stalls or thorough) and (
             trace := (yield from self._straight(motion, start, first))
         ):

@@ -20,6 +20,7 @@ from prism_planner.guide.reachability import Reachability
 from prism_planner.scene.scene import Layout
 from prism_planner.scene.state import Choice, State
 from prism_planner.status import Status
+from prism_planner.tasks.dry_run import dry_run
 from prism_planner.tasks.force_guard import ForceGuard
 from prism_planner.tasks.jobs import TRAVEL, Job, halt
 from prism_planner.tasks.navigator import Navigator
@@ -162,7 +163,11 @@ class Execution:
                 raise InputError(refusal)
 
     def may_push(self, entry: State) -> bool:
-        """Whether some phase leaves the object to contact, by its aim from `entry`."""
+        """Whether some phase leaves the object to contact, by its aim from `entry`.
+
+        Raises whatever a user's first phase does.
+        """
+        dry_run(self._task, self._job.phases, 0, entry, entry.subject)
         try:
             return any(phase.aim(entry.about(phase.about or entry.subject)).pushed for phase in self._job.phases)
         except Exception:  # a user's aim may count on what the phases before it have done

@@ -141,7 +141,7 @@ def _home(task: TaskBase) -> Job:
 
     withdraw = made_safe(Phase("withdraw", terms.REACH, withdrawn, when.tools_within(WITHDRAWAL / 3, 0.4)))
     phases, choices = (
-        [withdraw, made_safe(moves.go_home("arrive", task.scene, task.limits))],
+        [withdraw, made_safe(moves.go_home("arrive", task))],
         [Choice(), Choice(option="stay")],
     )
     return Job("home", phases, prepare, task.at_home, distance_to_go, lambda now: choices)

@@ -7,7 +7,7 @@ from prism_planner.costs.objective import Term, smooth, square
 from prism_planner.scene.objects import Body as Payload
 from prism_planner.scene.objects import box, sphere
 from prism_planner.scene.poses import backed_off, downward, facing, pointing, pressing
-from prism_planner.scene.state import State
+from prism_planner.scene.state import Choice, State
 from prism_planner.scene.state import State as Situation
 from prism_planner.scene.truth import Truth
 from prism_planner.tasks import conditions as when
@@ -18,6 +18,7 @@ from prism_planner.tasks.task import Region, Task
 
 __all__ = ["HAND_E", "PALM", "ROBOTIQ_2F85", "Aim", "Material", "Parameters", "Payload", "Phase", "Pose", "Region"]
 __all__ += [
+    "Choice",
     "Situation",
     "State",
     "Task",

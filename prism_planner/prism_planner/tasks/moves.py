@@ -5,22 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from prism_core.limits import Limits
-from prism_core.pose import Array, Floats, Pose
+from prism_core.pose import Array, Pose
 from prism_core.robot.tools import GripperCommand, GripperStatus, Tool
 from prism_planner.costs import terms
 from prism_planner.costs.objective import Term
 from prism_planner.motion.projection import POSITION_AIM
 from prism_planner.scene.poses import backed_off
-from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks.phase import Aim, Condition, Phase
+from prism_planner.tasks.task_base import TaskBase
 
 Poses = Callable[[State], Pose]
 Arms = Callable[[State], Array]
 
-AT_POSE, AT_JOINTS = (0.0015, 0.01), 0.003  # m and rad, and rad
+AT_POSE, AT_JOINTS = (0.0015, 0.01), 0.002  # m and rad, and rad
 STAND_OFF = 0.03  # m between a palm and the payload, until it is lined up
 SHORT = 0.08  # of the distance from the payload's middle, by which a palm stays short until it feels its way
 HOVER = 0.055  # m between open fingers and their grasp
@@ -37,31 +36,29 @@ def both(now: State) -> Array:
     return np.ones_like(now.holding)
 
 
-def move(name: str, aim: Callable[[State], Aim]) -> Phase:
+def move(name: str, aim: Callable[[State], Aim], task: TaskBase) -> Phase:
     """Take free arms to the `joints` of an aim, or else to its `tools`, by any way round what is there."""
+    robot, limits = task.scene.robot, task.limits
 
     def there(now: State, aim: Aim) -> bool:
-        tools = aim.tools or now.entry.tools
+        tools, joints = (
+            aim.tools or now.entry.tools,
+            np.full(robot.joints, np.nan) if aim.joints is None else aim.joints,
+        )
         any_rotation = np.resize(aim.any_rotation, len(now.holding))[:, None, None]
         aim = aim._replace(tools=Pose(tools.position, np.where(any_rotation, now.tools.rotation, tools.rotation)))
-        off = 0 if aim.joints is None else np.nan_to_num(abs(now.angles - aim.joints)).max()
-        return bool(off < AT_JOINTS) and when.tools_within(*AT_POSE, speed=0.02, arms=both)(now, aim)
+        # No plan comes to rest right on a limit.
+        short = abs(joints - joints.clip(limits.lower + 0.8 * POSITION_AIM, limits.upper - 0.8 * POSITION_AIM))
+        by_pose = robot.by_arm(np.isnan(joints)).any(axis=-1)
+        at_rest, at_joints = abs(now.velocity).max() < 0.03, not (abs(now.angles - joints) > AT_JOINTS + short).any()
+        return bool(at_rest and at_joints) and when.tools_within(*AT_POSE, arms=lambda now: by_pose)(now, aim)
 
     return Phase(name, terms.TRAVEL, aim, there, guided=True, by_joints=True)
 
 
-def go_home(name: str, scene: Scene, limits: Limits) -> Phase:
+def go_home(name: str, task: TaskBase) -> Phase:
     """The same, to the home pose."""
-
-    def aim(now: State) -> Aim:
-        return Aim(scene.tips(home := attainable(now.home, limits)), joints=home)
-
-    return move(name, aim)
-
-
-def attainable(joints: Floats, limits: Limits) -> Floats:
-    """The nearest angles at which a plan can come to rest, which is a little inside the limits."""
-    return joints.clip(limits.lower + 0.9 * POSITION_AIM, limits.upper - 0.9 * POSITION_AIM)
+    return move(name, lambda now: Aim(task.scene.tips(now.home), joints=now.home), task)
 
 
 def squeeze_with_palms(grasps: Poses) -> list[Phase]:

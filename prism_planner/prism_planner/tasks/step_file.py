@@ -87,11 +87,7 @@ class StepFile(TaskBase):
     @override
     def phases(self) -> Sequence[Phase]:
         def phase(number: int, step: Step) -> Phase:
-            own = (
-                moves.move("move", partial(self._aim, step.move))
-                if step.move
-                else moves.go_home("home", self.scene, self.limits)
-            )
+            own = moves.move("move", partial(self._aim, step.move), self) if step.move else moves.go_home("home", self)
             where = f", line {step.line} of {step.file}" if step.line else ""
             return replace(own, label=f"step {number} (`{step.kind}`{where})")
 
@@ -109,7 +105,7 @@ class StepFile(TaskBase):
         return joints
 
     def _aim(self, move: Move, now: State) -> Aim:
-        goals, joints, arms = _goals(move), moves.attainable(self._joints(move), self.limits), range(len(now.holding))
+        goals, joints, arms = _goals(move), self._joints(move), range(len(now.holding))
         tools, by_joints = [now.entry.tools.pick(arm) for arm in arms], self.scene.tips(np.nan_to_num(joints))
         for arm, goal in goals.items():
             tools[arm] = Pose(np.array(goal.xyz), goal.rotation) if goal.xyz else by_joints.pick(arm)

@@ -164,7 +164,7 @@ class Task(TaskBase):
     def check_goal(self, goal: Pose, start: Pose) -> None:
         """Raises InputError for a goal at which this task cannot end, whatever the obstacles."""
         if not self.can_hold(self.upright(goal), start):
-            raise InputError(f"{_where('goal', goal)} is out of the arms' reach")
+            raise InputError(self._out_of_reach("goal", self.upright(goal)))
 
     @override
     def check_goal_in(self, layout: Layout, goal: Pose) -> None:
@@ -196,7 +196,7 @@ class Task(TaskBase):
             self._check_outside(_where("start", start), start, obstacles if given.start else ())
             self.check_on_table("start", start)
             if not self.can_hold(start, start):
-                raise InputError(f"{_where('start', start)} is out of the arms' reach")
+                raise InputError(self._out_of_reach("start", start))
         if given.goal:
             layout = Layout(starts, self.upright(given.goal.pose), obstacles)
             with _field("task.goal"):
@@ -207,6 +207,17 @@ class Task(TaskBase):
             if self.can_hold(goal, start) and self.scene.height(goal) > -ON_TABLE:
                 return Layout(starts, goal, obstacles)
         raise InputError(f"the goals of {self.name} are out of the arms' reach in this cell: set task.goal")
+
+    def _out_of_reach(self, what: str, pose: Pose) -> str:
+        arms = self.scene.robot.arms
+        shares = np.array([pose.distance(arm.base) / arm.model.reach for arm in arms])
+        failing = ~self.reaches(pose @ self.grasps_for(pose, self.preferred_home()))
+        arm = arms[index := np.where(failing | ~failing.any(), abs(shares - 0.5), -1).argmax()]
+        side = "nearer to" if shares[index] > 0.5 else "further from"
+        return (
+            f"{_where(what, pose)} is out of the arms' reach: move it {side} the {arm.side} base, which is "
+            f"{pose.distance(arm.base):.2f} m away, or widen that arm's limits.position"
+        )
 
     def _check_outside(self, where: str, pose: Pose, obstacles: Sequence[Obstacle]) -> None:
         if (height := self.scene.height(pose)) < -ON_TABLE:
