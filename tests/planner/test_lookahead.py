@@ -13,6 +13,7 @@ SIDE_BY_SIDE = (
     "cell={left: {base: {xyz: [-0.4, -0.5, 0], yaw_deg: 90}}, right: {base: {xyz: [0.4, -0.5, 0], yaw_deg: 90}}}"
 )
 UPRIGHT = [0, -np.pi / 2, 0, -np.pi / 2, 0, 0] * 2
+SWINGS_PAST = [-0.581, 3.92, 2.609, 5.277, -5.157, 1.039, -5.918, -1.9, 1.875, -2.652, 3.011, -2.01]
 ELBOWS_DOWN = [0.3, -0.9, -1.2, -0.4, 4.6, 5.5, -5.9, -0.9, -1.2, 5.8, -4.4, 0]
 
 
@@ -45,6 +46,10 @@ def test_a_goal_near_a_base_is_reached(planner_for):
 @pytest.mark.parametrize("start", [UPRIGHT, ELBOWS_DOWN], ids=["upright", "elbows down and wound"])
 def test_a_task_is_done_from_any_start(planner_for, task, start):
     done(planner_for(task, f"task.start_joints={start}"), task)
+
+
+def test_a_palm_that_swings_past_the_object_does_not_strike_it(planner_for):
+    done(planner_for("box", f"task.start_joints={SWINGS_PAST}"), "box", 3)
 
 
 def test_a_base_that_is_wound_to_its_stop_is_unwound_before_the_grasp(planner_for):

@@ -80,7 +80,7 @@ def moving():
         rollouts = Rollouts(None, None, None, np.zeros((1, SEGMENTS, 2)), None, payload, measure(payload), None)
         began = Start(*[None] * len(Start._fields))
         began = began._replace(attachment=np.array(attachment), at_entry=np.array(entry or start))
-        targets = Targets(*[None] * len(Targets._fields))._replace(height=np.array(height), tool_speed=1.0)
+        targets = Targets(*[None] * len(Targets._fields))._replace(height=np.array(height), tool_speed=1.0, hands_off=0)
         return bool(validity.valid(rollouts, began, targets, 1, led_by_best=False)[0])
 
     moving.flanges, moving.tips = scene.flanges(angles).position, scene.tips(angles).position

@@ -91,7 +91,7 @@ class Guide:
             run_in[:, body.arms] = back[:, None]
             return poses.shifted(-back)
 
-        posture = np.broadcast_to(leg.end if leg else now.home, predicted.shape)
+        posture = np.broadcast_to(leg.end if leg else now.entry.angles, predicted.shape)
         narrows = np.broadcast_to(self._narrows, (steps, len(self._narrows)))
         heights = [scene.height(each, now.subject) for each in subject] if subject else [NO_HEIGHT] * 2
         lowest, flying = np.minimum(heights, min(now.height, FLYING_HEIGHT)) - ON_TABLE
@@ -128,6 +128,7 @@ class Guide:
             room=np.array(room),
             narrows=narrows,
             regular=self._regular,
+            hands_off=np.array(bool(leg and leg.joint_route)),
             height=lowest,
             flying=np.where(run_in[:, carriers].any(axis=(1, 2)), lowest, flying),
             rates=self._limits.rates,

@@ -35,6 +35,7 @@ WRIST_LEVERS = 0.4, 0.15  # m: below these are all of a wrist's joints, and its 
 STEP, WINDOW = 0.025, 160  # rad between a route's points, and how many of them a plan can span
 LOOKAHEAD = 0.06, 0.2  # rad: in the narrowest places, and in the open
 ROOMY = 0.03  # m
+WITHIN_ARM = 0.004  # m; these gaps are exact, and a tool has little more as it swings past the forearm
 DELAYS = 0, 0.25  # the shares of a route for which the second arm may wait, before they must move in turn
 
 
@@ -82,8 +83,8 @@ class JointRoutes:
         self._robot, self._reachability, self._margins, self._motion = scene.robot, reachability, margins, motion
         self._holder = int(motion.holders.argmax()) if motion.holders.any() else None
         self._comfortable, self._least = margins.comfortable(motion), margins.least(motion)
-        # An arm's gaps to itself are exact, and a wrist has only millimetres as the tool swings past the forearm.
-        self._asked = np.where(margins.within_arm, 2.5 * self._least, self._comfortable)
+        # Nothing is meant to touch the subject on the way, so it counts as an obstacle.
+        self._comfortable = np.where(margins.to_subject & np.isfinite(self._comfortable), ROOMY, self._comfortable)
         levers = []
         for arm, tool, holds in zip(scene.robot.arms, scene.tools.each, motion.holders, strict=True):
             links = np.linalg.norm([*arm.chain.origins.position[1:], arm.chain.flange.position], axis=1)
@@ -103,22 +104,29 @@ class JointRoutes:
         path = rrt.evenly(self._levers * [start, end], 2 * FINE)
         gaps = self.gaps(path / self._levers)
         needed = self._needed(path[[0, -1]], gaps[[0, -1]], QUICK[0].share)
-        return JointRoute(path / self._levers, gaps, self._comfortable) if (gaps >= needed(path)).all() else None
+        return self._route(path / self._levers, gaps) if (gaps >= needed(path)).all() else None
 
     def search(
         self, start: Floats, ends: Sequence[Floats], thorough: bool, rng: np.random.Generator
     ) -> Work[JointRoute | None]:
         """From `start` to any of each arm's `ends` (k, its joints), the preferred first."""
         first, lasts = self._levers * start, [*map(np.multiply, self._robot.split(self._levers), ends)]
+        # The costs lift an arm over a small dip in its gap to itself.
+        least = np.where(self._margins.within_arm, 0, np.maximum(self._least, 0.1 * self._comfortable))
         for effort in THOROUGH if thorough else QUICK:
-            if (path := (yield from self._attempt(first, lasts, effort, rng))) is not None:
+            for spacing in (effort.spacing, effort.spacing / 2):  # again, if the path has skipped something
+                if (path := (yield from self._attempt(first, lasts, effort._replace(spacing=spacing), rng))) is None:
+                    break
                 path = rrt.evenly(path, FINE) / self._levers
                 gaps = self.gaps(path)
                 yield
-                least = np.maximum(self._least, 0.1 * self._comfortable)
                 if (gaps >= np.minimum(least, gaps[[0, -1]].min(axis=0) - 0.002)).all():
-                    return JointRoute(path, gaps, self._comfortable)
+                    return self._route(path, gaps)
         return None
+
+    def _route(self, path: Floats, gaps: Floats) -> JointRoute:
+        own = np.where(self._margins.within_arm, np.minimum(WITHIN_ARM, gaps[-1]), -np.inf)
+        return JointRoute(path, np.maximum(gaps, own), self._comfortable)
 
     def _attempt(
         self, start: Floats, ends: Sequence[Floats], effort: Effort, rng: np.random.Generator
@@ -153,7 +161,7 @@ class JointRoutes:
 
     def _connect(self, start: Floats, ends: Floats, effort: Effort, rng: np.random.Generator) -> Work[Floats | None]:
         """Only the arms whose ends differ from the start move."""
-        line = rrt.evenly(np.array([start, ends[0]]), effort.spacing)
+        line = rrt.evenly(np.array([start, ends[0]]), 2 * FINE)
         on_line, at_ends = np.split(self.gaps(np.vstack([line, ends]) / self._levers), [len(line)])
         yield
         usable = (at_ends >= np.minimum(self._least, on_line[0])).all(axis=1)
@@ -190,7 +198,7 @@ class JointRoutes:
 
     def _needed(self, ends: Floats, at_ends: Floats, share: float) -> Callable[[Floats], Floats]:
         """The gaps (n, gaps) for states: a `share` of the comfortable ones, or near one of the `ends`, its own."""
-        asked = np.maximum(share * self._asked, self._least)
+        asked = np.where(self._margins.within_arm, WITHIN_ARM, np.maximum(share * self._comfortable, self._least))
         end, gap = np.nonzero(at_ends < asked + 0.001)
         arm = self._margins.arm[gap]
         concerned = (self._robot.arm_of[:, None] == arm) | (arm < 0)

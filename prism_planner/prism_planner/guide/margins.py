@@ -26,7 +26,8 @@ class Margins:
 
     Attributes:
         arm: (gaps,) whose each gap is: -1 for those between the arms, and for the subject's.
-        of_tools, within_arm: (gaps,) those that any grasp narrows, and those between one arm's links.
+        of_tools: (gaps,) those that any grasp narrows.
+        within_arm, to_subject: (gaps,) those between one arm's links, and from an arm to the subject.
     """
 
     def __init__(self, scene: Scene, reachability: Reachability, obstacle_names: Sequence[str]) -> None:
@@ -39,6 +40,7 @@ class Margins:
         self._field = Clearances.filled(self._arms, 0, **{name: n for n, name in enumerate(Clearances._fields)})
         self.of_tools = Clearances.filled(self._arms, 0, table=parts == Part.TIPS, subject=parts >= Part.TOOL) > 0
         self.within_arm = self._field == Clearances._fields.index("own_arm")
+        self.to_subject = self._field == Clearances._fields.index("subject")
         self._between = self._field == Clearances._fields.index("other_arm")
         self._least = self._least_gaps(False), self._least_gaps(True)
 

@@ -12,6 +12,7 @@ from prism_planner.scene.state import ON_TABLE
 
 TOOL_SPEED_SHARE = 0.97  # the supervisor measures the commanded path, and rollouts start from the measured one
 DRIFT = 0.001  # m that the running plan may lose of a gap through no motion of its own: noise, or a settling object
+HANDS_OFF = 0.008  # m between a passing tip and an object, whose pose and size are less sure than a fixture's
 ROUNDING = 1e-6  # m, of a gap in single precision
 STRAIGHT = 0.02  # m sideways, within which an object is being lifted out of a place or lowered into it
 
@@ -52,10 +53,12 @@ def _gaps_and_margins(rollouts: Rollouts, start: Start, targets: Targets) -> tup
     underside = jnp.where(targets.height < -error - ON_TABLE, LEAST_GAP, jnp.minimum(targets.height, LEAST_GAP))
     underside = jnp.where(targets.height <= NO_HEIGHT, -ON_TABLE, underside)
     straight = ((position - start.at_entry)[..., :2] ** 2).sum(axis=-1, keepdims=True) < STRAIGHT**2
+    hands_off, empty = targets.hands_off > 0, start.attachment == 0
     pairs = (
         (gaps.forbidden(), LEAST_GAP),
         (gaps.subject[..., : Part.TOOL].min(axis=-1), LEAST_GAP),
-        (gaps.subject[..., Part.TOOL], jnp.where(attached & (start.attachment == 0), LEAST_GAP, -jnp.inf)),
+        (gaps.subject[..., Part.TOOL], jnp.where((attached | hands_off) & empty, LEAST_GAP, -jnp.inf)),
+        (gaps.subject[..., Part.TIPS], jnp.where(hands_off & empty, HANDS_OFF, -jnp.inf)),
         (jnp.stack([gaps.subject_table, gaps.subject_tops], axis=-1), jnp.where(attached, underside, -jnp.inf)),
         (gaps.subject_sides[..., None], jnp.where(attached, jnp.where(straight, -error, LEAST_GAP), -jnp.inf)),
     )
