@@ -11,6 +11,7 @@ from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose, turn
 from prism_core.robot import singularity
 from prism_core.robot.inverse import descend, nearest_turn, solutions, turn_within
+from prism_planner.guide import refusals
 from prism_planner.guide.margins import Margins
 from prism_planner.guide.motion import Motion
 from prism_planner.guide.reachability import Reachability
@@ -21,6 +22,7 @@ from prism_planner.scene.scene import Scene
 
 OFF_PATH, OFF_END = (0.012, 0.04), (0.008, 0.025)  # m and rad by which a tip may miss
 SINGULAR, CRAMPED, DETOUR = 4.0, 2.0, 1.0  # s that it is worth to avoid each
+SWING = 0.2  # rad of one joint between two poses of a path
 AT_LIMIT = 0.012  # rad; no plan comes to rest nearer to one
 FROM_LIMIT = 0.15  # rad to keep, where another turn allows it
 # For a tool whose rotation is free: pointing down, and aslant, level and up toward each of six sides.
@@ -60,6 +62,11 @@ class Trace(NamedTuple):
     short: Array
     singularity: Floats
 
+    @property
+    def swings(self) -> bool:
+        """Near a singularity, a wrist may turn far while its tool hardly moves."""
+        return bool(abs(np.diff(self.angles, axis=0)).max(initial=0) > SWING)
+
 
 class Layer(NamedTuple):
     """n ways for each arm to do a stretch. Arms are independent: any row of one goes with any row of the other.
@@ -92,6 +99,7 @@ class Branches:
         if isinstance(first, Fault):
             return first
         costs, visited = np.zeros((len(first), len(self._robot.arms))), [first[None]]
+        kept = np.isfinite(stretch[0].joints) | (not stretch[0].free)  # those joints' turns are given
         for motion in stretch:
             trace = self.trace(motion, visited[-1][-1])
             yield
@@ -101,26 +109,13 @@ class Branches:
                 failing[:-1] = False
             visited.append(trace.angles)
             lowest, highest = np.vstack(visited).min(axis=0), np.vstack(visited).max(axis=0)
-            jammed = ~np.isfinite(self.turns(lowest, highest, 0 * first, self._kept(stretch[0], before is first)))
+            jammed = ~np.isfinite(whole_turns(self._limits, lowest, highest, 0 * first, kept))
             alive = np.isfinite(costs)
             costs += self._discomfort(trace)
             costs[failing.any(axis=0) | self._robot.by_arm(jammed).any(axis=-1)] = np.inf
             if not (possible := np.isfinite(costs).any(axis=0)).all():
-                return self._fault_of(trace, failing, jammed, alive, int(possible.argmin()))
+                return self._fault_of(trace, failing, jammed, alive, int(possible.argmin()), paired=False)
         return Layer(first, visited[-1][-1], lowest, highest, costs)
-
-    def turns(self, lowest: Floats, highest: Floats, wanted: Floats, kept: Array) -> Floats:
-        """(n, joints) the whole turns, in rad and nearest to `wanted`, that put a range within the limits, or inf.
-
-        The joints that are `kept` (joints,) take none.
-        """
-        found = np.full(lowest.shape, np.inf)
-        for room in (-1e-6, FROM_LIMIT):
-            least = np.ceil((self._limits.lower + room - lowest) / (2 * np.pi))
-            most = np.floor((self._limits.upper - room - highest) / (2 * np.pi))
-            count = np.where(kept, 0, np.clip(np.round(wanted / (2 * np.pi)), least, most))
-            found = np.where((least <= count) & (count <= most), 2 * np.pi * count, found)
-        return found
 
     def trace(self, motion: Motion, starts: Floats, route: Route | None = None, whole: bool = False) -> Trace:
         """From `starts` (n, joints). A free motion is at its end already, unless it is traced `whole`."""
@@ -153,11 +148,7 @@ class Branches:
         if not (failing.any() or outside.any()):
             return None
         arm = failing.any(axis=(0, 1)).argmax() if failing.any() else self._robot.arm_of[outside.any(axis=(0, 1))][0]
-        return self._fault_of(trace, failing, outside.any(axis=0), np.ones(failing.shape[1:], bool), int(arm))
-
-    def _kept(self, motion: Motion, from_the_start: bool) -> Array:
-        """(joints,) those whose turn is given."""
-        return from_the_start | np.isfinite(motion.joints)
+        return self._fault_of(trace, failing, outside.any(axis=0), np.ones(failing.shape[1:], bool), int(arm), True)
 
     def _ends_of(self, motion: Motion, before: Floats) -> Work[Floats | Fault]:
         """(STARTS, joints) for each arm, the nearest angles that a free motion can end in."""
@@ -171,7 +162,7 @@ class Branches:
                 found.append(angles)
                 yield
             else:
-                return Fault(motion.phase, partial(self._out_of_reach, motion, index))
+                return Fault(motion.phase, partial(refusals.out_of_reach, motion, self._scene, index))
         if (count := max(map(len, found))) > STARTS:
             rows = np.hstack([np.resize(each, (count, each.shape[1])) for each in found])
             blocked = self.failing(self.trace(motion, rows), paired=False)[0]
@@ -206,63 +197,43 @@ class Branches:
 
     def _discomfort(self, trace: Trace) -> Floats:
         """(n, arms) s."""
-        comfortable, own = self._margins.comfortable(trace.motion), self._margins.arm
-        counted = (comfortable > 0) & ~self._margins.of_tools
-        rows = slice(-1, None) if trace.motion.routed else slice(None)
-        cramped = np.where(counted, 1 - trace.gaps[rows].min(axis=0) / np.abs(comfortable), 0).clip(0, 1)
+        comfortable, arms = self._margins.comfortable(trace.motion), np.arange(len(self._robot.arms))[:, None]
+        gaps = trace.gaps[-1] if trace.motion.routed else trace.gaps.min(axis=0)
+        cramped = np.where((comfortable > 0) & ~self._margins.of_tools, 1 - gaps / comfortable, 0).clip(0, 1)
         singular = (1 - trace.singularity.min(axis=0)) * (not trace.motion.by_joints)
-        arms = np.arange(len(self._robot.arms))[:, None]
-        worst = (
-            (each[:, None] * (owner == arms)).max(axis=-1)
-            for each, owner in ((cramped, own), (singular, self._arm_of_margin))
-        )
-        return CRAMPED * next(worst) ** 2 + SINGULAR * next(worst) ** 2
+        cramped = (cramped[:, None] * (self._margins.arm == arms)).max(axis=-1)
+        singular = (singular[:, None] * (self._arm_of_margin == arms)).max(axis=-1)
+        return CRAMPED * cramped**2 + SINGULAR * singular**2
 
-    def _fault_of(self, trace: Trace, failing: Array, jammed: Array, alive: Array, arm: int) -> Fault:
+    def _fault_of(self, trace: Trace, failing: Array, jammed: Array, alive: Array, arm: int, paired: bool) -> Fault:
         """That of the way on which an arm gets furthest."""
         motion, own, poses = trace.motion, failing[..., arm], len(failing)
+        short = trace.short & self._margins.owners(paired)[:, arm]
         reached = np.where(own.any(axis=0), own.argmax(axis=0), poses)
-        # A way that is followed and only lacks room says most about what would help.
+        # A way that is followed and only just lacks room says most about what would help.
         followed = ~trace.missed[reached.clip(max=poses - 1), np.arange(len(reached)), arm]
-        shallow = np.where(trace.short & self._margins.owners(True)[:, arm], trace.gaps, 0).min(axis=(0, 2))
-        way = int(np.where(alive[:, arm], reached + 0.5 * followed + shallow, -1).argmax())
+        depths = np.where(short, trace.gaps, 0).min(axis=(0, 2))
+        way = int(np.where(alive[:, arm], reached + 0.5 * followed + depths, -np.inf).argmax())
         at, progress = reached[way], motion.phase + 0.5 * (reached[way] + followed[way]) / (poses + 1)
         if at == poses:
             joint = int((jammed[way] & (self._robot.arm_of == arm)).argmax())
-            return Fault(progress, partial(self._past_limit, motion, joint))
+            return Fault(progress, partial(refusals.past_limit, motion, self._limits, joint))
         if not followed[way]:
-            return Fault(progress, partial(self._out_of_reach, motion, arm))
-        gaps = np.where(
-            trace.short[at, way] & self._margins.owners(len(alive) == 1)[:, arm], trace.gaps[at, way], np.inf
-        )
-        return Fault(
-            progress, partial(self.touches, motion, trace.angles[at, way], trace.subject.pick(at), int(gaps.argmin()))
-        )
+            return Fault(progress, partial(refusals.out_of_reach, motion, self._scene, arm))
+        gap = int(np.where(short[at, way], trace.gaps[at, way], np.inf).argmin())
+        where = trace.angles[at, way], trace.subject.pick(at), gap
+        return Fault(progress, lambda: refusals.collision(motion, *self._margins.touch(motion, *where)))
 
-    def touches(self, motion: Motion, angles: Floats, pose: Pose, gap: int) -> str:
-        """The refusal for a collision."""
-        mover, thing = self._margins.touch(motion, angles, pose, gap)
-        advice = f"move {thing}, or the aim" if "`" in thing else "move the aim, or a base"
-        return f"in {motion.label}, {mover} would touch {thing}: {advice}"
 
-    def _past_limit(self, motion: Motion, joint: int) -> str:
-        limits = f"[{self._limits.lower[joint]:.2f}, {self._limits.upper[joint]:.2f}]"
-        return (
-            f"in {motion.label}, {self._robot.joint_names[joint]} would leave its position limits {limits}: "
-            "widen limits.position, or turn or move the aim"
-        )
+def whole_turns(limits: Limits, lowest: Floats, highest: Floats, wanted: Floats, kept: Array) -> Floats:
+    """(n, joints) the whole turns, in rad and nearest to `wanted`, that put a range within the limits, or inf.
 
-    def _out_of_reach(self, motion: Motion, index: int) -> str:
-        arm, tip = self._robot.arms[index], motion.after.tools.pick(index)
-        apart, where = tip.distance(arm.base), (np.round(tip.position, 3) + 0.0).tolist()
-        if len(solutions(arm, tip @ self._scene.tools.each[index].tip.inverse())):
-            return (
-                f"in {motion.label}, the {arm.side} arm cannot get to {where} without flipping its wrist or elbow: "
-                "turn the aim less, or move it"
-            )
-        side = "nearer to" if apart > arm.model.reach / 2 else "further from"
-        turning = "" if motion.any_rotation[index] else ", or turn it"
-        return (
-            f"in {motion.label}, {where} is out of the {arm.side} arm's reach, {apart:.2f} m from its base: "
-            f"move the aim {side} that base{turning}"
-        )
+    The joints that are `kept` (joints,) take none.
+    """
+    found = np.full(lowest.shape, np.inf)
+    for room in (-1e-6, FROM_LIMIT):
+        least = np.ceil((limits.lower + room - lowest) / (2 * np.pi))
+        most = np.floor((limits.upper - room - highest) / (2 * np.pi))
+        count = np.where(kept, 0, np.clip(np.round(wanted / (2 * np.pi)), least, most))
+        found = np.where((least <= count) & (count <= most), 2 * np.pi * count, found)
+    return found

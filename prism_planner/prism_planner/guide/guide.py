@@ -12,7 +12,7 @@ from prism_planner.collision.clearance import Clearances
 from prism_planner.costs.objective import NO_HEIGHT, Targets
 from prism_planner.guide.body_routes import LEAST_ROOM, ROOM
 from prism_planner.guide.follower import RouteFollower
-from prism_planner.guide.lookahead import Leg
+from prism_planner.guide.itinerary import Leg
 from prism_planner.guide.reachability import MovingBody, Reachability
 from prism_planner.guide.route import Route
 from prism_planner.scene.scene import Scene

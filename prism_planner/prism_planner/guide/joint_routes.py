@@ -34,7 +34,7 @@ SHORTEST_LEVER, BENT = 0.12, 0.7  # m, and the share of its length that an arm u
 WRIST_LEVERS = 0.4, 0.15  # m: below these are all of a wrist's joints, and its last
 STEP, WINDOW = 0.025, 160  # rad between a route's points, and how many of them a plan can span
 LOOKAHEAD = 0.06, 0.2  # rad: in the narrowest places, and in the open
-ROOMY = 0.03  # m
+ROOMY, PUSHED_TO = 0.03, 0.01  # m
 WITHIN_ARM = 0.004  # m; these gaps are exact, and a tool has little more as it swings past the forearm
 DELAYS = 0, 0.25  # the shares of a route for which the second arm may wait, before they must move in turn
 
@@ -81,6 +81,7 @@ class JointRoutes:
         self, scene: Scene, limits: Limits, reachability: Reachability, margins: Margins, motion: Motion
     ) -> None:
         self._robot, self._reachability, self._margins, self._motion = scene.robot, reachability, margins, motion
+        self._scene = scene
         self._holder = int(motion.holders.argmax()) if motion.holders.any() else None
         self._comfortable, self._least = margins.comfortable(motion), margins.least(motion)
         # Nothing is meant to touch the subject on the way, so it counts as an obstacle.
@@ -124,9 +125,18 @@ class JointRoutes:
                     return self._route(path, gaps)
         return None
 
+    def in_the_way(self, start: Floats, end: Floats) -> tuple[str, str]:
+        """Names the two things that meet worst on the straight line."""
+        line, now = rrt.evenly(np.array([start, end]), 0.03), self._motion.before
+        shortfalls = self._least - self.gaps(line)
+        row, gap = np.unravel_index(shortfalls.argmax(), shortfalls.shape)
+        pose = now.pose if self._holder is None else (self._scene.tips(line[row]) @ now.in_hand).pick(self._holder)
+        return self._margins.touch(self._motion, line[row], pose, int(gap))
+
     def _route(self, path: Floats, gaps: Floats) -> JointRoute:
-        own = np.where(self._margins.within_arm, np.minimum(WITHIN_ARM, gaps[-1]), -np.inf)
-        return JointRoute(path, np.maximum(gaps, own), self._comfortable)
+        """Where it comes very near to something before its end, the costs push off: no plan may close such a gap."""
+        pushed_to = np.minimum(np.where(self._margins.within_arm, WITHIN_ARM, PUSHED_TO), gaps[-1])
+        return JointRoute(path, np.maximum(gaps, pushed_to), self._comfortable)
 
     def _attempt(
         self, start: Floats, ends: Sequence[Floats], effort: Effort, rng: np.random.Generator

@@ -16,7 +16,7 @@ Free = Callable[[Floats], Array]
 
 BRANCHES, STRIDES = 12, (5, 16)  # a round grows so many branches: near and far ones, by at most so many states
 JOINS = 3  # of the new nodes, so many are tried against the other tree
-CUTS, CUT_STATES = 24, 250  # shortcuts that a round draws, and the states that it may spend on them
+CUTS, CUT_STATES = 24, 120  # shortcuts that a round draws, and the states that it may spend on them
 
 
 def finish(work: Work[T]) -> T:

@@ -10,6 +10,7 @@ from prism_core.robot.tools import GripperCommand, GripperState, GripperStatus
 from prism_planner.costs import residuals
 from prism_planner.guide.motion import Motion
 from prism_planner.guide.route import turned
+from prism_planner.guide.rrt import Work
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import AWAY, State
 from prism_planner.tasks.phase import Aim, Phase
@@ -21,7 +22,7 @@ NEAR = 0.03  # m from an object, within which closing fingers take it
 EARLY_ENDS = 0.25, 0.5  # shares of a straight way, at which a phase may be over already
 
 
-def dry_run(task: TaskBase, phases: Sequence[Phase], first: int, now: State, subject: str) -> list[Motion]:
+def dry_run(task: TaskBase, phases: Sequence[Phase], first: int, now: State, subject: str) -> Work[list[Motion]]:
     """From the phase `first`, which runs `now`. Phases that name no object are about `subject`.
 
     It stops at a phase whose end geometry cannot foresee, such as a force. Obstacles that move are left out.
@@ -44,6 +45,8 @@ def dry_run(task: TaskBase, phases: Sequence[Phase], first: int, now: State, sub
         if after is None:
             break
         now = after
+        if index % 2:
+            yield
     return motions
 
 

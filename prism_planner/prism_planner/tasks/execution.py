@@ -15,8 +15,10 @@ from prism_planner.costs.objective import Targets
 from prism_planner.estimate.estimator import Estimator
 from prism_planner.guide.guide import Goal, Guide
 from prism_planner.guide.home import on_the_turn_of
-from prism_planner.guide.lookahead import Leg, LookAhead
+from prism_planner.guide.itinerary import Leg
+from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.reachability import Reachability
+from prism_planner.guide.rrt import finish
 from prism_planner.scene.scene import Layout
 from prism_planner.scene.state import Choice, State
 from prism_planner.status import Status
@@ -167,7 +169,7 @@ class Execution:
 
         Raises whatever a user's first phase does.
         """
-        dry_run(self._task, self._job.phases, 0, entry, entry.subject)
+        finish(dry_run(self._task, self._job.phases, 0, entry, entry.subject))
         try:
             return any(phase.aim(entry.about(phase.about or entry.subject)).pushed for phase in self._job.phases)
         except Exception:  # a user's aim may count on what the phases before it have done

@@ -9,7 +9,8 @@ from prism_core.failures import NO_WAY
 from prism_core.pose import Floats, Pose
 from prism_planner.guide import rrt
 from prism_planner.guide.follower import MOVED
-from prism_planner.guide.lookahead import Itinerary, Leg, LookAhead
+from prism_planner.guide.itinerary import Itinerary, Leg
+from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.route import LEVER
 from prism_planner.scene.state import Choice, State
 from prism_planner.tasks.dry_run import dry_run
@@ -160,7 +161,7 @@ class Navigator:
         self._stalls += 1
         if self._stalls <= MOST_STALLS + self._tracking * PATIENCE / STALL_SECONDS:
             self._look(now, sequencer, self._stalls)
-        elif motions := dry_run(self._task, self._job.phases, sequencer.index, now, sequencer.subject):
+        elif motions := rrt.finish(dry_run(self._task, self._job.phases, sequencer.index, now, sequencer.subject)):
             self.failure = (
                 f"{NO_WAY}: {motions[0].label} has stalled: {self._lookahead.hindrance(motions[0], now.angles)}"
             )
@@ -175,7 +176,7 @@ class Navigator:
             choices = [self.choice, *choices * (sequencer.phase.guided and not now.holding.any())]
         index, subject = (sequencer.index, sequencer.subject) if sequencer else (first_phase(phases, now), now.subject)
         options = ((each, dry_run(self._task, phases, index, replace(now, choice=each), subject)) for each in choices)
-        return self._lookahead.search(options, now.angles, stalls)
+        return self._lookahead.search(options, len(phases) - index, now.angles, stalls)
 
     def _go_on(self, now: State, pauses: int, patient: bool) -> None:
         try:
