@@ -267,6 +267,7 @@ class PoseSource(_StoredAsRpy):
     repeats_mean_lost: bool = True
 
 
+DEFAULT_SOURCE = PoseSource()  # made once, since every cycle asks for it
 Weight = Annotated[Number, within(0, 1e6)]
 
 
@@ -362,7 +363,7 @@ class Settings(Section):
 
     def pose_source(self, name: str) -> PoseSource:
         """Where an object's or an obstacle's poses come from."""
-        return self.objects.get(name) or PoseSource()
+        return self.objects.get(name) or DEFAULT_SOURCE
 
     def tracks(self, obstacle: Obstacle) -> bool:
         """Whether the obstacle's pose comes from observations rather than from the settings."""
