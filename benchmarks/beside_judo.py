@@ -16,7 +16,7 @@ from turns import Contestant
 from prism_core.settings_file import load_settings
 from prism_planner import Planner, runtime
 from prism_planner.rollout.model import planning_spec
-from prism_tuning.speed import busiest_cycles
+from prism_tuning.speed import busiest_cycles, restart
 
 PEER = "judo-rai==0.1.0"
 MPPI = "planner.optimizer=mppi", "planner.samples=500"
@@ -38,7 +38,7 @@ def peer_python() -> Path:
 
 def our_round(planner: Planner, cycles: list) -> tuple[list[float], list[dict]]:
     """Each step's seconds, and its state for judo: there the palms hold the ball by contact."""
-    planner.reset(planner.settings.seed)
+    restart(planner, cycles[0])
     seconds, states = [], []
     for observation, running in cycles:
         planner.step(observation, running)

@@ -19,12 +19,13 @@ EDITS = {"a size": ("SIDE = 0.16", "SIDE = 0.15"), "a term": ("terms.GOAL)", "te
 
 
 def step_times(task: str, seed: int) -> list[float]:
-    """Of one whole episode, s. This runs under either version."""
+    """Of one episode under either version, s, once the arms move: until then the look-ahead has the whole period."""
     from prism_tuning.episode import Episode
 
     episode = Episode(planner_for(task), seed)
     episode.perform(task)
-    return [status.plan_s for _, status in episode.cycles]
+    first = next(number for number, (_, status) in enumerate(episode.cycles) if status.costs)
+    return [status.plan_s for _, status in episode.cycles[first + 1 :]]
 
 
 @cache

@@ -252,8 +252,9 @@ class Planner:
         job, now = self._rehearsal("home" if self.task.needs_more_arms else self.task.name, imagined)
         anchor = self._splicer.anchor(Plan.rest(self.home, 0), 0, self.settings.planner.latency_periods)
         problem, sampler = self._problem(job, halt_step(now), anchor), self.search.sampler(anchor.latency_periods)
-        for by_contact in {False, job.may_push(now)}:
-            self.search(sampler, problem._replace(by_contact=by_contact), self._progress)
+        for by_contact in sorted({False, job.may_push(now)}, reverse=True):
+            self.last_search = sampler, problem._replace(by_contact=by_contact), self._progress
+            self.search(*self.last_search)
         self.survey.trace(self.home[None], Pose(*(each[None] for each in now.tools)))
         # Otherwise the collector sweeps all that the compiler left behind, some time in mid-motion, for 200 ms.
         gc.collect()

@@ -107,12 +107,19 @@ def busiest_cycles(task: str, settings: Settings) -> list[Cycle]:
     return seen[-WINDOW:]
 
 
+def restart(planner: Planner, first: Cycle) -> None:
+    """Begin anew, and get the look-ahead over with: its cycles hold no search."""
+    planner.reset(planner.settings.seed)
+    while not (planner.status.costs or planner.status.fault):
+        planner.step(*first)
+
+
 def _steps(planner: Planner, cycles: Sequence[Cycle], seconds: float) -> Iterator[None]:
     """Plans these cycles over and over, for about so long."""
     deadline = time.perf_counter() + seconds
     for number, (observation, running) in cycle(enumerate(cycles)):
         if number == 0:
-            planner.reset(planner.settings.seed)
+            restart(planner, cycles[0])
         planner.step(observation, running)
         yield
         if time.perf_counter() > deadline:

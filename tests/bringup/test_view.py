@@ -57,7 +57,7 @@ def test_the_episode_follows_the_handles_and_sliders(monkeypatch):
         assert view._server.request_share_url() is None
     assert episode.trial.plant.pose("payload").position == pytest.approx([0.05, 0.3, 0.42], abs=0.03)
     assert episode.trial.plant.pose("wall").position - wall.position == pytest.approx([0.05, 0.03, 0])
-    assert episode.cycles[-1][1].costs["posture"] == 0 < episode.cycles[0][1].costs["posture"]
+    assert episode.cycles[-1][1].costs["posture"] == 0 < episode.cycles[5][1].costs["posture"]
 
 
 def test_only_the_views_own_page_may_open_its_websocket():

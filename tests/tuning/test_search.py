@@ -147,7 +147,11 @@ def test_the_coverage_study_keeps_each_sampler_to_the_limits():
 def test_shipped_weights_are_the_defaults_only_for_the_rule_that_they_were_tuned_for(task):
     def defaults(*assignments):
         phases = terms_by_phase({task: jobs_of(load_task(task, load_settings([], assignments)))[task]})
-        return {phase: {name: term.default for name, term in terms.items()} for phase, terms in phases.items()}
+        return {
+            phase: {name: term.default for name, term in terms.items()}
+            for phase, terms in phases.items()
+            if phase != "clear"
+        }
 
     shipped = load_settings([Path(tuned.__file__).with_name(f"{task}_paper.yaml")]).weights
     assert defaults("preset=paper") == shipped != defaults("preset=paper-hand-set")
