@@ -39,9 +39,9 @@ def step(segments: int, *assignments: str) -> tuple[float, float]:
     from prism_tuning.episode import Episode
 
     episode, times = Episode(Planner("ball", load_settings([], assignments)), 1000), []
-    for _ in range(CYCLES):
+    while len(times) < CYCLES:
         episode.cycle()
-        times.append(episode.planner.status.plan_s)
+        times += [episode.planner.status.plan_s] * bool(episode.planner.status.costs)  # not the look-ahead's cycles
     return 1e3 * float(np.median(times)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
 
 

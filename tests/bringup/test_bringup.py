@@ -197,10 +197,7 @@ def test_a_bag_of_0_2_0_opens_whole_and_is_planned_again():
     for key in ("format", "task", "cycles", "missing_cycles", "cut_short", "recorded_with"):
         assert now[key] == then[key]
     # The planner has changed since, but no cycle is refused, and each plan goes much the same way.
-    assert [row["phase"] for row in now["each_cycle"]] == [
-        "look_ahead",
-        *(row["phase"] for row in then["each_cycle"][1:]),
-    ]
+    assert [row["phase"] for row in now["each_cycle"]] == ["look_ahead"] * 2 + ["reach"] * 2
     for row, cycle in zip(now["each_cycle"], cycles, strict=True):
         assert row["same"] or 0 < row["difference"] < abs(cycle.plan[0].control_points).max()
 
