@@ -182,7 +182,7 @@ class Clearance:
         to_obstacles = to_nearest(jnp.concatenate([spheres, covering], axis=1), obstacles)
         between = self._between_shells(start, end)
         gaps = Clearances(
-            self._by_part(to_obstacles[: len(radius)] - radius),
+            self._by_part(to_obstacles[: len(radius)] - radius, 1),  # no motion changes the base's gap
             self._by_part(table, FIRST_FREE_LINK),
             self._by_part(to_nearest(spheres, parts) - radius),
             between[:arms],

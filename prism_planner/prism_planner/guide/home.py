@@ -17,6 +17,7 @@ from prism_planner.scene.scene import Layout, Scene
 from prism_planner.scene.state import AWAY
 
 ROOM, FROM_FIXTURES, APART = 0.1, 0.04, 0.04  # m from obstacles, fixtures and the other arm, where that can be had
+DRAWS = 256
 PAIRS = 128  # of the two arms' poses, so many are tried together
 # Around a base: rad from its x, and shares of the arm's reach outward and up.
 PLACES = list(product(np.radians([0, -45, 45, -90, 90, -135, 135, 180]), (0.42, 0.55), (0.3, 0.45)))
@@ -28,7 +29,7 @@ SHIFTS = np.array(sorted(product((0, -0.1, 0.1), (0, -0.1, 0.1, -0.2, 0.2), (0, 
 def home_angles(
     scene: Scene, limits: Limits, reachability: Reachability, layout: Layout, tips: Pose | None, posture: Floats
 ) -> Floats:
-    """(joints,) rad: as stated, or on the branch of `posture` near the `tips` (arms,), or else in front of each base.
+    """(joints,) rad: as stated, or on the branch of `posture` near the `tips` (arms,), or else wherever it is clear.
 
     Raises InputError if there is none.
     """
@@ -65,6 +66,9 @@ def _candidates(scene: Scene, limits: Limits, tips: Pose | None, posture: Floats
     yield angles, reached
     room = np.minimum(0.1, (limits.upper - limits.lower) / 2)
     yield angles.clip(limits.lower + room, limits.upper - room), ~reached
+    for spread in (0.8, np.pi):  # among clutter, any clear pose is better than a refusal
+        drawn = angles[0] + np.random.default_rng(0).uniform(-spread, spread, (DRAWS, len(posture)))
+        yield drawn.clip(limits.lower + room, limits.upper - room), np.ones((DRAWS, len(scene.robot.arms)), bool)
 
 
 def _merits(scene: Scene, reachability: Reachability, layout: Layout, angles: Floats, posture: Floats) -> Floats:

@@ -18,18 +18,24 @@ from prism_planner.scene.scene import Scene
 
 
 class Effort(NamedTuple):
-    """The share of the comfortable gaps to ask for, m between the states to check, and the rounds to spend."""
+    """Of one attempt at a route.
+
+    Attributes:
+        share: Of the comfortable gaps, to ask for.
+        spacing: Between the states to check, m.
+        stray: How far beyond its ends a joint may go, rad.
+    """
 
     share: float
     spacing: float
     rounds: int
+    stray: float = 2.5
 
 
 QUICK = Effort(0.6, 0.08, 8), Effort(0.3, 0.05, 24)
-THOROUGH = Effort(0.3, 0.05, 120), Effort(0.15, 0.04, 300), Effort(0.15, 0.025, 900)
+THOROUGH = Effort(0.3, 0.05, 120), Effort(0.15, 0.05, 300, 13), Effort(0.15, 0.025, 900, 5)
 FINE = 0.02  # m between the states of the last check
 WIDENING = 0.06  # from an end that lacks room, a route must gain so much for each metre
-STRAY = 2.5  # rad beyond its ends that a joint may go
 SHORTEST_LEVER, BENT = 0.12, 0.7  # m, and the share of its length that an arm usually spans
 WRIST_LEVERS = 0.4, 0.15  # m: below these are all of a wrist's joints, and its last
 STEP, WINDOW = 0.025, 160  # rad between a route's points, and how many of them a plan can span
@@ -84,8 +90,9 @@ class JointRoutes:
         self._scene = scene
         self._holder = int(motion.holders.argmax()) if motion.holders.any() else None
         self._comfortable, self._least = margins.comfortable(motion), margins.least(motion)
-        # Nothing is meant to touch the subject on the way, so it counts as an obstacle.
-        self._comfortable = np.where(margins.to_subject & np.isfinite(self._comfortable), ROOMY, self._comfortable)
+        # Nothing is meant to touch on the way, so the subject and the table need the room of an obstacle.
+        wide = (margins.to_subject | margins.of_tools) & np.isfinite(self._comfortable)
+        self._comfortable = np.where(wide, ROOMY, self._comfortable)
         levers = []
         for arm, tool, holds in zip(scene.robot.arms, scene.tools.each, motion.holders, strict=True):
             links = np.linalg.norm([*arm.chain.origins.position[1:], arm.chain.flange.position], axis=1)
@@ -171,7 +178,7 @@ class JointRoutes:
 
     def _connect(self, start: Floats, ends: Floats, effort: Effort, rng: np.random.Generator) -> Work[Floats | None]:
         """Only the arms whose ends differ from the start move."""
-        line = rrt.evenly(np.array([start, ends[0]]), 2 * FINE)
+        line = rrt.evenly(np.array([start, ends[0]]), min(2 * FINE, effort.spacing / 2))
         on_line, at_ends = np.split(self.gaps(np.vstack([line, ends]) / self._levers), [len(line)])
         yield
         usable = (at_ends >= np.minimum(self._least, on_line[0])).all(axis=1)
@@ -191,7 +198,7 @@ class JointRoutes:
         def free(states: Floats) -> Array:
             return (self.gaps((whole := filled(states)) / self._levers) >= needed(whole)).all(axis=1)
 
-        beyond = [known.min(axis=0) - STRAY * self._levers, known.max(axis=0) + STRAY * self._levers]
+        beyond = [known.min(axis=0) - effort.stray * self._levers, known.max(axis=0) + effort.stray * self._levers]
         bounds = np.clip(beyond, *self._ranges)[:, own]
         path = yield from rrt.connect(free, start[own], known[1:, own], bounds, effort.spacing, effort.rounds, rng)
         if path is None:

@@ -9,10 +9,12 @@ from prism_core.limits import Limits
 from prism_core.pose import Array, Floats
 from prism_core.robot.inverse import nearest_turn, turn_within
 from prism_core.robot.robot import Robot
+from prism_core.robot.singularity import margins
 from prism_planner.guide.branches import Layer, whole_turns
 from prism_planner.guide.motion import Motion
 
-LADEN = 2.5  # what a second counts with an object in hand, so that an arm flips before it picks one up
+FLIP = 2.0  # s that a change of branch costs beyond its travel: the other arm waits for it
+LADEN = 1.15  # what a second counts with an object in hand, so that an arm flips before it picks one up
 # Something may be in a joint's way round. These rows say which of an arm's first joints go the long way.
 OTHER_WAYS = np.array([(a, b, 0, c) for a, b, c in product((0, 1), repeat=3)])
 
@@ -62,7 +64,7 @@ class Ranking:
                 ways + (each - layer.first)[rows, joints] for each in (layer.lowest, layer.highest, layer.last)
             )
             usable = ((lowest >= lower - 1e-6) & (highest <= upper + 1e-6)).all(axis=-1)
-            seconds = self._seconds(motion, arm, ways - own) + layer.costs[rows, arm]
+            seconds = self._seconds(motion, arm, own, ways) + layer.costs[rows, arm]
             if number + 1 < len(self._layers):
                 seconds += self._onward(number + 1, arm, last, on_its_turns=True)
             ends.append(ways[usable][seconds[usable].argsort(kind="stable")])
@@ -75,14 +77,17 @@ class Ranking:
         moves = abs(first - before).max(axis=-1) > 1e-6
         if on_its_turns:
             first = turn_within(first, before, self._limits.lower[joints], self._limits.upper[joints])
-        seconds = np.where(moves & self._stays(motion)[arm], np.inf, self._seconds(motion, arm, first - before))
+        seconds = np.where(moves & self._stays(motion)[arm], np.inf, self._seconds(motion, arm, before, first))
         return (seconds + self._to_go[number][:, arm]).min(axis=-1)
 
-    def _seconds(self, motion: Motion, arm: int, change: Floats) -> Floats:
-        """About how long a change of angles (..., the arm's joints) takes, at 1 rad/s if the limits are lower."""
-        speeds = self._limits.rates[0][self._robot.slices[arm]]
-        each = abs(change) / speeds * min(1, speeds.min())
-        return (each.max(axis=-1) + 0.1 * each.sum(axis=-1)) * (LADEN if motion.holders[arm] else 1)
+    def _seconds(self, motion: Motion, arm: int, start: Floats, end: Floats) -> Floats:
+        """About how long one arm takes between angles (..., its joints), at 1 rad/s if the limits are lower."""
+        own, speeds = self._robot.arms[arm], self._limits.rates[0][self._robot.slices[arm]]
+        each = abs(end - start) / speeds * min(1, speeds.min())
+        seconds = (each.max(axis=-1) + 0.1 * each.sum(axis=-1)) * (LADEN if motion.holders[arm] else 1)
+        if own.model.dh and not motion.by_joints:
+            seconds += FLIP * (margins(own, start) * margins(own, end) < 0).any(axis=-1)
+        return seconds
 
     def _stays(self, motion: Motion) -> Array:
         """(arms,) those that begin a stretch as they ended the last."""

@@ -26,6 +26,7 @@ from prism_planner.world.plant import Plant
 
 START_SPREAD = 0.1  # rad on every joint
 START_GAP = 0.005  # m that the arms start clear of everything
+OVERSTATED = 0.015  # m by which the planner's shapes may be larger than the plant's
 HOLD_TICKS = 250  # for which success must last
 WARM_UP_TICKS = 50  # at rest before the episode, so that poses have arrived and contacts have settled
 
@@ -162,7 +163,7 @@ class Trial:
                 raise InputError(f"task.start_joints: expected {len(self._home)} angles, received {len(stated)}")
             if breach := self._limits.position_breach(np.array(stated)):
                 raise InputError(f"task.start_joints: {breach}")
-            if survey.least_gap(np.array([stated]), layout.starts, Solids.of(layout.obstacles))[0] < 0:
+            if survey.least_gap(np.array([stated]), layout.starts, Solids.of(layout.obstacles))[0] < -OVERSTATED:
                 raise InputError("task.start_joints: there the arms touch something")
             return np.array(stated)
         draws = self._home + rng.uniform(-START_SPREAD, START_SPREAD, (64, len(self._home)))
