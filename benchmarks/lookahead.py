@@ -113,8 +113,11 @@ def main(
     """Prints each job that is refused or fails, and then the table."""
     tasks = problems.TASKS if suite in ("cells", "starts") else [""]
     jobs = [(suite, seed, task) for task, seed in product(tasks, range(first_seed, first_seed + count))]
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        print(table(list(pool.map(solve, jobs))))
+    outcomes: list[Outcome] = []
+    for first in range(0, len(jobs), 100):  # a process never unloads a planner's programs, so workers are renewed
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+            outcomes += pool.map(solve, jobs[first : first + 100])
+    print(table(outcomes))
 
 
 if __name__ == "__main__":

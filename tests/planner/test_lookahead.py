@@ -31,6 +31,18 @@ def test_arms_side_by_side_do_the_task(planner_for, task, seed):
     done(planner_for(task, SIDE_BY_SIDE), task, seed)
 
 
+def test_a_cube_that_comes_from_the_side_does_not_strike_the_waiting_gripper(planner_for):
+    cell = {
+        "left": {"base": {"xyz": [-0.721, 0.073, 0.0], "yaw_deg": 141}},
+        "right": {"base": {"xyz": [-0.066, -0.602, 0.0], "yaw_deg": -31}},
+    }
+    task = {
+        "start": {"xyz": [-0.376, 0.199, 0.015], "wxyz": [0.834, 0.0, 0.0, -0.552]},
+        "goal": {"xyz": [0.32, -0.319, 0.015], "wxyz": [1.0, 0.0, 0.0, 0.0]},
+    }
+    done(planner_for("handover", f"cell={cell}", f"task={task}"), "handover", 2087)
+
+
 def test_a_parcel_is_turned_by_a_quarter(planner_for):
     parcel = (
         "payload: {size: [0.3, 0.2, 0.2], mass: 2}, start: {xyz: [0, 0, 0.1]}, goal: {xyz: [0, 0, 0.25], yaw_deg: 90}"

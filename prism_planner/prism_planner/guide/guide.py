@@ -116,6 +116,8 @@ class Guide:
                     each.append(follow(follower, body, now.tools.pick(arm), tools.pick(arm), tips.pick(arm)))
             wanted = Pose(*(np.stack(arrays, axis=1) for arrays in zip(*each, strict=True)))
 
+        # An object that is carried on a route may pass a free tool, unless that is on its way in to take it.
+        passing = self._searches and carriers.any() and not (tools and (tools.via.position != tools.end.position).any())
         # A straight move is a short one, to a place that the phase before has found to be clear.
         room = min(one.room for one in (*self._tools, self._subject)) if self._searches else 1.5 * LEAST_ROOM
         return Targets(
@@ -128,7 +130,7 @@ class Guide:
             room=np.array(room),
             narrows=narrows,
             regular=self._regular,
-            hands_off=np.array(bool(leg and leg.joint_route)),
+            hands_off=np.array(bool(leg and leg.joint_route) or passing),
             height=lowest,
             flying=np.where(run_in[:, carriers].any(axis=(1, 2)), lowest, flying),
             rates=self._limits.rates,

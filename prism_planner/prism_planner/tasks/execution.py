@@ -133,6 +133,8 @@ class Execution:
             self._backing_off = not (sequencer.done or self._failure(now, sequencer))
             return Step(now, sequencer.phase, self._aim) if self._backing_off else halt_step(now)
         navigator.follow(now, self._aim, sequencer)
+        if sequencer.entry is not now.entry:  # a stall has sent the job back
+            now, self._aim = sequencer.advance(now, held_up=True)
         phase, leg, failure = (
             sequencer.phase,
             navigator.leg(sequencer),

@@ -136,7 +136,9 @@ class Handover(Task):
     def phases(self) -> Sequence[Phase]:
         giver, taker, costs = self._giver, self._taker, self.carry_terms
         lift = moves.carry("lift", self._lifted, costs, when.above(0.005))
-        present = moves.carry("present", self._presented, costs, when.payload_within(0.035, 0.2), resumes=when.never)
+        present = moves.carry(
+            "present", self._presented, (*costs, terms.HANDS_OFF), when.payload_within(0.035, 0.2), when.never
+        )
         return [
             *moves.take_with_grippers(self._picking, giver),
             replace(lift, aim=lambda now: lift.aim(now)._replace(tools=self._waiting(now)), guided=False),

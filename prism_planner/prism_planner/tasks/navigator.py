@@ -46,6 +46,7 @@ class Navigator:
         self._entry: State | None = None
         self._recent: deque[tuple[float, Floats]] = deque()
         self._stalls, self._blocked, self._lost = 0, np.inf, False
+        self._retried = False
         self._wanted: Pose | None = None
         self.choice = Choice()
         self.goal: Pose | None = None
@@ -93,7 +94,7 @@ class Navigator:
             return
         if entered := now.entry is not self._entry:
             self._legs = {index: leg for index, leg in self._legs.items() if index >= sequencer.index}
-            self._entry, self._stalls = now.entry, 0
+            self._entry, self._stalls, self._retried = now.entry, int(self._retried), False
             self._recent.clear()
         leg = self.leg(sequencer)
         if leg and leg.joint_route:
@@ -110,7 +111,7 @@ class Navigator:
             if leg and self._stalled(now, aim, sequencer):
                 self._after_stall(now, sequencer)
             elif (entered and not leg) or self._outdated(now, sequencer):
-                self._look(now, sequencer)
+                self._look(now, sequencer, self._stalls * entered)
         self._go_on(now, AT_REST if self.waits(sequencer) else IN_MOTION, patient=self._tracking)
 
     def _goal_moved(self, since: Pose) -> bool:
@@ -133,7 +134,7 @@ class Navigator:
         return bool(((shifts > DISPLACED[0]) & ~now.obstacle_velocity.any(axis=1)).any())
 
     def _stalled(self, now: State, aim: Aim, sequencer: Sequencer) -> bool:
-        if not sequencer.phase.guided or sequencer.met or self._blocked < np.inf:
+        if not (sequencer.phase.guided or sequencer.phase.retry_from) or sequencer.met or self._blocked < np.inf:
             self._recent.clear()
             return False
         leg = self.leg(sequencer)
@@ -159,7 +160,10 @@ class Navigator:
     def _after_stall(self, now: State, sequencer: Sequencer) -> None:
         self._recent.clear()
         self._stalls += 1
-        if self._stalls <= MOST_STALLS + self._tracking * PATIENCE / STALL_SECONDS:
+        if not sequencer.phase.guided:  # a straight move has no other way, so the phases before it must find one
+            sequencer.retry(replace(now, _entry=None))
+            self._retried = True
+        elif self._stalls <= MOST_STALLS + self._tracking * PATIENCE / STALL_SECONDS:
             self._look(now, sequencer, self._stalls)
         elif motions := rrt.finish(dry_run(self._task, self._job.phases, sequencer.index, now, sequencer.subject)):
             self.failure = (

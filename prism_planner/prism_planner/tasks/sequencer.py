@@ -48,7 +48,7 @@ class Sequencer:
         if phase.dropped(view, aim):
             self.failure = f"{DROPPED}: the {view.subject} has left the tools"
         elif phase.missed(view, aim):
-            self._retry(now)
+            self.retry(now)
         elif over and not last:
             self._enter(self.index + 1, now)
         else:
@@ -62,7 +62,8 @@ class Sequencer:
         """Whether the running phase's end condition held in the last cycle."""
         return self._unmet < self._time
 
-    def _retry(self, now: State) -> None:
+    def retry(self, now: State) -> None:
+        """Go back as after a miss, or fail if that has happened too often."""
         self._attempts += 1
         if self._attempts > MAX_ATTEMPTS:
             self.failure = f"{NO_GRASP}: {MAX_ATTEMPTS} attempts missed"
