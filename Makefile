@@ -44,10 +44,10 @@ benchmark: install
 	$(BENCH) ball $(LAB)/cell.yaml $(LAB)/ball.yaml
 	$(BENCH) handover $(LAB)/cell.yaml $(LAB)/handover.yaml
 	$(BENCH) examples/push.py
-	$(SCRIPT) benchmarks/lookahead.py cells
-	$(SCRIPT) benchmarks/lookahead.py starts
-	$(SCRIPT) benchmarks/lookahead.py moves --count 200
-	$(SCRIPT) benchmarks/lookahead.py unsolvable
+	$(SCRIPT) benchmarks/lookahead.py cells --first-seed 3000
+	$(SCRIPT) benchmarks/lookahead.py starts --first-seed 3000
+	$(SCRIPT) benchmarks/lookahead.py moves --count 200 --first-seed 2000
+	$(SCRIPT) benchmarks/lookahead.py unsolvable --first-seed 3000
 	$(SCRIPT) benchmarks/clutter.py
 	$(SCRIPT) benchmarks/clutter.py --moving --episodes 20
 	for search in bayes random; do \
