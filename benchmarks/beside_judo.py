@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 from turns import Contestant
 
+from prism_core.cache import cache_folder
 from prism_core.settings_file import load_settings
-from prism_planner import Planner, runtime
+from prism_planner import Planner
 from prism_planner.rollout.model import planning_spec
 from prism_tuning.speed import busiest_cycles, restart
 
@@ -28,7 +29,7 @@ CASES = (
 
 
 def peer_python() -> Path:
-    folder = runtime.cache_folder() / PEER
+    folder = cache_folder() / PEER
     if not (folder / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
         subprocess.run([folder / "bin" / "pip", "install", "--quiet", PEER], check=True)

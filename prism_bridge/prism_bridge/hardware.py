@@ -51,7 +51,7 @@ class HardwareDriver:
         self._processes = ArmProcesses(settings, equipment.tools, hardware, pace)
         self._wrists = Wrists(settings.cell.robot, equipment.tools, "-".join(["wrists", hardware, *found]))
         self._node, self._joint_publishers = node, JointPublishers(node, settings)
-        self._poses = PoseListener(settings, list(equipment.objects))
+        self._poses = PoseListener(settings, settings.tracked(equipment.objects, ()))
         self._clock_offset, self._token, self._due = _clock_offset(), 0, 0
         self._preparing = False
         self._commanded: tuple[GripperCommand, ...] = ()
@@ -128,7 +128,7 @@ class HardwareDriver:
         if not self._settle() or (read := self._mean_reading()) is None:
             return "the arms' state has stopped coming"
 
-        objects = Objects(self._settings.cell, self._equipment, poses, read.position)
+        objects = Objects(self._settings, self._equipment, poses, read.position)
         if objects.lifted:
             self._wrists.recall(read)
         arms = self._wrists.corrected(read)

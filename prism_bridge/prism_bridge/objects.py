@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from prism_core.compound import Compound, gap_below
 from prism_core.equipment import RESTING, Equipment
 from prism_core.observation import ArmState
 from prism_core.pose import Pose
 from prism_core.robot.tools import GripperStatus
-from prism_core.settings.cell import Cell
-from prism_core.solids import Solids
+from prism_core.settings import Settings
+from prism_core.settings.shapes import Spot
 
 WITHIN_TOUCH = 0.04  # m; a tip that seems this near an object may touch it
 
@@ -22,18 +23,24 @@ class Objects:
         lifted: Whether one is in the air, at a tool.
     """
 
-    def __init__(self, cell: Cell, equipment: Equipment, poses: Mapping[str, Pose], position: np.ndarray) -> None:
-        self._grip, fixtures = equipment.tools.grip, Solids.of(cell.fixtures)
+    def __init__(
+        self, settings: Settings, equipment: Equipment, poses: Mapping[str, Pose], position: np.ndarray
+    ) -> None:
+        self._grip, cell, shapes = equipment.tools.grip, settings.cell, equipment.shapes
         tips = cell.robot.flanges(position).apply(equipment.tools.tips.position)
-        shapes = {name: Solids.of(equipment.objects[name]) for name in poses}
-        placed = {name: shapes[name].carried_by(pose) for name, pose in poses.items()}
+        placed = {name: shapes[name].solids.carried_by(pose) for name, pose in poses.items()}
         self._touched = {name: solids.distance(tips) < WITHIN_TOUCH for name, solids in placed.items()}
-        heights = {name: fixtures.height_of(shapes[name], pose) for name, pose in poses.items()}
-        self._unsupported = {
-            name: height
-            for name, height in heights.items()
-            if height < -RESTING or (height > RESTING and not _on_another(name, placed, heights))
+        stated = {name: settings.pose_source(name).start for name in equipment.mounted if name not in poses}
+        standing = [(each.name, each.compound, each.pose, True) for each in cell.fixtures]
+        standing += [(name, shapes[name], _stated(shapes[name], at), False) for name, at in stated.items() if at]
+        heights = {
+            name: gap_below(
+                shapes[name], pose, [*standing, *((n, shapes[n], poses[n], False) for n in poses.keys() - {name})]
+            )[0]
+            for name, pose in poses.items()
+            if name not in equipment.mounted
         }
+        self._unsupported = {name: height for name, height in heights.items() if abs(height) > RESTING}
         self.touching = np.any([np.zeros(len(tips), bool), *self._touched.values()], axis=0)
         self.lifted = any(height > 0 and self._touched[name].any() for name, height in self._unsupported.items())
 
@@ -60,11 +67,7 @@ class Objects:
         return bool(self._touched[name].sum() > 1)
 
 
-def _on_another(name: str, placed: Mapping[str, Solids], heights: Mapping[str, float]) -> bool:
-    """Whether it is within RESTING of an object that reaches lower. That one must itself rest, or be held."""
-    lower = [solids for other, solids in placed.items() if heights[other] < heights[name]]
-    if not lower:
-        return False
-    # Its surface lies within these spheres, so a gap is never overstated.
-    centres, radii = placed[name].covering_spheres(RESTING)
-    return any((solids.distance(centres) - radii).min() < RESTING for solids in lower)
+def _stated(shape: Compound, start: Spot) -> Pose:
+    """Of a fixed object that nothing tracks. With no height given, it is taken to stand on the table."""
+    pose = Pose(np.array([*start.xyz, 0][:3], float), start.rotation)
+    return pose if len(start.xyz) == 3 else pose.shifted((0, 0, -shape.lowest(pose)))

@@ -56,14 +56,13 @@ class Robotiq:
     """
 
     def __init__(self, address: str, tool: Tool) -> None:
-        self._address, self._fingers = (address, PORT), tool.fingers
-        force = max(1, _register(tool.force, tool.fingers.forces))  # at 0 it does not regrasp what slips
-        self._effort = f"SPE {_register(tool.speed, FINGER_SPEEDS)} FOR {force}"
+        self._address, self._tool, self._fingers = (address, PORT), tool, tool.fingers
         self.state: GripperState | None = None
         self.trouble: str | None = "it has not answered yet"
-        self._commands: deque[int] = deque(maxlen=1)
+        self._commands: deque[GripperCommand] = deque(maxlen=1)
         self._activations: deque[Future[None]] = deque()
         self._wanted: int | None = None
+        self._force = self._force_register(GripperCommand.CLOSE)
         self._needs_reset = self.merely_inactive = False
         self.tried, self._closed = threading.Event(), threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
@@ -71,7 +70,7 @@ class Robotiq:
     def command(self, command: GripperCommand) -> None:
         """An inactive gripper drops it."""
         if command != GripperCommand.KEEP:
-            self._commands.append(OPEN if command == GripperCommand.OPEN else SHUT)
+            self._commands.append(command)
 
     def activate(self) -> Future[None]:
         """Sweep the fingers, unless it is active and has no fault. Once the future is done, see `trouble`."""
@@ -124,15 +123,18 @@ class Robotiq:
         self._commands.clear()
 
     def _poll(self, registers: Registers) -> None:
+        force = self._force
         if self._commands:
-            self._wanted = self._commands.popleft()
+            command = self._commands.popleft()
+            self._wanted, force = OPEN if command == GripperCommand.OPEN else SHUT, self._force_register(command)
         active = registers.get("STA") == ACTIVE
         # PRE is 0 after activation, like a request to open, but no request stands until GTO is 1.
         requested = registers.get("PRE") if active and registers.get("GTO") else None
+        if active and self._wanted is not None and (self._wanted != requested or force != self._force):
+            registers.set(f"POS {self._wanted} SPE {_register(self._tool.speed, FINGER_SPEEDS)} FOR {force} GTO 1")
+            self._force = force
         if not active or self._wanted == requested:
             self._wanted = None
-        if self._wanted is not None:
-            registers.set(f"POS {self._wanted} {self._effort} GTO 1")
         stopped_by, position, fault = (registers.get(name) for name in ("OBJ", "POS", "FLT"))
         opening = self._fingers.stroke * max(0, 1 - position / self._fingers.shut)
         self.state = GripperState(self._status(requested, stopped_by, position), opening)
@@ -144,6 +146,9 @@ class Robotiq:
             self.trouble = f"{named}: {TO_ACTIVATE}" if self._needs_reset else named
         else:
             self.trouble = None if active else f"it is not active, as after a loss of power: {TO_ACTIVATE}"
+
+    def _force_register(self, command: GripperCommand) -> int:
+        return max(1, _register(self._tool.force_of(command), self._fingers.forces))  # at 0 it does not regrasp
 
     def _status(self, requested: int | None, stopped_by: int, position: int) -> GripperStatus:
         """MOVING also stands for fingers that are at neither end, and are not known to hold anything."""

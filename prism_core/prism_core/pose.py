@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -73,6 +74,15 @@ class Pose(NamedTuple):
         """(n,) from single poses."""
         positions = np.array([pose.position for pose in poses]).reshape(-1, 3)
         return cls(positions, np.array([pose.rotation for pose in poses]).reshape(-1, 3, 3))
+
+    @classmethod
+    def along(cls, poses: Sequence[Pose], axis: int = 0) -> Pose:
+        """Stacked on a new leading axis, or with `axis` -1 on the last one before a pose's own."""
+        return cls(*(np.stack(each, axis=axis - n * (axis < 0)) for n, each in enumerate(zip(*poses, strict=True), 1)))
+
+    def rows(self, index: Any) -> Pose:
+        """Indexed on the first leading axes."""
+        return Pose(self.position[index], self.rotation[index])
 
     def repeated(self, count: int) -> Pose:
         """(count,) copies of a single pose."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,8 @@ def with_step_file(task: str, files: Iterable[str | Path]) -> list[str | Path]:
 def with_steps_of(task: str, settings: Settings) -> Settings:
     """The step file's settings, under those of `settings` that are no defaults, unless these hold its steps already."""
     path = Path(task).expanduser()
-    if settings.steps and settings.steps[0].file == path.name:
+    stated = Path(settings.steps[0].file or "") if settings.steps else Path()
+    if stated == path.absolute() or (stated.name == path.name and not path.exists()):  # as stored ones may be elsewhere
         return settings
     if not (own := read_stated([path])).get("steps"):
         raise InputError(f"{task} has no `steps`: a step file lists them. Settings alone go with --config")
@@ -113,6 +114,13 @@ def _with_files(layer: Any, folder: Path) -> Any:
             except InputError as error:
                 raise InputError(f"cell.{side}.kinematics: {error}") from None
             layer = merge(layer, {"cell": {side: {"kinematics": calibration}}})
+    objects = value_at(layer, "objects")
+    listed = (
+        each for each in (value_at(layer, "obstacles"), value_at(layer, "cell", "fixtures")) if isinstance(each, list)
+    )
+    for thing in chain(objects.values() if isinstance(objects, dict) else (), *listed):
+        if isinstance(name := value_at(thing, "file"), str) and "content" not in thing:
+            thing["file"] = str(located(name))
     if rule := re.fullmatch(RULE_IN_FILE, text_at("planner", "optimizer")):
         layer = merge(layer, {"planner": {"optimizer": f"{located(rule[1])}:{rule[2]}"}})
     if (scene := text_at("task", "scene")).endswith(".py") or is_step_file(scene):
@@ -134,7 +142,7 @@ def _read(path: Path) -> Any:
     if content and isinstance(steps := content.get("steps"), list):
         for index, (step, line) in enumerate(zip_longest(steps, item_lines(text, "steps"))):
             if isinstance(step := {step: None} if isinstance(step, str) else step, dict):
-                steps[index] = step | {"file": path.name, "line": line}
+                steps[index] = step | {"file": str(path.absolute()), "line": line}
     return content or {}
 
 

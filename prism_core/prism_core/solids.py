@@ -1,4 +1,4 @@
-"""One shape for everything but the arms: a box grown by a radius. Spheres and capsules are its flat cases."""
+"""One shape for every clearance but the arms' own: a box grown by a radius. Spheres and capsules are its flat cases."""
 
 from __future__ import annotations
 
@@ -13,15 +13,11 @@ FAR = 10.0  # m, the distance to no solids at all
 
 
 class Shape(Protocol):
-    """A box of full extents `size`, a sphere, or a capsule whose straight part is `length` long."""
+    """As `settings.shapes.Shape`."""
 
     @property
-    def pose(self) -> Pose:
-        """Where it stands."""
-
-    size: tuple[float, float, float] | None
-    radius: float | None
-    length: float | None
+    def solids(self) -> Solids:
+        """Those that contain it where it stands."""
 
 
 def box_distance(point: Sequence[Array], half: Array, radius: Array) -> Array:
@@ -41,11 +37,8 @@ class Solids(NamedTuple):
 
     @classmethod
     def of(cls, shapes: Sequence[Shape]) -> Solids:
-        """From the settings' shapes."""
-        half = np.array([shape.size or (0, 0, shape.length or 0) for shape in shapes]).reshape(-1, 3) / 2
-        return cls(
-            Pose.stack([shape.pose for shape in shapes]), half, np.array([shape.radius or 0.0 for shape in shapes])
-        )
+        """From the settings' shapes, each of which may need several."""
+        return cls.joined([cls(Pose.stack([]), np.zeros((0, 3)), np.zeros(0)), *(shape.solids for shape in shapes)])
 
     @classmethod
     def joined(cls, several: Sequence[Solids]) -> Solids:
@@ -81,11 +74,6 @@ class Solids(NamedTuple):
         level = (self.pose.rotation[:, 2, 2] > 0.9999) & (self.radius == 0)
         under = (local <= self.half)[..., :2].all(axis=-1) & (self.pose.position[:, 2] < points[..., 2:])
         return np.where(level & under, self.highest(), 0).max(axis=-1, initial=0)
-
-    def height_of(self, other: Solids, frame: Pose) -> float:
-        """The gap between `other`, carried by `frame`, and the floor under that frame, m."""
-        floor = self.floor_under(frame.position) if len(self.radius) else 0
-        return float(other.carried_by(frame).lowest() - floor)
 
     def covering_spheres(self, spacing: float) -> tuple[Floats, Floats]:
         """Centres (m, 3) and radii (m,) of spheres at most `spacing` apart that together contain the solids."""

@@ -20,5 +20,7 @@ float64[] control_points
 uint8 KEEP=0
 uint8 OPEN=1
 uint8 CLOSE=2
+uint8 FIRM=3  # closed, with twice the tool's force
+uint8 HARD=4  # with four times
 # Left, then right, which is KEEP with one arm. Applied once the repeated segments have run.
 uint8[2] grippers

@@ -6,7 +6,6 @@ JAX's own disk cache is keyed by the traced program, and tracing takes longer th
 import hashlib
 import os
 import pickle
-import tempfile
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache
@@ -18,7 +17,8 @@ import numpy as np
 from jax.experimental import serialize_executable
 
 import prism_core
-from prism_planner.runtime import cache_folder, device, full_precision
+from prism_core.cache import cache_folder, store
+from prism_planner.runtime import device, full_precision
 
 
 class Compiled:
@@ -61,11 +61,7 @@ class Compiled:
             program = self._function.lower(static, *arrays).compile()
         finally:
             jax.config.update("jax_persistent_cache_min_compile_time_secs", stores)
-        with suppress(OSError):  # a read-only home, or a full disk
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-                (draft := Path(folder) / "draft").write_bytes(pickle.dumps(serialize_executable.serialize(program)))
-                draft.replace(file)
+        store(file, pickle.dumps(serialize_executable.serialize(program)))
         return program
 
 

@@ -72,6 +72,7 @@ class Planner:
         self.last_search: tuple[Sampler, Problem, Progress] | None = None
         self._progress: Progress
         self._compile()
+        self.task.warm_up(self.layout)
         self.reset(self.settings.seed)
 
     @blamed()
@@ -217,7 +218,7 @@ class Planner:
             brake=hard_stop(anchor.points, anchor.latency_periods, self.task.limits),
             origin=anchor.origin,
             periods=self._splicer.periods_until(anchor),
-            start=self._simulator.start(step.now),
+            start=self._simulator.start(step.now, step.aim.pusher),
             targets=job.targets(step, predicted=step.now.angles + TO_COST_TIMES @ anchor.points.T),
             weights=self._objective.weights(step.phase.terms, self._weights.get(step.phase.name) or {}),
             options=self.settings.planner.rule_options,
@@ -225,7 +226,7 @@ class Planner:
         )
 
     def _new_estimator(self) -> Estimator:
-        return Estimator(self.task.scene, self.layout, self.settings, self.task.squeeze, self.task.grasps_on)
+        return Estimator(self.task.scene, self.layout, self.settings, self.task.squeeze_for, self.task.grasps_on)
 
     def _rehearsal(self, job: str, observation: Observation) -> tuple[Execution, State]:
         """A job that is apart from the running one, and its first state, for arms at rest."""

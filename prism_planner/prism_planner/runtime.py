@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 import jax
+
+from prism_core.cache import cache_folder
 
 XLA_FLAGS = {
     # Compiles each loop of `collision` to one CPU kernel, not to one a line: four times as fast.
@@ -18,11 +19,6 @@ XLA_FLAGS = {
 }
 if jax.__version_info__ < (0, 11):  # later ones have dropped the older emitters, which compile in half the time
     XLA_FLAGS["xla_cpu_use_fusion_emitters"] = "false"
-
-
-def cache_folder() -> Path:
-    """Where compiled programs are kept."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "prism"
 
 
 def device() -> Any:

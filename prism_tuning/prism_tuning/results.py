@@ -44,7 +44,7 @@ def summarise(
         "success": verdict.failure is None,
         "failure": verdict.failure,
         "task_time_s": round(verdict.seconds, 3),
-        "goal": goal if planner.task.scene.objects else None,
+        "goal": goal if planner.task.has_goal else None,
         "plan_ms": _percentiles(plan_ms),
         "rollout_ms": _percentiles([1e3 * status.rollout_s for status in statuses]),
         "peak_force_n": round(trial.judge.peak_force, 2),

@@ -1,6 +1,8 @@
 """A Robotiq gripper's registers, over the plant's fingers."""
 
-from prism_core.robot.tools import GripperCommand, GripperStatus
+import numpy as np
+
+from prism_core.robot.tools import CLOSING, GripperCommand, GripperStatus
 from prism_planner.world.plant import Gripper
 
 OBJECT = {GripperStatus.MOVING: 0, GripperStatus.HOLDING: 2, GripperStatus.OPEN: 3, GripperStatus.EMPTY: 3}
@@ -11,7 +13,7 @@ BUS_TICKS = 10  # between exchanges of registers with the gripper
 
 
 class GripperRegisters:
-    """It starts inactive, as after power-up. The fingers go to either end only, at the plant's speed and force.
+    """It starts inactive, as after power-up. The fingers go to either end only, at the plant's speed.
 
     A SET writes the URCap's copy of the registers. The gripper sees that copy only now and then, so it misses a value
     that is overwritten at once, and its echo lags.
@@ -58,7 +60,10 @@ class GripperRegisters:
         elif self._world == ACTIVATING and (status, self._command) == (GripperStatus.OPEN, GripperCommand.OPEN):
             self._world = ACTIVE
         if self._world == ACTIVE and self._seen["GTO"] and not self._fault:
-            self._command = GripperCommand.CLOSE if self._seen["POS"] > 127 else GripperCommand.OPEN
+            tool = self._fingers.tool
+            force = np.interp(self._seen["FOR"], (0, 255), tool.fingers.forces)
+            closing = min(CLOSING, key=lambda each: abs(tool.force_of(each) - force))
+            self._command = closing if self._seen["POS"] > 127 else GripperCommand.OPEN
 
     def _values(self) -> dict[str, int]:
         (status, opening), model, going = self._fingers.state, self._fingers.tool.fingers, self._seen["GTO"]

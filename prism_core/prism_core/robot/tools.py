@@ -76,6 +76,10 @@ class Tool:
         """A gripper's figures."""
         return FINGERS[self.type]
 
+    def force_of(self, command: GripperCommand) -> float:
+        """On each finger of a gripper that is told so, N."""
+        return min(self.force * 2 ** max(0, command - GripperCommand.CLOSE), self.fingers.forces[1])
+
     @property
     def tip(self) -> Pose:
         """The middle of the pad's face, or the point where the fingertips meet, in the flange's frame."""
@@ -123,6 +127,11 @@ class GripperCommand(IntEnum):
     KEEP = 0
     OPEN = 1
     CLOSE = 2
+    FIRM = 3  # closed, with twice the tool's force: for a load, once both fingers touch it
+    HARD = 4  # with four times
+
+
+CLOSING = (GripperCommand.CLOSE, GripperCommand.FIRM, GripperCommand.HARD)
 
 
 class GripperStatus(IntEnum):

@@ -98,3 +98,19 @@ Share = Annotated[Number, within(0.0001, 1, "as a share")]
 Coordinate = Annotated[Number, metres(-10, 10)]
 Length = Annotated[Number, metres(0.0001, 10)]
 Vector = tuple[Coordinate, Coordinate, Coordinate]
+
+
+def _as_pair(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError(f"expected one number or [least, most], received {list(pair)}")
+    return pair
+
+
+Coefficient = Annotated[Number, within(0.01, 3)]
+OneOrRange = BeforeValidator(_as_pair), AfterValidator(_ordered)
+Friction = Annotated[tuple[Coefficient, Coefficient], *OneOrRange]
+Stiffness = Annotated[Number, within(300, 1e5, "N/m")]

@@ -31,6 +31,11 @@ class Orientation(Section):
         return self
 
     @property
+    def turned(self) -> bool:
+        """Whether it states a rotation."""
+        return any(getattr(self, key) is not None for key in Orientation.model_fields)
+
+    @property
     def rotation(self) -> Floats:
         """(3, 3) its matrix."""
         if self.wxyz:

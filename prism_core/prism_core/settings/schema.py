@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from prism_core.errors import InputError
 from prism_core.robot.robot import SIDES
@@ -54,6 +54,11 @@ def matching(pattern: str, in_words: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def unstated() -> Any:
+    """The default of a key that is stored only where it is given."""
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
 class Section(BaseModel):
     """Frozen, with no unknown key. A key that is null takes its default, unless it is in `null_is_a_value`."""
 
@@ -68,8 +73,8 @@ class Section(BaseModel):
         for key in given:
             if str(key).isdigit():  # {mass: 0,5} is two keys
                 raise ValueError(f"unknown key {key!r}; is that a decimal comma? Write a point")
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
+            if key not in (known := [field.alias or name for name, field in cls.model_fields.items()]):
+                raise ValueError(unknown("key", key, known))
         return {key: value for key, value in given.items() if value is not None or key in cls.null_is_a_value}
 
 

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from prism_core.pose import Pose
 from prism_core.settings.cell import Cell
+from prism_core.settings.objects import ObjectSettings, StoredAsRpy
 from prism_core.settings.quantities import (
     JOINT_ANGLES,
     Count,
@@ -18,11 +19,10 @@ from prism_core.settings.quantities import (
     Share,
     Vector,
     as_typed,
-    metres,
     within,
 )
-from prism_core.settings.rotations import Angles, as_rpy
-from prism_core.settings.schema import KeyProblem, Section, about, matching, merge, unknown, validate, value_at
+from prism_core.settings.rotations import Angles
+from prism_core.settings.schema import KeyProblem, Section, about, merge, unknown, validate, value_at
 from prism_core.settings.shapes import Obstacle as Obstacle
 from prism_core.settings.steps import Step
 from prism_core.spline import MAX_LATENCY_PERIODS
@@ -35,10 +35,8 @@ OPTIMIZERS, RULE_IN_FILE = ("gauss-newton", "mppi", "cem"), r"(.+\.py):(\w+)"
 LEAST_SAMPLES, LEAST_GAUSS_NEWTON_SAMPLES = 16, 32
 MOST_ROLLOUTS = 100_000  # a cycle: 20 times the paper's largest batch
 LEAST_RATE = 0.01  # below it, the projection's single-precision rows lose the margin that they rely on
-MOST_STEPS = 100
+MOST_STEPS, MOST_OBJECTS = 100, 32
 FRAME = "cell"
-TOPIC = r"^(/?[A-Za-z_][A-Za-z0-9_]*)(/[A-Za-z_][A-Za-z0-9_]*)*$"
-
 T = TypeVar("T")
 
 
@@ -70,7 +68,6 @@ def _diagonal(planner: Any) -> bool:
 
 PerJoint = Annotated[tuple[T, ...], BeforeValidator(_as_list)]  # Settings checks the count against the robot
 AngleRange = Annotated[tuple[Radians, Radians], BeforeValidator(_as_range)]
-Offset = Annotated[Number, metres(-0.5, 0.5)]
 Noise = Annotated[Number, within(1e-6, 100, "rad/s")]
 
 
@@ -236,14 +233,7 @@ class PlannerSettings(Section):
         return self.sampler == "projection"
 
 
-class _StoredAsRpy(Section):
-    @model_validator(mode="before")
-    @classmethod
-    def _any_rotation(cls, given: Any) -> Any:
-        return as_rpy(given)
-
-
-class Frame(_StoredAsRpy):
+class Frame(StoredAsRpy):
     """Where another frame lies in the cell's."""
 
     xyz: Vector = (0, 0, 0)
@@ -255,19 +245,7 @@ class Frame(_StoredAsRpy):
         return Pose.from_rpy(self.xyz, np.radians(self.rpy_deg))
 
 
-class PoseSource(_StoredAsRpy):
-    """`offset` and `rpy_deg` place the object in its marker's frame."""
-
-    topic: Annotated[str, matching(TOPIC, "a ROS topic, such as /tracker/pose")] | None = None
-    offset: tuple[Offset, Offset, Offset] = (0, 0, 0)
-    rpy_deg: Angles = (0, 0, 0)
-    position_only: bool = False
-    max_age_s: Annotated[Number, within(0.005, 10, "seconds")] = 0.15
-    own_clock: bool = False
-    repeats_mean_lost: bool = True
-
-
-DEFAULT_SOURCE = PoseSource()  # made once, since every cycle asks for it
+DEFAULT_SOURCE = ObjectSettings()  # made once, since every cycle asks for it
 Weight = Annotated[Number, within(0, 1e6)]
 
 
@@ -285,7 +263,7 @@ class Settings(Section):
     task: dict[str, Any] = Field(default_factory=dict)  # each task checks these against its own typed parameters
     obstacles: Annotated[tuple[Obstacle, ...], Field(max_length=64)] | None = None
     frames: dict[str, Frame] = Field(default_factory=dict)
-    objects: dict[str, PoseSource | None] = Field(default_factory=dict)
+    objects: dict[str, ObjectSettings | None] = Field(default_factory=dict)
     weights: dict[str, dict[str, Weight] | None] = Field(default_factory=dict)
     steps: Annotated[tuple[Step, ...], Field(min_length=1, max_length=MOST_STEPS)] | None = None
 
@@ -301,6 +279,15 @@ class Settings(Section):
             return given
         other_rule = value_at(given, "planner", "optimizer") not in (None, "mppi")
         return merge({"planner": {"samples": SAMPLES["diagonal"]} if other_rule else {"optimizer": "mppi"}}, given)
+
+    @field_validator("objects", mode="before")
+    @classmethod
+    def _few_objects(cls, given: Any) -> Any:
+        """Before any of their files is read."""
+        each = given.values() if isinstance(given, dict) else ()
+        if (count := sum(bool(value_at(one, "file") or value_at(one, "shape")) for one in each)) > MOST_OBJECTS:
+            raise ValueError(f"expected {MOST_OBJECTS} objects at most, received {count}")
+        return given
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -361,7 +348,7 @@ class Settings(Section):
         """Whether tasks take the paper's terms and phases."""
         return self.preset in PAPER_PRESETS
 
-    def pose_source(self, name: str) -> PoseSource:
+    def pose_source(self, name: str) -> ObjectSettings:
         """Where an object's or an obstacle's poses come from."""
         return self.objects.get(name) or DEFAULT_SOURCE
 
@@ -372,7 +359,12 @@ class Settings(Section):
     def tracked(self, object_names: Iterable[str], obstacles: Iterable[Obstacle] | None = None) -> list[str]:
         """The names whose poses must come: a task's objects, then the tracked `obstacles`, by default the settings'."""
         among = (self.obstacles or ()) if obstacles is None else obstacles
-        return [*object_names, *(each.name for each in among if self.tracks(each))]
+        return [*filter(self._is_tracked, object_names), *(each.name for each in among if self.tracks(each))]
+
+    def _is_tracked(self, name: str) -> bool:
+        """A moving body of an object goes by `OBJECT/BODY`."""
+        root, _, link = name.partition("/")
+        return self.pose_source(root).tracked is not False if link else self.pose_source(name).is_tracked
 
     def overlaid(self, layer: dict[str, Any]) -> "Settings":
         """With `layer` merged in, as a later file would be. Raises InputError if the result is not valid."""

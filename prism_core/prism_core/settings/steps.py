@@ -1,14 +1,16 @@
 """The `steps` of a step file."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from prism_core.settings.quantities import Count, Radians, Vector, within
+from prism_core.settings.quantities import Count, Number, Radians, Vector, within
 from prism_core.settings.rotations import Orientation
-from prism_core.settings.schema import Section, unknown
+from prism_core.settings.schema import Section, unknown, unstated
+from prism_core.settings.shapes import Placement, Spot
 
-KINDS = ("move", "home")
+KINDS = ("move", "home", "pick", "carry", "place", "push", "actuate", "insert")
+INNER_KEYS = ("left", "right", "object", "to", "onto", "into", "with", "joint")
 
 
 class ArmGoal(Orientation):
@@ -22,11 +24,6 @@ class ArmGoal(Orientation):
         if (self.xyz is None) == (self.joints is None) or (self.joints is not None and self.turned):
             raise ValueError("expected `xyz`, with a rotation if that matters, or else `joints` alone")
         return self
-
-    @property
-    def turned(self) -> bool:
-        """Whether it states a rotation."""
-        return any(getattr(self, key) is not None for key in Orientation.model_fields)
 
 
 class Move(Section):
@@ -42,11 +39,71 @@ class Move(Section):
         return self
 
 
+class Contact(Section):
+    """What the steps that touch something share: the arms to do it `with`, and the most force at a wrist, N."""
+
+    model_config = {"serialize_by_alias": True}  # noqa: RUF012
+
+    arms: Literal["left", "right", "both"] | None = Field(default=None, alias="with")
+    force_n: Annotated[Number, within(15, 1000, "newtons")] | None = None
+
+
+class Pick(Contact):
+    """Take an `object` clear of what it rests on."""
+
+    object: str
+
+
+class Carry(Pick):
+    """Hold it at a pose."""
+
+    to: Spot
+
+
+class Place(Pick):
+    """Leave it at a spot, or anywhere `onto` an object, one of its bodies or a fixture."""
+
+    to: Spot | None = None
+    onto: str | None = None
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if (self.to is None) == (self.onto is None):
+            raise ValueError("expected either `to` or `onto`")
+        return self
+
+
+class Push(Pick):
+    """Slide it to a spot."""
+
+    to: Spot
+
+
+class Actuate(Contact):
+    """Move a `joint`, named `OBJECT/JOINT`, to a position in metres or radians."""
+
+    joint: str
+    to: Radians
+
+
+class Insert(Pick):
+    """Bring it to a pose in the frame of what it goes `into`."""
+
+    into: str
+    to: Placement
+
+
 class Step(Section):
     """One of the `KINDS`. `file` and `line` say where it was written, and are filled in as it is read."""
 
     move: Move | None = None
     home: Section | None = None
+    pick: Pick | None = unstated()
+    carry: Carry | None = unstated()
+    place: Place | None = unstated()
+    push: Push | None = unstated()
+    actuate: Actuate | None = unstated()
+    insert: Insert | None = unstated()
     file: str | None = None
     line: Annotated[Count, within(1, 10**6)] | None = None
 
@@ -58,7 +115,7 @@ class Step(Section):
             return given
         named = [key for key in given if key not in ("file", "line")]
         if strange := [key for key in named if key not in KINDS]:
-            hint = ": indent it further, under its step" if strange[0] in Move.model_fields else ""
+            hint = ": indent it further, under its step" if strange[0] in INNER_KEYS else ""
             raise ValueError(f"`{strange[0]}` is no step{hint}" if hint else unknown("step", strange[0], KINDS))
         # Stored settings list every kind, and all but one are null.
         if len(kinds := [key for key in named if given[key] is not None] or named) != 1:
@@ -69,3 +126,8 @@ class Step(Section):
     def kind(self) -> str:
         """Its key."""
         return next(key for key in KINDS if getattr(self, key) is not None)
+
+    @property
+    def given(self) -> Any:
+        """What stands under that key."""
+        return getattr(self, self.kind)

@@ -15,17 +15,20 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
+from prism_core.convex import directions
 from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.kinematics import Chain
 from prism_core.solids import FAR, Solids
-from prism_planner.collision.distance import between_segments, beyond_faces, least, to_each, to_nearest
+from prism_planner.collision.distance import between_segments, beyond_faces, least, over_first, to_each, to_nearest
+from prism_planner.collision.surroundings import Fixtures, Surroundings
 from prism_planner.runtime import materialised
-from prism_planner.scene.hull import Part, can_meet, can_touch, hull
-from prism_planner.scene.objects import SPECK
+from prism_planner.scene.hull import Part, can_meet, can_touch, hull, tip_corners
+from prism_planner.scene.objects import SPECK, Body
 from prism_planner.scene.scene import Scene
 
 LEAST_GAP = 0.002  # m; no plan comes nearer than this to a forbidden contact
 SPHERE_SPACING = 0.06  # m, of the spheres that cover an object
+SPHERES, CORNERS, PARTS = 32, 64, 64  # of any object, at the most
 FIRST_FREE_LINK = 2  # the base and the link that turns on it cannot come any nearer to what carries them
 
 
@@ -33,22 +36,25 @@ class Geometry(NamedTuple):
     """What programs take as arrays, so that another base, size or subject compiles nothing anew.
 
     Attributes:
-        parts: The subject's, in its own frame.
-        centres, radii: (n, 3) and (n,) of spheres that contain those.
+        parts, part_count: The subject's solids in its own frame, and how many of them are in use.
+        bounds: A few that contain it too.
+        covering: The centres (n, 3) and radii (n,) of spheres that do.
+        corners: The same of balls whose hull is its own.
     """
 
     chain: Chain
-    fixtures: Solids
     parts: Solids
-    centres: Array
-    radii: Array
+    part_count: Array
+    bounds: Solids
+    covering: tuple[Array, Array]
+    corners: tuple[Array, Array]
 
 
 class Clearances(NamedTuple):
     """Gaps in metres, negative in collision. After the batch's axes comes the arm, then the `Part`.
 
     Attributes:
-        obstacles, table, subject: (..., arms, 4) from each part of each arm. The fixtures count as table.
+        obstacles, table, subject: (..., arms, 4) from each part of each arm. Fixtures and other objects count as table.
         own_arm: (..., arms) between the links of one arm.
         other_arm: (..., 2) between the arms: without the tips, and for the tips.
         subject_obstacles, subject_table, subject_fixtures: (...) from the object that the phase is about.
@@ -104,7 +110,7 @@ class Clearance:
     """
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, arms = scene, scene.robot.arms
+        self._scene, self.surroundings, arms = scene, Surroundings(scene), scene.robot.arms
         hulls = [hull(arm, tool, scene.tools.grip) for arm, tool in zip(arms, scene.tools.each, strict=True)]
         self.identity, shells = repr((hulls, [arm.model.nested for arm in arms])), [s for some in hulls for s in some]
         self._arm = np.repeat(np.arange(len(arms)), [len(each) for each in hulls])
@@ -118,11 +124,15 @@ class Clearance:
         along = np.concatenate([np.linspace(0, 1, count + 1) for count in steps])[:, None]
         self._sphere_radius = np.hypot(self._radius, lengths / steps / 2)[self._shell]
 
-        # The points to place: every capsule's start, then every end, then the spheres.
+        # The points to place: every capsule's start, then every end, the spheres, and the corners of the tips.
         centres = (1 - along) * ends[self._shell, 0] + along * ends[self._shell, 1]
-        self._points = np.vstack([ends[:, 0], ends[:, 1], centres]).astype(np.float32)
+        tools = zip(arms, scene.tools.each, strict=True)
+        corners = [(arm.chain.flange @ tool.tip).apply(tip_corners(tool, scene.tools.grip)) for arm, tool in tools]
+        self._points = np.vstack([ends[:, 0], ends[:, 1], centres, *corners]).astype(np.float32)
         frame = self._link * len(arms) + self._arm
-        self._frame = np.concatenate([frame, frame, frame[self._shell]])
+        last = [arm.joints * len(arms) + index for index, arm in enumerate(arms)]
+        self._frame = np.concatenate([frame, frame, frame[self._shell], np.repeat(last, len(corners[0]))])
+        self._at_tip = np.array([shell.at_tip for shell in shells])[self._shell, None]
 
         # First each arm's own pairs, then those between the arms: without a tip, and with one.
         self._pairs: list[list[tuple[int, int]]] = [[] for _ in range(len(arms) + 2)]
@@ -135,18 +145,44 @@ class Clearance:
 
     @cache  # noqa: B019 (it lasts as long as its planner)
     def geometry(self, subject: str) -> Geometry:
-        """Parts and spheres repeat, up to the count of the object that has most."""
+        """Its arrays repeat, up to the sizes of the object that has most."""
         bodies = self._scene.objects or {subject: SPECK}
-        spheres = {name: body.solids.covering_spheres(SPHERE_SPACING) for name, body in bodies.items()}
-        most_parts, most_spheres = max(len(b.parts) for b in bodies.values()), max(len(r) for _, r in spheres.values())
+        each = {name: self._outlines(body) for name, body in bodies.items()}
+        if self._scene.any_objects:
+            sizes = [PARTS, 1, SPHERES, CORNERS]
+        else:
+            sizes = np.max([[len(one[-1]) for one in outlines] for outlines in each.values()], axis=0).tolist()
+        parts, *others = (
+            jax.tree.map(lambda array, size=size: np.resize(array, (size, *array.shape[1:])), one)
+            for size, one in zip(sizes, each[subject], strict=True)
+        )
+        return Geometry(self._scene.robot.chain, parts, np.array(len(each[subject][0].radius)), *others)
 
-        def repeated(count: int, *arrays: Array) -> tuple[Array, ...]:
-            return jax.tree.map(lambda each: np.resize(each, (count, *each.shape[1:])), arrays)
+    @cache  # noqa: B019
+    def _outlines(self, body: Body) -> tuple[Solids, Solids, tuple[Floats, Floats], tuple[Floats, Floats]]:
+        shape, (corners, radii) = body.shape, body.shape.corners
+        if len(radii) > CORNERS:  # those that are lowest on the faces that it rests on, and then on any side
+            lowest = (np.vstack([body.faces[:8], directions(4 * CORNERS)]) @ corners.T + radii).argmax(axis=1)
+            kept = [*dict.fromkeys(lowest[np.r_[:8, 8 + np.arange(len(lowest) - 8) * 37 % (len(lowest) - 8)]])][
+                :CORNERS
+            ]
+            corners, radii = corners[kept], radii[kept]
+        parts = shape.solids if len(shape.solids.radius) <= PARTS else shape.bounds
+        if not self._scene.any_objects:
+            return parts, parts, parts.covering_spheres(SPHERE_SPACING), (corners, radii)
+        coarse = parts if len(parts.radius) <= SPHERES else shape.bounds
+        spacings = 2 * shape.ball[1] * np.geomspace(0.04, 1, 24)
+        spacing = next(
+            each
+            for each in spacings
+            if np.ceil(2 * coarse.half / each).clip(1).prod(axis=1).sum() <= SPHERES or each == spacings[-1]
+        )
+        covering = coarse.covering_spheres(spacing if spacing < spacings[-1] else np.inf)
+        return parts, shape.bounds, covering, (corners, radii)
 
-        parts, covering = repeated(most_parts, bodies[subject].solids), repeated(most_spheres, *spheres[subject])
-        return Geometry(self._scene.robot.chain, self._scene.fixtures, *parts, *covering)
-
-    def __call__(self, geometry: Geometry, frames: Sequence[Pose], subject: Pose, obstacles: Solids) -> Clearances:
+    def __call__(
+        self, geometry: Geometry, frames: Sequence[Pose], subject: Pose, obstacles: Solids, fixtures: Fixtures
+    ) -> Clearances:
         """For the links' `frames` (*batch, arms), the subject's pose (*batch), and obstacles that broadcast to it."""
         batch, arms = frames[0].rotation.shape[:-3], len(self._scene.robot.arms)
 
@@ -160,34 +196,53 @@ class Clearance:
         columns = materialised(materialised(columns).transpose(4, 3, 0, 2, 1).reshape(4, 3, -1, math.prod(batch)))
         *axes, origins = columns[:, :, self._frame]
         points = materialised(origins + sum(axes[k] * self._points[:, k, None] for k in range(3)))
-        start, end, spheres = jnp.split(points, len(self._radius) * np.array([1, 2]), axis=1)
-        subject, obstacles = flat(subject, 0), obstacles._replace(pose=flat(obstacles.pose, 1))
-        parts = geometry.parts.carried_by(subject)
-        covering = Pose(*(each[:, None] for each in subject)).apply(geometry.centres).T
-        radius, lowest = self._sphere_radius[:, None], parts.lowest()
-        heights = spheres[2] - self._radius[self._shell, None]
+        start, end, spheres, tips = jnp.split(points, np.cumsum([*[len(self._radius)] * 2, len(self._shell)]), axis=1)
 
-        def nearer(gaps: tuple[Array, ...], fixture: tuple[Solids, Array]) -> tuple[tuple[Array, ...], None]:
+        subject, obstacles = flat(subject, 0), obstacles._replace(pose=flat(obstacles.pose, 1))
+        bounds, (centres, radii) = geometry.bounds.carried_by(subject), geometry.covering
+        covering = Pose(*(each[:, None] for each in subject)).apply(centres).T
+        at, axes = materialised((subject.position.T, subject.rotation.transpose(1, 2, 0)))
+        corners, rounding = geometry.corners
+        lowest = at[2] + least(sum(corners[:, k, None] * axes[2, k] for k in range(3)) - rounding[:, None])
+        radius, arm = self._sphere_radius[:, None], self._arm[self._shell]
+        heights, under_tips = (
+            spheres[2] - self._radius[self._shell, None],
+            least(tips[2], np.split(np.arange(len(tips[2])), arms)),
+        )
+        heights = materialised(jnp.where(self._at_tip, jnp.maximum(heights, under_tips[arm]), heights))
+        may_hold = FAR * (self._part[self._shell] >= Part.TOOL)
+
+        def nearer(gaps: tuple[Array, ...], fixture: tuple[Solids, Array, Array, Array]) -> tuple[Array, ...]:
             # Spheres overstate a shape, so above a fixture the height counts: that is exact where things rest on it.
-            (solid, top), above = fixture, lowest - fixture[1]
-            of_arms = jnp.maximum(to_each(spheres, solid) - radius, heights - top)
-            gap = jnp.maximum(least(to_each(covering, solid) - geometry.radii[:, None]), above)
-            exact = jnp.maximum(gap, beyond_faces(solid, parts))
+            solid, top, touchable, held = fixture
+            of_arms = jnp.maximum(to_each(spheres, solid) - radius, heights - top) + (may_hold * held[arm])[:, None]
+            above = lowest - top
+            gap = jnp.maximum(least(to_each(covering, solid) - radii[:, None]), above) + FAR * touchable
+            exact = jnp.maximum(gap, beyond_faces(solid, bounds))
             over = exact < above + 0.001
             new = of_arms, gap, jnp.where(over, exact, FAR), jnp.where(over, FAR, exact)
-            return tuple(map(jnp.minimum, gaps, new)), None
+            return tuple(map(jnp.minimum, gaps, new))
 
-        far, fixtures = jnp.full_like(lowest, FAR), geometry.fixtures
-        (table, *to_fixtures), _ = jax.lax.scan(nearer, (heights, far, far, far), (fixtures, fixtures.highest()))
+        far = jnp.full_like(lowest, FAR)
+        table, *to_fixtures = over_first(fixtures.count, fixtures[:-1], nearer, (heights, far, far, far))
+        within = materialised(
+            jnp.stack([sum((spheres[k] - at[k]) * axes[k, own] for k in range(3)) for own in range(3)])
+        )
+        to_subject = over_first(
+            geometry.part_count,
+            geometry.parts,
+            lambda gaps, part: jnp.minimum(gaps, to_each(within, part)),
+            jnp.full_like(heights, FAR),
+        )
         to_obstacles = to_nearest(jnp.concatenate([spheres, covering], axis=1), obstacles)
         between = self._between_shells(start, end)
         gaps = Clearances(
             self._by_part(to_obstacles[: len(radius)] - radius, 1),  # no motion changes the base's gap
             self._by_part(table, FIRST_FREE_LINK),
-            self._by_part(to_nearest(spheres, parts) - radius),
+            self._by_part(to_subject - radius),
             between[:arms],
             between[arms:],
-            least(to_obstacles[len(radius) :] - geometry.radii[:, None]),
+            least(to_obstacles[len(radius) :] - radii[:, None]),
             lowest,
             *to_fixtures,
         )

@@ -1,6 +1,7 @@
 """Distances for large batches in JAX. A point's coordinates are its first axis, and the batch is the last."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -38,6 +39,14 @@ def to_nearest(points: Array, solids: Solids) -> Array:
     (points, poses), far = materialised((points, poses)), jnp.full(points.shape[1:], FAR)
     each_solid = solids._replace(pose=poses)
     return jax.lax.scan(lambda nearest, one: (jnp.minimum(nearest, to_each(points, one)), None), far, each_solid)[0]
+
+
+def over_first(count: Array, arrays: Any, step: Callable[[Any, Any], Any], start: Any) -> Any:
+    """Folds `step(so far, row)` over the first `count` rows of a tree of arrays."""
+    if not len(jax.tree.leaves(arrays)[0]):
+        return start
+    rows = jax.tree.map(jnp.asarray, arrays)
+    return jax.lax.fori_loop(0, jnp.int32(count), lambda n, last: step(last, jax.tree.map(lambda a: a[n], rows)), start)
 
 
 def beyond_faces(solid: Solids, others: Solids) -> Array:

@@ -50,3 +50,7 @@ def brisk(costs: Sequence[Term]) -> tuple[Term, ...]:
 
 # A route in joint space may cross singularities, as flipping an elbow does.
 TRAVEL = brisk((JOINTS, HANDS_OFF, CLEARANCE, *GENTLY))
+
+BETWEEN_PALMS = brisk((GOAL, ATTITUDE, SLIP, *TOGETHER, *ALWAYS))
+# Unhurried, since speed costs precision between the grippers.
+BETWEEN_GRIPPERS = (replace(GOAL, weight=6), replace(ATTITUDE, weight=1.8), LEVEL, *RIGIDLY_TOGETHER, *ALWAYS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from prism_core.robot.tools import GripperStatus
 from prism_core.settings import Settings
 from prism_core.spline import TICK
 from prism_planner.estimate.grippers import Grippers
+from prism_planner.estimate.load import Scales
+from prism_planner.estimate.mounted import Mounted
 from prism_planner.estimate.objects import ObjectTracker
 from prism_planner.estimate.obstacles import ObstacleTracker
 from prism_planner.estimate.palms import Palms
@@ -21,7 +24,7 @@ from prism_planner.estimate.screening import PoseScreen
 from prism_planner.estimate.tracking import Tracking
 from prism_planner.estimate.wrench import Wrists
 from prism_planner.scene.scene import Layout, Scene
-from prism_planner.scene.state import Choice, State
+from prism_planner.scene.state import Choice, Load, State
 
 HIDDEN_SECONDS = 2.0  # how much longer an object's pose may be missing while it is held
 
@@ -34,23 +37,38 @@ class Estimator:
     """
 
     def __init__(
-        self, scene: Scene, layout: Layout, settings: Settings, squeeze: float, grasps: Callable[[State], Pose]
+        self,
+        scene: Scene,
+        layout: Layout,
+        settings: Settings,
+        squeeze: Callable[[str, Load | None], float],
+        grasps: Callable[[State], Pose],
     ) -> None:
-        """Palms press with `squeeze` newtons, at the `grasps` (arms,) in the subject's frame.
+        """Palms press on an object with the `squeeze` for its load, N, at the `grasps` (arms,) in the subject's frame.
 
         Where a tracker gives positions alone, things are turned as the layout says.
         """
-        self._scene, self._settings, self._grasps = scene, settings, grasps
+        self._scene, self._settings, self._grasps, self._starts = scene, settings, grasps, layout.starts
         placed = {**layout.starts, **{each.name: each.pose for each in layout.obstacles}}
         self._unturned = {name: at.rotation for name, at in placed.items() if settings.pose_source(name).position_only}
         spheres = [each.name for each in layout.obstacles if each.shape == "sphere"]
         self._screen = PoseScreen({*self._unturned, *spheres, *(n for n, b in scene.objects.items() if b.is_round)})
         self._obstacles = ObstacleTracker(layout.obstacles, settings.tracked((), layout.obstacles))
-        self._objects = {name: ObjectTracker(scene, name, name in self._unturned) for name in scene.objects}
+        tracked = settings.tracked(scene.objects, ())
+        self._objects: dict[str, ObjectTracker | Mounted] = {
+            name: ObjectTracker(scene, name, name in self._unturned)
+            if name in tracked and not body.joint
+            else Mounted(scene, name, layout.starts[name], name in tracked)
+            for name, body in scene.objects.items()
+        }
+        self._scales = {name: Scales(body) for name, body in scene.objects.items()}
+        self._poses, self._outlines, self._subject = dict[str, Pose](), dict[str, Pose](), scene.first
         self._tracking, self._wrists = Tracking(scene.robot), Wrists(scene.tools)
         pressing = not scene.tools.grip and len(scene.robot.arms) > 1
         self._holds = {
-            name: Palms(scene, name, squeeze, self._wrists) if pressing else Grippers(scene, name, self._wrists)
+            name: Palms(scene, name, partial(squeeze, name), self._wrists)
+            if pressing
+            else Grippers(scene, name, self._wrists)
             for name in scene.objects
         }
         self.tracks_obstacles, self._coupled = bool(self._obstacles.seen), False
@@ -82,7 +100,13 @@ class Estimator:
         for name, tracker in self._objects.items():
             if name not in seen and tracker.stamp is None:
                 raise InputError(self._screen.flaw or f"no pose of `{name}` has been observed")
-        objects = {name: tracker.update(time, tools, seen.get(name)) for name, tracker in self._objects.items()}
+        objects = {}
+        self._poses = self._poses or {
+            name: seen[name].pose if name in seen else self._starts[name] for name in self._objects
+        }
+        for name, tracker in self._objects.items():
+            objects[name] = tracker.update(time, tools, seen.get(name), self._poses, watched=name == self._subject)
+            self._poses[name] = objects[name].pose
         obstacles, obstacle_velocity = self._obstacles.update(time, seen)
 
         busy = self._any([each.near | each.held_by for each in objects.values()])
@@ -106,10 +130,11 @@ class Estimator:
         )
         closed = scene.tools.grip and all(each.status != GripperStatus.OPEN for each in grippers)
         self._coupled = closed and any(each.near.sum() > 1 for each in objects.values())
-        return self._with_holders(now) if objects else now
+        return self._with_holders(now, flanges, arms.wrenches[:, 3:]) if objects else now
 
     def hold(self, now: State, pressing: bool) -> Pose:
         """(arms,) the subject's frame as each tool should see it. `pressing` says that palms are meant to be on it."""
+        self._subject = now.subject
         for name, hold in self._holds.items():
             hold.closing = pressing and name == now.subject
         return self._holds[now.subject].hold(now, self._on_outline(now)) if now.objects else now.in_hand
@@ -155,18 +180,34 @@ class Estimator:
         back = np.diff(running.position([time, began]), axis=0), np.diff(running.velocity([time, began]), axis=0)
         return began, angles + back[0][0], arms.velocity + back[1][0]
 
-    def _with_holders(self, now: State) -> State:
-        """A tool that is near several objects can hold only the nearest."""
-        nearest, objects = np.argmin([each.distances for each in self._objects.values()], axis=0), {}
+    def _with_holders(self, now: State, flanges: Pose, torques: Floats) -> State:
+        """A tool can hold one object: what it holds already, or else the last phase's, or else the nearest."""
+        ranks = [
+            np.where(
+                each.held_by,
+                -2,
+                np.where(each.near, -1 if name == self._subject else self._objects[name].distances, np.inf),
+            )
+            for name, each in now.objects.items()
+        ]
+        first, objects = np.argmin(ranks, axis=0), dict(now.objects)
         for number, (name, each) in enumerate(now.objects.items()):
-            hold, about = self._holds[name], now.about(name)
-            within: Array = each.near & (each.held_by | (nearest == number))
-            held_by = self._objects[name].held_by = hold.update(about, self._on_outline(about), within)
-            objects[name] = each._replace(held_by=held_by, undersize=hold.surface)
+            if name != self._subject and not (each.near.any() or each.held_by.any()):
+                objects[name] = each._replace(load=load) if (load := self._scales[name].load) else each
+                continue
+            hold, scales, about = self._holds[name], self._scales[name], now.about(name)
+            scales.update(about, flanges, torques, self._wrists.noise)
+            hold.load = scales.load
+            held_by = hold.update(about, self._on_outline(about), each.near & (first == number))
+            self._objects[name].held_by = held_by
+            objects[name] = each._replace(held_by=held_by, undersize=hold.surface, load=scales.load)
         now = replace(now, objects=objects)
-        return now.about(now.held[0]) if now.held else now
+        return now.about(self._subject if self._subject in now.held else now.held[0]) if now.held else now
 
     def _on_outline(self, now: State) -> Pose:
         """A ball is taken at its true centre."""
         grasps, body = self._grasps(now), self._scene.objects[now.subject]
+        if self._scene.any_objects:  # a hold outlasts the stage, and the job, that chose it
+            chosen = now.subject == self._subject and now.choice.grasps
+            grasps = self._outlines[now.subject] = chosen or self._outlines.get(now.subject, grasps)
         return grasps.shifted((0, 0, self._objects[now.subject].raised)) if body.is_round else grasps

@@ -16,7 +16,7 @@ from prism_core.robot.tools import GRAVITY, GripperStatus
 from prism_planner.estimate.wrench import Doubt, Wrists, disagreement, sensors
 from prism_planner.scene.objects import SIZE_TOLERANCE
 from prism_planner.scene.scene import Scene
-from prism_planner.scene.state import State
+from prism_planner.scene.state import Load, State
 
 GAIN = 0.3  # a cycle
 # N/m between two grippers on one object, across the tools and along them. The regulator bears arms twice as stiff.
@@ -51,6 +51,7 @@ class Grippers:
     """
 
     surface, closing = 0.0, False  # as for `Palms`
+    load: Load | None = None
 
     def __init__(self, scene: Scene, name: str, wrists: Wrists) -> None:
         self._body, self._force = scene.objects[name], min(tool.force for tool in scene.tools.each)
@@ -108,8 +109,9 @@ class Grippers:
         step = _at_most(GAIN * (error - _at_most(error, DEADBAND)), QUICKEST)
         # With one finger touching, the force says only which way to give. The spare opening says how far.
         seating: Floats = np.zeros(3)
-        for across, opening in zip(axes[..., 1], openings, strict=True):
-            push, spare = force @ across, opening - self._body.thickness
+        widths = self._body.thickness if now.choice.widths is None else now.choice.widths
+        for across, spare in zip(axes[..., 1], openings - widths, strict=True):
+            push = force @ across
             if abs(push) > (0.5 if following else ONE_SIDED) * self._force and spare > PLAY / 2:
                 seating += np.sign(push) * across * min(SPARE_SHARE * spare / 2, SEATING)
         if seating.any():

@@ -19,7 +19,8 @@ class ObstacleTracker:
     """An obstacle stands where the settings put it, unless it is among the `tracked` and its poses have come."""
 
     def __init__(self, obstacles: Sequence[Obstacle], tracked: Sequence[str]) -> None:
-        self._solids, self._names = Solids.of(obstacles), [obstacle.name for obstacle in obstacles]
+        self._solids, self._own = Solids.of(obstacles), {each.name: each.compound.solids.pose for each in obstacles}
+        self._owners = np.array([each.name for each in obstacles for _ in each.solids.radius])
         self.seen: dict[str, deque[StampedPose]] = {name: deque(maxlen=WINDOW) for name in tracked}
 
     def update(self, time: float, objects: Mapping[str, StampedPose]) -> tuple[Solids, Floats]:
@@ -33,10 +34,10 @@ class ObstacleTracker:
                 seen.popleft()
             if not seen:
                 continue
-            index = self._names.index(name)
-            position[index], rotation[index] = seen[-1].pose
+            rows, pose = self._owners == name, seen[-1].pose
             if len(seen) >= WINDOW // 3:
                 slope, now = np.polyfit([each.time - time for each in seen], [each.pose.position for each in seen], 1)
                 if np.linalg.norm(slope) > STILL:
-                    position[index], velocity[index] = now, slope
+                    pose, velocity[rows] = Pose(now, pose.rotation), slope
+            position[rows], rotation[rows] = pose @ self._own[name]
         return self._solids._replace(pose=Pose(position, rotation)), velocity

@@ -5,6 +5,8 @@ may read anything. So force finds the surface, travel bounds how far beyond it t
 Depths are each palm's mean, in metres, into the declared outline.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from prism_core.equipment import RESTING
@@ -14,7 +16,7 @@ from prism_core.robot.tools import GRAVITY, PAD_STIFFNESS, PAD_TRAVEL
 from prism_planner.estimate.wrench import Doubt, Wrists, disagreement, sensor, sensors
 from prism_planner.scene.objects import SIZE_TOLERANCE
 from prism_planner.scene.scene import Scene
-from prism_planner.scene.state import State
+from prism_planner.scene.state import Load, State
 
 GAIN = 0.3  # a cycle
 USABLE_TRAVEL = PAD_TRAVEL - 0.0025  # beyond its travel a pad is rigid
@@ -40,16 +42,17 @@ class Palms:
         fault: Why the readings cannot be believed. From then on, `depth` rests on travel alone.
     """
 
-    def __init__(self, scene: Scene, name: str, force: float, wrists: Wrists) -> None:
-        """`force` is the squeeze, N."""
-        self._force, self._wrists, body = force, wrists, scene.objects[name]
+    def __init__(self, scene: Scene, name: str, squeeze: Callable[[Load | None], float], wrists: Wrists) -> None:
+        """`squeeze` gives the force for what is known of the object's `load`, N."""
+        self._squeeze, self._force, self._wrists, body = squeeze, squeeze(None), wrists, scene.objects[name]
+        self.load: Load | None = None
         pads, soft = np.mean([not tool.has_fingers for tool in scene.tools.each]), 1 / (body.stiffness or np.inf)
         compliance = np.maximum(scene.compliance(name), 1e-9)
         self._shares, self._nominal = compliance / compliance.mean(), float(1 / compliance.mean())
         self._range = 1 / (pads / PAD_STIFFNESS[0] + 2 * soft), 1 / (pads / PAD_STIFFNESS[1] + soft / 2)
         self._deepest = float(pads * USABLE_TRAVEL + soft * (HARDEST / 2 if pads else HARDEST))
         self._weight, self._friction = -GRAVITY[2] * body.mass[1], body.friction[1]
-        self._least = GRIP_MARGIN * self._weight / (2 * body.friction[0])
+        self._least = GRIP_MARGIN * -GRAVITY[2] * body.mass[0 if scene.any_objects else 1] / (2 * body.friction[0])
         self.closing, self.depth = False, 0.0
         self.fault: str | None = None
         self._forget()
@@ -64,6 +67,7 @@ class Palms:
 
     def update(self, now: State, grasps: Pose, within: Array) -> Array:
         """(arms,) whether the palms hold the object. Only those `within` reach of it can."""
+        self._force = self._squeeze(self.load)
         half = grasps.pick(0).distance(grasps.pick(1)) / 2
         sunk, margin = half - now.tools.pick(0).distance(now.tools.pick(1)) / 2, SIZE_TOLERANCE * half + BASE_ERROR
         if self._in_hand is None and not self.closing:

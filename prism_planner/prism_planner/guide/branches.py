@@ -128,10 +128,8 @@ class Branches:
             missed = (misses > OFF_PATH).any(axis=-1)
             missed[-1] = (misses[-1] > OFF_END).any(axis=-1)
         poses = Pose(*(each.repeat(len(starts), axis=0) for each in subject))
-        gaps = self._reachability.measure(
-            angles.reshape(-1, starts.shape[1]), motion.before.subject, poses, motion.obstacles
-        )
-        gaps, least = gaps.reshape(*angles.shape[:2], -1), self._margins.least(motion)
+        gaps = self._reachability.measure(angles.reshape(-1, starts.shape[1]), motion.before, poses)
+        gaps, least = gaps.reshape(*angles.shape[:2], -1), self._margins.least(motion.holders, motion.by_joints)
         if len(angles) > 1:  # a gap that is too small to begin with may stay so
             least = np.minimum(least, gaps[0] - 0.001)
         margins = np.concatenate([*map(singularity.margins, self._robot.arms, self._robot.split(angles))], axis=-1)
@@ -197,12 +195,17 @@ class Branches:
 
     def _discomfort(self, trace: Trace) -> Floats:
         """(n, arms) s."""
-        comfortable, arms = self._margins.comfortable(trace.motion), np.arange(len(self._robot.arms))[:, None]
         gaps = trace.gaps[-1] if trace.motion.routed else trace.gaps.min(axis=0)
+        return self.discomfort(
+            gaps, np.maximum(trace.singularity.min(axis=0), trace.motion.by_joints), trace.motion.holders
+        )
+
+    def discomfort(self, gaps: Floats, singularity: Floats, holders: Array) -> Floats:
+        """(n, arms) s that it is worth to avoid these `gaps` (n, gaps) and margins (n, k), as in a `Trace`."""
+        comfortable, arms = self._margins.comfortable(holders), np.arange(len(self._robot.arms))[:, None]
         cramped = np.where((comfortable > 0) & ~self._margins.of_tools, 1 - gaps / comfortable, 0).clip(0, 1)
-        singular = (1 - trace.singularity.min(axis=0)) * (not trace.motion.by_joints)
         cramped = (cramped[:, None] * (self._margins.arm == arms)).max(axis=-1)
-        singular = (singular[:, None] * (self._arm_of_margin == arms)).max(axis=-1)
+        singular = ((1 - singularity)[:, None] * (self._arm_of_margin == arms)).max(axis=-1)
         return CRAMPED * cramped**2 + SINGULAR * singular**2
 
     def _fault_of(self, trace: Trace, failing: Array, jammed: Array, alive: Array, arm: int, paired: bool) -> Fault:
@@ -222,7 +225,7 @@ class Branches:
             return Fault(progress, partial(refusals.out_of_reach, motion, self._scene, arm))
         gap = int(np.where(short[at, way], trace.gaps[at, way], np.inf).argmin())
         where = trace.angles[at, way], trace.subject.pick(at), gap
-        return Fault(progress, lambda: refusals.collision(motion, *self._margins.touch(motion, *where)))
+        return Fault(progress, lambda: refusals.collision(motion, *self._margins.touch(motion.before, *where)))
 
 
 def whole_turns(limits: Limits, lowest: Floats, highest: Floats, wanted: Floats, kept: Array) -> Floats:

@@ -6,7 +6,7 @@ from prism_core.pose import Pose
 from prism_planner.guide.body_routes import LEAST_ROOM, ROOM, BodyRoutes
 from prism_planner.guide.reachability import MovingBody, Reachability
 from prism_planner.guide.route import Route
-from prism_planner.guide.rrt import Work
+from prism_planner.guide.rrt import Work, advance
 from prism_planner.scene.state import State
 
 MOVED = 0.02, 0.1  # m and rad by which the end may move before the route is made anew
@@ -52,11 +52,8 @@ class RouteFollower:
         """Where to head for at each step, given where the running plan takes the body: `predicted` (steps,)."""
         if self._search is None and self._outdated(here, end, now.time):
             self._search = self._find(body, here, end, now)
-        try:
-            for _ in range(PAUSES if self._search else 0):
-                next(self._search)  # type: ignore[arg-type]
-        except StopIteration as finished:
-            self._route, self._search, self._searched = finished.value, None, now.time
+        if self._search and (found := advance(self._search, PAUSES)):
+            self._route, self._search, self._searched = found[0], None, now.time
             self._failures = 0 if self._route else self._failures + 1
             self._blocked = None if self._route else self._blocked or (now.time, here)
         if self._route is None:

@@ -93,8 +93,11 @@ class Guide:
 
         posture = np.broadcast_to(leg.end if leg else now.entry.angles, predicted.shape)
         narrows = np.broadcast_to(self._narrows, (steps, len(self._narrows)))
-        heights = [scene.height(each, now.subject) for each in subject] if subject else [NO_HEIGHT] * 2
+        heights = [scene.height(each, now.subject, now.poses) for each in subject] if subject else [NO_HEIGHT] * 2
         lowest, flying = np.minimum(heights, min(now.height, FLYING_HEIGHT)) - ON_TABLE
+        if leg and len(now.objects) > 1:  # it may have to pass nearer to other objects than it flies over the table
+            flying = min(flying, beside := Clearances.of(leg.narrows, len(carriers)).subject_fixtures)
+            lowest = min(lowest, max(beside, -ON_TABLE))
         if leg and leg.joint_route:
             posture, narrows = leg.joint_route.ahead_of(predicted, self._pace)
             on_route = Clearances.of(narrows, len(carriers))
@@ -114,7 +117,7 @@ class Guide:
                 else:
                     body = MovingBody(np.arange(len(carriers)) == arm, Pose.at().repeated(len(carriers)), False)
                     each.append(follow(follower, body, now.tools.pick(arm), tools.pick(arm), tips.pick(arm)))
-            wanted = Pose(*(np.stack(arrays, axis=1) for arrays in zip(*each, strict=True)))
+            wanted = Pose.along(each, -1)
 
         # An object that is carried on a route may pass a free tool, unless that is on its way in to take it.
         passing = self._searches and carriers.any() and not (tools and (tools.via.position != tools.end.position).any())

@@ -10,11 +10,11 @@ from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.inverse import turn_within
 from prism_core.solids import Solids
+from prism_planner.guide.margins import each_alone
 from prism_planner.guide.posture import joint_angles, singularity_distance
 from prism_planner.guide.reachability import TOUCHING, Reachability
 from prism_planner.scene.poses import downward, facing
 from prism_planner.scene.scene import Layout, Scene
-from prism_planner.scene.state import AWAY
 
 ROOM, FROM_FIXTURES, APART = 0.1, 0.04, 0.04  # m from obstacles, fixtures and the other arm, where that can be had
 DRAWS = 256
@@ -93,21 +93,22 @@ def _in_front(scene: Scene) -> Pose:
         ]
         for yaw, out, up in PLACES
     ]
-    return Pose(*map(np.array, zip(*map(Pose.stack, tips), strict=True)))
+    return Pose.along([*map(Pose.stack, tips)])
 
 
 def check_clear(home: Floats, scene: Scene, reachability: Reachability, layout: Layout, start_stated: bool) -> None:
     """Raises InputError, which names what an arm would touch at home."""
-    obstacles, count = Solids.of(layout.obstacles), len(layout.obstacles)
-    # One state for each obstacle, with the others lifted out of the way, tells which is at fault.
-    lifted = obstacles.pose.position + (1 - np.eye(max(count, 1), count))[..., None] * (0, 0, AWAY)
-    alone = obstacles._replace(pose=Pose(lifted, obstacles.pose.rotation))
-    gaps = reachability.gaps(np.tile(home, (len(lifted), 1)), dict(islice(layout.starts.items(), 1)), alone)
+    obstacles, first = Solids.of(layout.obstacles), dict(islice(layout.starts.items(), 1))
+    gaps = reachability.gaps(home[None], first, obstacles)
     by_arm = {
         "the table or a fixture" if scene.cell.fixtures else "the table": gaps.table[0].min(axis=-1),
         "itself": gaps.own_arm[0],
-        **{f"the obstacle `{each.name}`": gaps.obstacles[n].min(axis=-1) for n, each in enumerate(layout.obstacles)},
     }
+    if gaps.obstacles.min() < TOUCHING:
+        names = [each.name for each in layout.obstacles for _ in each.solids.radius]
+        alone = [reachability.gaps(home[None], first, each).obstacles[0].min(axis=-1) for each in each_alone(obstacles)]
+        worst = int(np.min(alone, axis=1).argmin())
+        by_arm[f"the obstacle `{names[worst]}`"] = alone[worst]
     if start_stated:  # a start that is drawn says nothing of a real cell
         by_arm[f"the {scene.first} at task.start"] = gaps.subject[0].min(axis=-1)
     for what, gap in by_arm.items():

@@ -9,7 +9,7 @@ from prism_core.pose import Floats, Pose
 from prism_planner.guide.branches import Trace
 from prism_planner.guide.joint_routes import JointRoute
 from prism_planner.guide.route import Route
-from prism_planner.scene.state import Choice
+from prism_planner.scene.state import Choice, State
 
 PASSING = 0.5  # of a singularity's margin, within which a leg counts as passing it
 
@@ -51,7 +51,11 @@ class Leg(NamedTuple):
 
 
 class Itinerary(NamedTuple):
-    """The choice that serves, and a leg for each phase, by its index, as far as the job can be foreseen."""
+    """The choice that serves, and a leg for each phase, by its index, as far as the job can be foreseen.
+
+    `after` is the state that they lead to.
+    """
 
     choice: Choice
     legs: dict[int, Leg]
+    after: State | None

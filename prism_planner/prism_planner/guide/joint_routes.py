@@ -89,7 +89,7 @@ class JointRoutes:
         self._robot, self._reachability, self._margins, self._motion = scene.robot, reachability, margins, motion
         self._scene = scene
         self._holder = int(motion.holders.argmax()) if motion.holders.any() else None
-        self._comfortable, self._least = margins.comfortable(motion), margins.least(motion)
+        self._comfortable, self._least = margins.comfortable(motion.holders), margins.least(motion.holders)
         # Nothing is meant to touch on the way, so the subject and the table need the room of an obstacle.
         wide = (margins.to_subject | margins.of_tools) & np.isfinite(self._comfortable)
         self._comfortable = np.where(wide, ROOMY, self._comfortable)
@@ -105,7 +105,7 @@ class JointRoutes:
         """(n, gaps) at states (n, joints)."""
         now = self._motion.before
         pose = now.pose if self._holder is None else now.in_hand.pick(self._holder)
-        return self._reachability.measure(angles, now.subject, pose, self._motion.obstacles, self._holder)
+        return self._reachability.measure(angles, now, pose, self._holder)
 
     def direct(self, start: Floats, end: Floats) -> JointRoute | None:
         """The straight line, if it has room."""
@@ -138,7 +138,7 @@ class JointRoutes:
         shortfalls = self._least - self.gaps(line)
         row, gap = np.unravel_index(shortfalls.argmax(), shortfalls.shape)
         pose = now.pose if self._holder is None else (self._scene.tips(line[row]) @ now.in_hand).pick(self._holder)
-        return self._margins.touch(self._motion, line[row], pose, int(gap))
+        return self._margins.touch(now, line[row], pose, int(gap))
 
     def _route(self, path: Floats, gaps: Floats) -> JointRoute:
         """Where it comes very near to something before its end, the costs push off: no plan may close such a gap."""

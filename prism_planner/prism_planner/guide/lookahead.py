@@ -16,6 +16,7 @@ import numpy as np
 from prism_core.limits import Limits
 from prism_core.pose import Floats
 from prism_core.robot.inverse import nearest_turn
+from prism_core.settings.shapes import Obstacle
 from prism_planner.guide import refusals
 from prism_planner.guide.body_routes import BodyRoutes
 from prism_planner.guide.branches import Branches, Fault, Layer, Trace
@@ -25,7 +26,7 @@ from prism_planner.guide.margins import Margins
 from prism_planner.guide.motion import Motion
 from prism_planner.guide.ranking import Ranking
 from prism_planner.guide.reachability import MovingBody, Reachability
-from prism_planner.guide.rrt import Work
+from prism_planner.guide.rrt import Work, advance
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import Choice
 
@@ -37,7 +38,10 @@ SECOND_TRIES = 6  # choices that get the thorough search
 MOST_PAUSES, EACH_PHASE = 3500, 100  # before a search gives up, and more for each phase of the job
 SAME_BRANCH = 0.2  # rad
 
-Options = Iterable[tuple[Choice, Work[list[Motion]]]]
+LAST_RESORTS = "last resorts"
+Options = Iterable[tuple[Choice, Work[list[Motion]]] | Fault | str | None]
+"""Choices with their motions. Among them may stand None for a pause, a `Fault` for why some have been left out, and
+`LAST_RESORTS` before those that count only if no earlier one serves."""
 
 
 class _Candidate(NamedTuple):
@@ -49,9 +53,9 @@ class _Candidate(NamedTuple):
 class LookAhead:
     """Of one scene. Its searches are seeded and counted, never timed, so a bag replays exactly."""
 
-    def __init__(self, scene: Scene, limits: Limits, reachability: Reachability, obstacle_names: Sequence[str]) -> None:
+    def __init__(self, scene: Scene, limits: Limits, reachability: Reachability, obstacles: Sequence[Obstacle]) -> None:
         self.scene, self.limits, self.reachability = scene, limits, reachability
-        self.margins = Margins(scene, reachability, obstacle_names)
+        self.margins = Margins(scene, reachability, obstacles)
         self.branches = Branches(scene, limits, reachability, self.margins)
 
     def search(self, options: Options, phases: int, angles: Floats, stalls: int = 0) -> Work[Itinerary | str]:
@@ -62,23 +66,21 @@ class LookAhead:
         search = _Search(self, angles, stalls)
         work = search.among(options)
         for _ in range(MOST_PAUSES + EACH_PHASE * phases):
-            try:
-                next(work)
-            except StopIteration as finished:
-                if finished.value:
-                    return finished.value
+            if found := advance(work, 1):
+                if found[0]:
+                    return found[0]
                 break
             yield
         return max(search.faults, key=lambda fault: fault.progress).text()
 
     def hindrance(self, motion: Motion, angles: Floats) -> str:
         """Names what the arms are most pressed against."""
-        now, comfortable = motion.before, self.margins.comfortable(motion)
-        gaps = self.reachability.measure(angles[None], now.subject, now.pose, motion.obstacles)[0]
+        now, comfortable = motion.before, self.margins.comfortable(motion.holders)
+        gaps = self.reachability.measure(angles[None], now, now.pose)[0]
         shares = np.where(np.isfinite(comfortable), gaps / comfortable, np.inf)
         if shares.min() > 1.3:
             return "nothing is near, so look at the weights and the limits"
-        return "{} cannot get past {}".format(*self.margins.touch(motion, angles, now.pose, int(shares.argmin())))
+        return "{} cannot get past {}".format(*self.margins.touch(now, angles, now.pose, int(shares.argmin())))
 
 
 class _Search:
@@ -95,7 +97,7 @@ class _Search:
         waiting, tried = list[_Candidate](), list[_Candidate]()
 
         def quickly(accepted: float) -> Work[Itinerary | None]:
-            waiting.sort(key=lambda each: each.ranking.seconds)
+            waiting.sort(key=lambda each: each.ranking.seconds + each.choice.cost)
             for candidate in [each for each in waiting if each.ranking.discomfort <= accepted]:
                 waiting[:] = [each for each in waiting if each is not candidate]
                 tried.append(candidate)
@@ -103,10 +105,17 @@ class _Search:
                     return itinerary
             return None
 
-        for seen, (choice, motions) in enumerate(options):
-            if candidate := (yield from self._ranked(choice, (yield from motions))):
-                waiting.append(candidate)
-            if itinerary := (yield from quickly(CONTENT + EACH_CHOICE * seen)):
+        accepted = CONTENT - EACH_CHOICE
+        for option in options:
+            if option is None:
+                yield
+            elif isinstance(option, Fault):
+                self.faults.append(option)
+            elif not isinstance(option, str):
+                accepted += EACH_CHOICE
+                if candidate := (yield from self._ranked(option[0], (yield from option[1]))):
+                    waiting.append(candidate)
+            if itinerary := (yield from quickly(np.inf if option is LAST_RESORTS else accepted)):
                 return itinerary
         if itinerary := (yield from quickly(np.inf)):
             return itinerary
@@ -142,7 +151,8 @@ class _Search:
             joint_routes |= {stretch[0].phase: found[1]} if found[1] else {}
             angles = traces[-1].angles[-1, 0]
         phases = groupby(traces, key=lambda trace: trace.motion.phase)
-        return Itinerary(candidate.choice, {phase: Leg.of([*some], joint_routes.get(phase)) for phase, some in phases})
+        legs = {phase: Leg.of([*some], joint_routes.get(phase)) for phase, some in phases}
+        return Itinerary(candidate.choice, legs, replace(traces[-1].motion.after, angles=angles) if traces else None)
 
     def _stretch(
         self, stretch: list[Motion], start: Floats, ends: list[Floats], stalls: int
@@ -227,7 +237,7 @@ class _Search:
             trace = self._branches.trace(motion, start[None], whole=True)
         yield
         gaps, regular = trace.gaps[:, 0], trace.singularity[:, 0]
-        asked = np.minimum(0.6 * self._margins.comfortable(motion), gaps[[0, -1]].min(axis=0) - 0.003)
+        asked = np.minimum(0.6 * self._margins.comfortable(motion.holders), gaps[[0, -1]].min(axis=0) - 0.003)
         easy = (gaps >= asked).all() and (regular >= 0.8 * regular[-1].clip(0.3, 0.7)).all()
         arrives = abs(trace.angles[-1, 0] - end).max() < SAME_BRANCH
         return trace if easy and arrives and not self._branches.fault(trace) else None

@@ -1,19 +1,20 @@
 """The gaps that the look-ahead asks for, as flat `Clearances`, and the words for one that is too small."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose
 from prism_core.robot import nesting
+from prism_core.settings.shapes import Obstacle
 from prism_core.solids import Solids
 from prism_planner.collision.clearance import LEAST_GAP, Clearances
 from prism_planner.costs.residuals import FROM_OTHER_ARM, FROM_SUBJECT, FROM_TABLE
-from prism_planner.guide.motion import Motion
 from prism_planner.guide.reachability import Reachability
 from prism_planner.scene.hull import Part
 from prism_planner.scene.scene import Scene
-from prism_planner.scene.state import AWAY
+from prism_planner.scene.state import AWAY, State
 
 ANY = -np.inf
 LEAST, FROM_OBSTACLES = 0.004, 0.04  # m
@@ -30,9 +31,9 @@ class Margins:
         within_arm, to_subject: (gaps,) those between one arm's links, and from an arm to the subject.
     """
 
-    def __init__(self, scene: Scene, reachability: Reachability, obstacle_names: Sequence[str]) -> None:
+    def __init__(self, scene: Scene, reachability: Reachability, obstacles: Sequence[Obstacle]) -> None:
         self._scene, self._reachability, self._arms = scene, reachability, len(scene.robot.arms)
-        self._names = [*(f"the obstacle `{name}`" for name in obstacle_names), *(f"the {n}" for n in scene.objects)]
+        self._names = [f"the obstacle `{each.name}`" for each in obstacles for _ in each.solids.radius]
         each, parts = np.arange(self._arms), np.arange(len(Part))
         by_part = dict.fromkeys(("obstacles", "table", "subject"), each[:, None])
         self.arm = Clearances.filled(self._arms, -1, own_arm=each, **by_part).astype(int)
@@ -43,10 +44,13 @@ class Margins:
         self.to_subject = self._field == Clearances._fields.index("subject")
         self._between = self._field == Clearances._fields.index("other_arm")
         self._least = self._least_gaps(False), self._least_gaps(True)
+        holds = product((False, True), repeat=self._arms)
+        self._comfortable = {holders: self._comfortable_gaps(np.array(holders)) for holders in holds}
 
-    def least(self, motion: Motion) -> Floats:
-        """(gaps,) below these, a pose is ruled out. Tools may touch the subject."""
-        return self._least[bool(motion.holders.any())]
+    def least(self, holders: Array, hands_off: bool = False) -> Floats:
+        """(gaps,) below these, a pose is ruled out. Tools may touch the subject: with `hands_off`, only its holders."""
+        least = self._least[bool(holders.any())]
+        return np.where(self.to_subject & ~holders[self.arm], LEAST_GAP, least) if hands_off else least
 
     def _least_gaps(self, carries: bool) -> Floats:
         carried = dict.fromkeys(("subject_table", "subject_tops", "subject_sides"), SUNK) | {"subject_obstacles": LEAST}
@@ -61,18 +65,21 @@ class Margins:
             **(carried if carries else {}),
         )
 
-    def comfortable(self, motion: Motion) -> Floats:
-        """(gaps,) at these, no cost holds a motion back. Only its holders may touch the subject."""
+    def comfortable(self, holders: Array) -> Floats:
+        """(gaps,) at these, no cost holds a motion back. Only its `holders` (arms,) may touch the subject."""
+        return self._comfortable[tuple(holders.tolist())]
+
+    def _comfortable_gaps(self, holders: Array) -> Floats:
         carried = dict.fromkeys(("subject_obstacles", "subject_table", "subject_tops", "subject_sides"), FROM_OBSTACLES)
         return Clearances.filled(
             self._arms,
             ANY,
             obstacles=FROM_OBSTACLES,
             table=FROM_TABLE,
-            subject=np.where(motion.holders[:, None] & (np.arange(len(Part)) >= Part.TOOL), ANY, FROM_SUBJECT),
+            subject=np.where(holders[:, None] & (np.arange(len(Part)) >= Part.TOOL), ANY, FROM_SUBJECT),
             own_arm=nesting.CLOSE,
             other_arm=FROM_OTHER_ARM,
-            **(carried if motion.holders.any() else {}),
+            **(carried if holders.any() else {}),
         )
 
     def owners(self, paired: bool) -> Array:
@@ -80,16 +87,15 @@ class Margins:
         shared = (self.arm < 0) & (paired | ~self._between)
         return (self.arm[:, None] == np.arange(self._arms)) | shared[:, None]
 
-    def touch(self, motion: Motion, angles: Floats, pose: Pose, gap: int) -> tuple[str, str]:
+    def touch(self, now: State, angles: Floats, pose: Pose, gap: int) -> tuple[str, str]:
         """The two things between which a `gap` lies, with the arms at `angles` and the subject at `pose`."""
-        field, subject = Clearances._fields[int(self._field[gap])], f"the {motion.before.subject}"
+        field, subject = Clearances._fields[int(self._field[gap])], f"the {now.subject}"
         arm = f"the {self._scene.robot.sides[self.arm[gap]]} arm"
         mover = subject if field.startswith("subject_") else f"{arm}'s {PARTS[self._part[gap]]}"
 
-        def gap_with(obstacles: Solids, fixtures: Solids | None = None) -> float:
-            return self._reachability.measure(angles[None], motion.before.subject, pose, obstacles, None, fixtures)[
-                0, gap
-            ]
+        def gap_with(obstacles: Solids | None = None, only: str | None = None) -> float:
+            fixtures = None if only is None else self._reachability.surroundings.of(now, only)
+            return self._reachability.measure(angles[None], now, pose, None, obstacles, fixtures)[0, gap]
 
         if field == "own_arm":
             return arm, "itself"
@@ -98,13 +104,13 @@ class Margins:
         if field == "subject":
             return mover, subject
         if field.endswith("obstacles"):
-            return mover, self._names[int(np.argmin([*map(gap_with, _each_alone(motion.obstacles)[1:])]))]
-        names = ["the table", *(f"the fixture `{each.name}`" for each in self._scene.cell.fixtures)]
-        gaps = [gap_with(motion.obstacles, alone) for alone in _each_alone(self._scene.fixtures)]
-        return mover, names[int(np.argmin(gaps))]
+            return mover, self._names[int(np.argmin([*map(gap_with, each_alone(now.obstacles))]))]
+        names = ["", *self._reachability.surroundings.names]
+        name = names[int(np.argmin([gap_with(only=each) for each in names]))]
+        return mover, f"the {name}" if name in now.objects else f"the fixture `{name}`" if name else "the table"
 
 
-def _each_alone(solids: Solids) -> list[Solids]:
-    """With all lifted out of the way, and then with all but each one."""
-    lifted = 1 - np.eye(len(solids.radius) + 1, len(solids.radius), -1)
+def each_alone(solids: Solids) -> list[Solids]:
+    """With all but each one lifted out of the way."""
+    lifted = 1 - np.eye(len(solids.radius))
     return [solids._replace(pose=solids.pose.shifted(each[:, None] * (0, 0, AWAY))) for each in lifted]

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose
-from prism_core.solids import Solids
 from prism_planner.guide.route import LEVER, POINTS, Route, turned
 from prism_planner.scene.state import State
 
@@ -54,30 +53,25 @@ class Motion:
         """(arms,) those that the phase gives nowhere to go. They do not make way either."""
         return self.lengths < 1e-6
 
-    @cached_property
-    def obstacles(self) -> Solids:
-        """With the other objects."""
-        solids = self.before.obstacles_after(np.zeros(1))
-        return solids._replace(pose=Pose(*(each[0] for each in solids.pose)))
-
     def path(self, route: Route | None = None) -> tuple[Pose, Pose]:
         """The tips (m, arms) and the subject (m,): straight, or with the subject on a `route`."""
         before, after, length = self.before, self.after, max(self.lengths.max(), route.along[-1] if route else 0)
         shares = np.linspace(0, 1, min(POINTS, int(length / SPACING) + 2))
         if route:
             rows = np.round(shares * (POINTS - 1)).astype(int)
-            subject = Pose(route.poses.position[rows], route.poses.rotation[rows])
+            subject = route.poses.rows(rows)
         else:
-            subject = _between(before.pose, after.pose, shares)
+            subject = between(before.pose, after.pose, shares)
         tips = [
             subject @ before.in_hand.pick(arm).inverse()
             if holds
-            else _between(before.tools.pick(arm), after.tools.pick(arm), shares)
+            else between(before.tools.pick(arm), after.tools.pick(arm), shares)
             for arm, holds in enumerate(self.holders)
         ]
-        return Pose(*(np.stack(arrays, axis=1) for arrays in zip(*tips, strict=True))), subject
+        return Pose.along(tips, -1), subject
 
 
-def _between(start: Pose, end: Pose, shares: Floats) -> Pose:
+def between(start: Pose, end: Pose, shares: Floats) -> Pose:
+    """(n,) the poses at these `shares` (n,) of the straight way."""
     positions = start.position + shares[:, None] * (end.position - start.position)
     return Pose(positions, turned(start, end, shares) if start.angle(end) > 1e-6 else end.repeated(len(shares))[1])

@@ -10,12 +10,13 @@ from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose
 from prism_core.solids import Solids
 from prism_planner.collision.clearance import LEAST_GAP, Clearance, Clearances, Geometry
+from prism_planner.collision.surroundings import Fixtures
 from prism_planner.compiled import Compiled
 from prism_planner.guide.posture import joint_angles, singularity_distance
 from prism_planner.guide.tracing import Tracer
 from prism_planner.optimize.packing import Packing, pack
 from prism_planner.scene.scene import Scene
-from prism_planner.scene.state import NOTHING, NOWHERE, State, with_others
+from prism_planner.scene.state import NOTHING, NOWHERE, State
 
 CHUNK = 128  # states a call, so that one compilation serves every query
 TOUCHING = 1.5 * LEAST_GAP  # any gap below this rules a pose out, so that a plan can follow what is found
@@ -48,6 +49,8 @@ class Reachability:
         self._scene, self._limits, self._clearance = scene, limits, Clearance(scene)
         self._measure = Compiled(self._clearances, f"{self._clearance.identity}{scene.tools.tips}")
         self._geometry: dict[str, Geometry] = {}
+        self.surroundings = self._clearance.surroundings
+        self._around: tuple[State | None, Fixtures] = None, self.surroundings.at({}, NOTHING)
         self.trace = Tracer(scene, limits)
 
     def gaps(self, angles: Floats, poses: Mapping[str, Pose], obstacles: Solids) -> Clearances:
@@ -56,8 +59,10 @@ class Reachability:
         The obstacles' poses have n as their leading axis too, or lack it.
         """
         subject = next(iter(poses), NOTHING)
-        posed = {name: self._scene.objects[name].solids.carried_by(pose) for name, pose in poses.items()}
-        return self._gaps(angles, subject, poses.get(subject, NOWHERE), with_others(obstacles, posed, subject))
+        flat = self._measured(
+            angles, subject, poses.get(subject, NOWHERE), obstacles, self.surroundings.at(poses, subject)
+        )
+        return Clearances.of(flat, len(self._scene.robot.arms))
 
     def least_gap(self, angles: Floats, poses: Mapping[str, Pose], obstacles: Solids) -> Floats:
         """(n,) the smallest of those gaps from an arm or a tool to anything, m."""
@@ -76,14 +81,15 @@ class Reachability:
         if regular:
             possible &= (abs(singularity_distance(self._scene, angles, now.angles)) > regular)[:, body.arms].all(axis=1)
         if body.carried:
-            lowest = self._scene.objects[now.subject].solids.carried_by(poses).lowest()
+            lowest = self._scene.objects[now.subject].shape.lowest(poses)
             possible &= lowest > min(0, now.height) - TOUCHING
         room = np.full(len(possible), -np.inf)
         if not possible.any():
             return room
 
         subject = Pose(poses.position[possible], poses.rotation[possible]) if body.carried else now.pose
-        gaps = self._gaps(angles[possible], now.subject, subject, now.obstacles_after(seconds[possible], CAUTION))
+        obstacles = now.obstacles_after(seconds[possible], CAUTION)
+        gaps = Clearances.of(self.measure(angles[possible], now, subject, None, obstacles), len(body.arms))
         table, to_subject, to_obstacles = (
             each[:, body.arms].min(axis=(1, 2)) for each in (gaps.table, gaps.subject, gaps.obstacles)
         )
@@ -94,7 +100,8 @@ class Reachability:
             hard.append(to_subject)
             soft = np.minimum(to_obstacles, to_subject + SUBJECT_ROOM)
         else:
-            hard.append(gaps.subject_fixtures - min(0, now.height) + 2 * TOUCHING)  # it may rest on one
+            beside = np.minimum(gaps.subject_tops, gaps.subject_sides)
+            hard.append(beside - min(0, now.height) + 2 * TOUCHING)  # it may rest on one
             soft = np.min([to_obstacles, gaps.subject_obstacles, gaps.subject_fixtures + FIXTURE_ROOM], axis=0)
         room[possible] = np.where(np.min(hard, axis=0) > TOUCHING, soft, -np.inf)
         return room
@@ -102,20 +109,28 @@ class Reachability:
     def measure(
         self,
         angles: Floats,
-        subject: str,
+        now: State,
         pose: Pose,
-        obstacles: Solids,
         holder: int | None = None,
-        fixtures: Solids | None = None,
+        obstacles: Solids | None = None,
+        fixtures: Fixtures | None = None,
     ) -> Floats:
-        """(n, gaps) flat `Clearances` for states (n, joints). With a `holder`, `pose` is in that arm's tip's frame.
+        """(n, gaps) flat `Clearances` for states (n, joints), with the subject at `pose` and the rest as it is `now`.
 
-        `fixtures` stand in for the cell's own.
+        With a `holder`, `pose` is in that arm's tip's frame. `obstacles` and `fixtures` stand in for the state's.
         """
+        if self._around[0] is not now:  # a search asks about one state many times
+            self._around = now, self.surroundings.of(now)
+        return self._measured(
+            angles, now.subject, pose, obstacles or now.obstacles, fixtures or self._around[1], holder
+        )
+
+    def _measured(
+        self, angles: Floats, subject: str, pose: Pose, obstacles: Solids, fixtures: Fixtures, holder: int | None = None
+    ) -> Floats:
         count, chunks = len(angles), []
         if subject not in self._geometry:
             self._geometry[subject] = jax.device_put(self._clearance.geometry(subject))
-        geometry = self._geometry[subject]._replace(fixtures=fixtures) if fixtures else self._geometry[subject]
         frame = np.eye(len(self._scene.robot.arms) + 1)[-1 if holder is None else holder]
 
         def chunk(values: Floats, axes: int, rows: Array) -> Floats:
@@ -125,18 +140,15 @@ class Reachability:
             rows = np.minimum(np.arange(first, first + CHUNK), count - 1)
             carried = Pose(chunk(pose.position, 1, rows), chunk(pose.rotation, 2, rows))
             posed = Pose(chunk(obstacles.pose.position, 2, rows), chunk(obstacles.pose.rotation, 3, rows))
-            packing, packed = pack((angles[rows], frame, carried, obstacles._replace(pose=posed)))
-            chunks.append(np.asarray(self._measure(packing, geometry, packed)))
+            packing, packed = pack((angles[rows], frame, carried, obstacles._replace(pose=posed), fixtures))
+            chunks.append(np.asarray(self._measure(packing, self._geometry[subject], packed)))
         return np.concatenate(chunks)[:count]
-
-    def _gaps(self, angles: Floats, subject: str, pose: Pose, obstacles: Solids) -> Clearances:
-        return Clearances.of(self.measure(angles, subject, pose, obstacles), len(self._scene.robot.arms))
 
     def _clearances(self, packing: Packing, geometry: Geometry, packed: Array) -> Array:
         """Each count of obstacles has a program of its own."""
-        angles, frame, pose, obstacles = packing.unpack(packed)
+        angles, frame, pose, obstacles, fixtures = packing.unpack(packed)
         frames = geometry.chain.frames(self._scene.robot.by_arm(angles))
         tips = frames[-1] @ (geometry.chain.flange @ self._scene.tools.tips)
         in_each = [*(tips.pick(arm) @ pose for arm in range(len(frame) - 1)), pose]
         subject = jax.tree.map(lambda *each: sum(share * one for share, one in zip(frame, each, strict=True)), *in_each)
-        return self._clearance(geometry, frames, subject, obstacles).flat()
+        return self._clearance(geometry, frames, subject, obstacles, fixtures).flat()

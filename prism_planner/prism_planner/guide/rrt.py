@@ -28,6 +28,16 @@ def finish(work: Work[T]) -> T:
             return finished.value
 
 
+def advance(work: Work[T], pauses: int) -> tuple[T] | None:
+    """Go on for so many pauses. Its result comes in a tuple, once it has one."""
+    try:
+        for _ in range(pauses):
+            next(work)
+    except StopIteration as finished:
+        return (finished.value,)
+    return None
+
+
 def lengths(path: Floats) -> Floats:
     """(n,) the distance along a path (n, size) to each of its points."""
     return np.cumulative_sum(np.linalg.norm(np.diff(path, axis=0), axis=1), include_initial=True)

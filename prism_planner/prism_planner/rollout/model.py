@@ -41,8 +41,8 @@ def planning_spec(scene: Scene) -> mujoco.MjSpec:
         # The tools and the table have the first object's friction and impedance. Any other imposes its own.
         own = {"priority": 1, "condim": 3 if scene.tools.grip else 4, "solimp": _solimp(scene, name)}
         mass, friction = float(np.mean(body.mass)), float(np.mean(body.friction))
-        free = add_object(spec, name, body, mass, friction, contype=1, **({} if name == scene.first else own))
-        free.add_site(name=name)
+        add_object(spec, name, body, mass, friction, loose=True, contype=1, **({} if name == scene.first else own))
+        spec.body(name).add_site(name=name)
         _add_pose_sensors(spec, name)
     return spec
 

@@ -13,6 +13,7 @@ from prism_core.robot import singularity
 from prism_core.solids import Solids
 from prism_core.spline import PERIOD, SEGMENTS
 from prism_planner.collision.clearance import Clearance, Clearances, Geometry
+from prism_planner.collision.surroundings import Fixtures
 from prism_planner.rollout.model import planning_model
 from prism_planner.runtime import materialised
 from prism_planner.scene.hull import Part
@@ -51,6 +52,7 @@ class Start(NamedTuple):
     resting: Pose
     at_entry: Array
     obstacles: Solids
+    fixtures: Fixtures
     geometry: Geometry
 
 
@@ -100,9 +102,13 @@ class Simulator:
         arms = [arm.model.dh or (arm.model, arm.base) for arm in scene.robot.arms]
         self.identity = repr((self._clearance.identity, arms, scene.tools.tips, len(scene.objects)))
 
-    def start(self, now: State) -> Start:
-        """A held object is attached. At 50 ms a step, physics misjudges a squeeze, and the search would use that."""
-        scene, attachment = self._scene, now.holding / max(1, now.holding.sum())
+    def start(self, now: State, pusher: int | None = None) -> Start:
+        """A held object is attached, and so is one that an arm is the `pusher` of.
+
+        At 50 ms a step, physics misjudges a squeeze, and the search would use that.
+        """
+        moving = now.holding if pusher is None else np.arange(len(now.holding)) == pusher
+        scene, attachment = self._scene, moving / max(1, moving.sum())
         resting = scene.settled(now)  # it must start in contact: one step of free fall is 25 mm
         chosen = np.array([name == now.subject for name in scene.objects], float)
         return Start(
@@ -115,6 +121,7 @@ class Simulator:
             resting,
             now.entry.pose.position,
             now.obstacles_after(PERIOD * np.arange(SEGMENTS)),
+            self._clearance.surroundings.of(now),
             self._clearance.geometry(now.subject),
         )
 
@@ -174,14 +181,14 @@ class Simulator:
         subject = jax.tree.map(lambda *each: sum(map(jnp.multiply, shares, each)), start.resting, *carried)
         obstacles = start.obstacles._replace(pose=Pose(*(each[steps] for each in start.obstacles.pose)))
         margins = jnp.concatenate([*map(singularity.margins, robot.arms, robot.split(angles))], axis=-1)
-        return tools, subject, self._clearance(start.geometry, frames, subject, obstacles), margins
+        return tools, subject, self._clearance(start.geometry, frames, subject, obstacles, start.fixtures), margins
 
     def _physical_state(self, now: State, resting: Pose) -> tuple[Array, Array]:
         scene, qpos, qvel = self._scene, np.zeros(self.model.nq), np.zeros(self.model.nv)
         qpos[self._positions], qvel[self._velocities] = now.angles, now.velocity
         for number, name in enumerate(scene.objects):
             loose = name == now.subject and not now.holding.any()
-            pose, at = resting if loose else Pose.at((2 * number, 0, PARKED)), self.model.joint(name).qposadr[0]
+            pose, at = resting if loose else Pose.at((5 * number, 0, PARKED)), self.model.joint(name).qposadr[0]
             qpos[at : at + 3] = pose.position
             mujoco.mju_mat2Quat(qpos[at + 3 : at + 7], pose.rotation.ravel())
         for side, tool, gripper in zip(scene.robot.sides, scene.tools.each, now.grippers, strict=True):

@@ -1,14 +1,16 @@
 """The capsules that stand for an arm and its tool: the plant collides with them, and the planner keeps them clear."""
 
 from enum import IntEnum
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from prism_core.pose import Floats
 from prism_core.robot.model import Point
 from prism_core.robot.robot import Arm
-from prism_core.robot.tools import Tool
+from prism_core.robot.tools import PAD_WIDTH, Tool
 
 
 class Part(IntEnum):
@@ -23,7 +25,8 @@ class Part(IntEnum):
 class Shell(NamedTuple):
     """A capsule on a link, which counts from the base, 0. The ends are in that link's frame, m.
 
-    One that is `between_fingers` covers them only when they are nearly shut.
+    One that is `between_fingers` covers them only when they are nearly shut. What one `at_tip` covers lies
+    within the `tip_corners` too.
     """
 
     link: int
@@ -32,6 +35,7 @@ class Shell(NamedTuple):
     end: Point
     radius: float
     between_fingers: bool = False
+    at_tip: bool = False
 
 
 def can_meet(left: Shell, right: Shell) -> bool:
@@ -74,7 +78,20 @@ def hull(arm: Arm, tool: Tool, grips: bool) -> tuple[Shell, ...]:
         tips = pair((0, y, -0.045), (0, y, -0.01), 0.017)
     else:
         tips = pair((0.02, -0.02, -0.012), (0.02, 0.02, -0.012), 0.017)
-    return (*_links(arm), *tool_body(arm, tool), *tips)
+    return (*_links(arm), *tool_body(arm, tool), *(each._replace(at_tip=True) for each in tips))
+
+
+def tip_corners(tool: Tool, grips: bool) -> Floats:
+    """(8, 3) in the tip's frame. Their hull has the pad or the fingers in it, and unlike a capsule ends where they do."""
+    if not tool.has_fingers:
+        ends = (PAD_WIDTH / 2, PAD_WIDTH / 2, 0), (PAD_WIDTH / 2, PAD_WIDTH / 2, -0.035)
+    else:
+        x, y = tool.fingers.width / 2, grips * tool.fingers.stroke / 2 + 0.0105
+        ends = (
+            (x, y + 0.002 * (tool.type == "2f85"), 0),
+            (0.018, y + 0.032, -0.08) if tool.type == "2f85" else (x, y, -0.05),
+        )
+    return np.array([np.multiply(end, (*signs, 1)) for end in ends for signs in product((-1, 1), repeat=2)])
 
 
 def _links(arm: Arm) -> list[Shell]:

@@ -56,3 +56,9 @@ def face_toward(rotation: Floats, direction: ArrayLike) -> Floats:
 def flat(rotation: Floats) -> Floats:
     """The nearest rotation in which a box lies on a face."""
     return swing(face_toward(rotation, (0, 0, 1)), (0, 0, 1)) @ rotation
+
+
+def where(chosen: Array, these: Pose, others: Pose) -> Pose:
+    """(arms,) `these` for the `chosen` arms."""
+    position = np.where(chosen[:, None], these.position, others.position)
+    return Pose(position, np.where(chosen[:, None, None], these.rotation, others.rotation))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prism_core.compound import gap_below
 from prism_core.equipment import RESTING, Equipment
 from prism_core.pose import Floats, Pose
 from prism_core.robot.robot import Robot
@@ -15,8 +16,7 @@ from prism_core.settings.cell import Cell
 from prism_core.settings.shapes import Obstacle
 from prism_core.solids import Solids
 from prism_planner.scene.objects import Body
-from prism_planner.scene.poses import flat
-from prism_planner.scene.state import NOTHING, NOWHERE, State
+from prism_planner.scene.state import AWAY, NOTHING, NOWHERE, State
 
 LEANING = 0.15  # rad, beyond which the tilt of a resting object is no noise
 
@@ -36,11 +36,16 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
-    """The cell with its tools, and the objects by name. Obstacles are not part of it: they may differ with the seed."""
+    """The cell with its tools, and the objects by name. Obstacles are not part of it: they may differ with the seed.
+
+    Attributes:
+        any_objects: Whether programs are compiled with room for any objects, so that a new file compiles nothing.
+    """
 
     cell: Cell
     tools: Tools
     objects: Mapping[str, Body]
+    any_objects: bool = False
 
     @property
     def robot(self) -> Robot:
@@ -65,24 +70,54 @@ class Scene:
     @cached_property
     def equipment(self) -> Equipment:
         """What the bridge must know of it."""
-        return Equipment(tools=self.tools, objects={name: body.parts for name, body in self.objects.items()})
+        parts = {name: body.geoms for name, body in self.objects.items()}
+        mounted = tuple(name for name, body in self.objects.items() if body.mounted)
+        return Equipment(tools=self.tools, objects=parts, mounted=mounted)
 
     def compliance(self, name: str) -> Floats:
         """(arms,) how far each tool sinks into an object's outline when it presses on it, m/N."""
         pads = np.array([not tool.has_fingers for tool in self.tools.each]) / np.mean(PAD_STIFFNESS)
         return pads + 1 / (self.objects[name].stiffness or np.inf)
 
-    def height(self, pose: Pose, name: str | None = None) -> float:
-        """The gap between an object at `pose`, by default the first, and the table or fixture under it, m."""
-        return self.fixtures.height_of(self.objects[name or self.first].solids, pose)
+    def height(self, pose: Pose, name: str | None = None, poses: Mapping[str, Pose] | None = None) -> float:
+        """The gap between an object at `pose`, by default the first, and what is under it, m."""
+        return self.support(pose, name or self.first, poses or {})[0]
+
+    def support(self, pose: Pose, name: str, poses: Mapping[str, Pose], exact: bool = False) -> tuple[float, str]:
+        """The same, and the name of what that is: a fixture, one of the objects at `poses`, or "" for the table.
+
+        Unless the poses are `exact`, an object that it reaches deep into is taken to be beside it.
+        """
+        fixtures = (
+            (each.name, each.compound, at, True) for each, at in zip(self.cell.fixtures, self._stands, strict=True)
+        )
+        others = ((other, self.objects[other].shape, at, exact) for other, at in poses.items() if other != name)
+        return gap_below(self.objects[name].shape, pose, (*fixtures, *others))
+
+    def dropped(self, name: str, xy: Sequence[float], rotation: Floats, poses: Mapping[str, Pose]) -> Pose:
+        """An object's pose when it is lowered onto whatever is at `xy`, among objects at `poses`."""
+        high = Pose(np.array([*xy[:2], AWAY / 2]), rotation)
+        return high.shifted((0, 0, -self.support(high, name, poses, exact=True)[0]))
+
+    def with_links(self, roots: Mapping[str, Pose]) -> dict[str, Pose]:
+        """The poses of some objects, and those of their moving bodies with each joint at its start."""
+        poses = dict(roots)
+        for name, body in self.objects.items():
+            if body.joint and body.joint.parent in poses:
+                poses[name] = poses[body.joint.parent] @ body.joint.pose(body.joint.start)
+        return poses
 
     def settled(self, now: State) -> Pose:
-        """The subject's pose. If it lies on the table, then level and in contact, whatever the noise."""
-        if now.holding.any() or now.height > RESTING:
+        """The subject's pose. If it lies on something, then level and in contact, whatever the noise."""
+        if now.holding.any() or now.height > RESTING or (body := self.objects[now.subject]).mounted:
             return now.pose
-        level = Pose(now.pose.position, flat(now.pose.rotation))
+        level = Pose(now.pose.position, body.level(now.pose.rotation))
         level = level if level.angle(now.pose) < LEANING else now.pose
-        return level.shifted((0, 0, -self.height(level, now.subject) - 1e-4))
+        return level.shifted((0, 0, body.shape.lowest(now.pose) - body.shape.lowest(level) - now.height - 1e-4))
+
+    @cached_property
+    def _stands(self) -> list[Pose]:
+        return [each.pose for each in self.cell.fixtures]
 
     @cached_property
     def centre(self) -> Pose:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from prism_core.equipment import RESTING
 from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.tools import GripperState
 from prism_core.solids import Solids
@@ -24,10 +25,24 @@ class Choice(NamedTuple):
     Attributes:
         grasps: (arms,) the tips in the first object's frame. None: those that are nearest to the tools.
         option: Whatever else the task leaves open, for its own aims to read.
+        widths: (arms,) of the object between each gripper's fingers, m, unless that is its `thickness`.
+        phases: Those that it takes, in a job of steps. `then` is the step that follows them, if any does.
+        cost: How much worse it is than its motions show, s.
     """
 
     grasps: Pose | None = None
     option: Any = None
+    widths: Array | None = None
+    phases: Sequence[Any] = ()
+    then: int | None = None
+    cost: float = 0.0
+
+
+class Load(NamedTuple):
+    """What the wrists have felt of an object: its `mass`, kg, and the `centre` (3,) of that in its own frame."""
+
+    mass: float
+    centre: Floats
 
 
 class ObjectState(NamedTuple):
@@ -36,29 +51,37 @@ class ObjectState(NamedTuple):
     Attributes:
         pose: Where its declared shape would be, if that rested as the real object does.
         seen: When its tracker last saw it, s.
-        height: Of its underside above the table, or the fixture under it, m.
-        parts: In its own frame.
+        height: Of its underside above what is under it, m.
         near: (arms,) whether each tool is so near that it may be touching it.
         held_by: (arms,) whether each tool holds it, by its gripper's word, or by the palms' force and travel.
         closing_s: (arms,) how long open fingers take to reach it at the least: 0 if that is not known.
         undersize: How far inside its declared outline palms have found its surface, m.
+        over: The name of what is under it, or of the body that its joint is on. The table has none.
+        position: Of that joint, m or rad.
+        scale: Its size over the declared one, by how high it rests.
+        noise: How far its tracker's poses scatter, m.
+        load: Once it has been lifted.
     """
 
     pose: Pose
     seen: float
     height: float
-    parts: Solids
     near: Array
     held_by: Array
     closing_s: Array = np.zeros(1)
     undersize: float = 0.0
+    over: str = ""
+    position: float = 0.0
+    scale: float = 1.0
+    noise: float = 0.0
+    load: Load | None = None
 
 
 @dataclass(frozen=True)
 class State:
     """Everything is in the cell's frame, in SI units, left arm first.
 
-    A phase is about one object, the `subject`. The properties are that one's, and the others count as obstacles.
+    A phase is about one object, the `subject`. The properties are that one's, and the others count as fixtures.
 
     Attributes:
         angles, velocity: (joints,).
@@ -70,6 +93,7 @@ class State:
         first_goal: The goal when the job began. What must not change in mid-job, such as the arms' roles, goes by it.
         home: (joints,) the angles of the home pose.
         choice: The look-ahead's.
+        touches: The objects and fixtures that the running phase lets the subject touch.
     """
 
     time: float
@@ -88,6 +112,7 @@ class State:
     first_goal: Pose
     home: Floats
     choice: Choice = Choice()  # noqa: RUF009 (it is immutable)
+    touches: tuple[str, ...] = ()
     _entry: State | None = None
 
     @property
@@ -97,7 +122,7 @@ class State:
 
     def since(self, entry: State) -> State:
         """The same, in the phase that began in `entry`."""
-        return replace(self, _entry=entry, subject=entry.subject)
+        return replace(self, _entry=entry, subject=entry.subject, touches=entry.touches)
 
     def about(self, name: str) -> State:
         """The same, with another subject."""
@@ -109,7 +134,7 @@ class State:
         if self.objects:
             return self.objects[self.subject]
         nobody = np.zeros(len(self.forces), bool)
-        return ObjectState(NOWHERE, self.time, AWAY, self.obstacles, nobody, nobody)
+        return ObjectState(NOWHERE, self.time, AWAY, nobody, nobody)
 
     @property
     def pose(self) -> Pose:
@@ -120,7 +145,7 @@ class State:
 
     @property
     def height(self) -> float:
-        """Of the subject's underside above the table, or the fixture under it, m."""
+        """Of the subject's underside above what is under it, m."""
         return self.of_subject.height
 
     @property
@@ -143,6 +168,25 @@ class State:
         """The names of the objects that some tool holds."""
         return [name for name, each in self.objects.items() if each.held_by.any()]
 
+    @property
+    def busy(self) -> Array:
+        """(arms,) whether each tool holds any object."""
+        return np.any([self.holding, *(each.held_by for each in self.objects.values())], axis=0)
+
+    @cached_property
+    def poses(self) -> dict[str, Pose]:
+        """Each object's."""
+        return {name: each.pose for name, each in self.objects.items()}
+
+    @cached_property
+    def riders(self) -> list[str]:
+        """The objects that go where the subject goes: what rests on it or in it, and its own moving bodies."""
+        found = [self.subject]
+        for below in found:
+            on_it = (n for n, each in self.objects.items() if each.over == below and each.height < RESTING)
+            found += [name for name in on_it if name not in found and not self.objects[name].held_by.any()]
+        return found[1:]
+
     @cached_property
     def in_hand(self) -> Pose:
         """(arms,) the subject's pose in each tool's frame."""
@@ -164,22 +208,11 @@ class State:
         return -(self.forces * self.tools.rotation[..., 2]).sum(axis=1)
 
     def obstacles_after(self, seconds: Floats, caution: float = 0.0) -> Solids:
-        """The obstacles and the other objects, posed (len(seconds), n), if they keep their velocities.
+        """The obstacles, posed (len(seconds), n), if they keep their velocities.
 
         Each counts as larger by the way that it goes in `caution` seconds.
         """
-        posed = {name: each.parts.carried_by(each.pose) for name, each in self.objects.items()}
-        (position, rotation), half, radius = with_others(self.obstacles, posed, self.subject)
-        velocity = np.zeros_like(position)
-        velocity[: len(self.obstacle_velocity)] = self.obstacle_velocity
+        ((position, rotation), half, radius), velocity = self.obstacles, self.obstacle_velocity
         moved = position + seconds[:, None, None] * velocity
         grown = radius + caution * np.linalg.norm(velocity, axis=1)
         return Solids(Pose(moved, np.broadcast_to(rotation, (*moved.shape, 3))), half, grown)
-
-
-def with_others(obstacles: Solids, objects: Mapping[str, Solids], subject: str) -> Solids:
-    """The obstacles, then the objects. The subject stays in, far away, so that no shape depends on which it is."""
-    if len(objects) <= 1:
-        return obstacles
-    lifted = (each._replace(pose=each.pose.shifted((0, 0, AWAY * (name == subject)))) for name, each in objects.items())
-    return Solids.joined([obstacles, *lifted])

@@ -17,6 +17,8 @@ class ObjectTruth(NamedTuple):
         tools_clear: The least distance from a tip to it, m.
         passed: Whether it has gone from one tool alone to the other alone without touching the table.
         rider_on: Whether the loose thing that stood on it, if there is one, still does.
+        rests_on: The names of what bears it: `table`, fixtures, objects, and the bodies of their files.
+        position: Of the joint that it moves on, m or rad.
     """
 
     pose: Pose
@@ -26,6 +28,8 @@ class ObjectTruth(NamedTuple):
     tools_clear: float
     passed: bool
     rider_on: bool
+    rests_on: frozenset[str] = frozenset()
+    position: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class Box(Task):
 
     name, tool, parameter_type = "box", PALM, BoxParameters
     turns_payload = True
-    carry_terms = terms.brisk((terms.GOAL, terms.ATTITUDE, terms.SLIP, *terms.TOGETHER, *terms.ALWAYS))
+    carry_terms = terms.BETWEEN_PALMS
 
     @override
     def payload(self) -> Body:

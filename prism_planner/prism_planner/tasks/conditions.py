@@ -61,9 +61,19 @@ def above(metres: float) -> Condition:
     return lambda now, aim: now.height > metres
 
 
+def after(seconds: float) -> Condition:
+    """The phase has run for so long."""
+    return lambda now, aim: now.time - now.entry.time > seconds
+
+
 def all_of(*conditions: Condition) -> Condition:
     """Each of these holds."""
     return lambda now, aim: all(condition(now, aim) for condition in conditions)
+
+
+def any_of(*conditions: Condition) -> Condition:
+    """One of these holds."""
+    return lambda now, aim: any(condition(now, aim) for condition in conditions)
 
 
 def held_by_both(now: State, aim: Aim) -> bool:

@@ -8,9 +8,10 @@ import numpy as np
 from prism_core.pose import Array, Pose
 from prism_core.robot.tools import GripperCommand, GripperState, GripperStatus
 from prism_planner.costs import residuals
-from prism_planner.guide.motion import Motion
-from prism_planner.guide.route import turned
+from prism_planner.estimate.objects import NEAR
+from prism_planner.guide.motion import Motion, between
 from prism_planner.guide.rrt import Work
+from prism_planner.scene.poses import where
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import AWAY, State
 from prism_planner.tasks.phase import Aim, Phase
@@ -18,7 +19,6 @@ from prism_planner.tasks.sequencer import aim_of
 from prism_planner.tasks.task_base import TaskBase
 
 LATER = 100.0  # s that pass in each phase, for a condition that waits
-NEAR = 0.03  # m from an object, within which closing fingers take it
 EARLY_ENDS = 0.25, 0.5  # shares of a straight way, at which a phase may be over already
 
 
@@ -27,18 +27,14 @@ def dry_run(task: TaskBase, phases: Sequence[Phase], first: int, now: State, sub
 
     It stops at a phase whose end geometry cannot foresee, such as a force. Obstacles that move are left out.
     """
-    scene, motions, moving = task.scene, list[Motion](), now.obstacle_velocity.any(axis=1, keepdims=True)
-    obstacles = now.obstacles._replace(pose=now.obstacles.pose.shifted(moving * np.array([0, 0, AWAY])))
-    objects = {name: each._replace(pose=scene.settled(now.about(name))) for name, each in now.objects.items()}
-    at_rest = {name: 0 * getattr(now, name) for name in ("velocity", "tool_velocity", "forces", "obstacle_velocity")}
-    now = replace(now, obstacles=obstacles, objects=objects, **at_rest)
+    motions, now = list[Motion](), at_rest(task.scene, now)
     for index, phase in enumerate(phases[first:], first):
         if index > first or now.entry is now:
-            now = now.since(replace(now, subject=phase.about or subject, _entry=None))
+            now = now.since(replace(now, subject=phase.about or subject, touches=phase.touches, _entry=None))
         try:
             own, after = _imagined(task, phase, index, now)
         except Exception:  # a user's aim may count on what only the real phases before it do
-            if index == first or type(task).__module__.startswith("prism_planner."):
+            if index == first or not task.source.endswith(".py"):
                 raise
             break
         motions += own
@@ -50,14 +46,27 @@ def dry_run(task: TaskBase, phases: Sequence[Phase], first: int, now: State, sub
     return motions
 
 
+def at_rest(scene: Scene, now: State) -> State:
+    """With the objects settled, nothing moving, and no obstacle that did."""
+    moving = now.obstacle_velocity.any(axis=1, keepdims=True)
+    obstacles = now.obstacles._replace(pose=now.obstacles.pose.shifted(moving * np.array([0, 0, AWAY])))
+    objects = {}
+    for name, each in now.objects.items():
+        pose = scene.settled(now.about(name))
+        objects[name] = each if pose is each.pose else each._replace(pose=pose, height=-1e-4)
+    still = {name: 0 * getattr(now, name) for name in ("velocity", "tool_velocity", "forces", "obstacle_velocity")}
+    return replace(now, obstacles=obstacles, objects=objects, **still)
+
+
 def _imagined(task: TaskBase, phase: Phase, index: int, now: State) -> tuple[list[Motion], State | None]:
     """One phase's motions, and the state after them if the phase is then over."""
     scene, motions, count = task.scene, list[Motion](), len(now.holding)
-    commands = aim_of(phase, now).grippers
+    foreseen = phase.foreseen(now) if phase.foreseen else []
+    commands = (foreseen[0] if foreseen else aim_of(phase, now)).grippers
     now = _with_grippers(scene, replace(now, time=now.time + LATER), commands, GripperCommand.OPEN)
-    aim = aim_of(phase, now)
+    aim = foreseen[0] if foreseen else aim_of(phase, now)
     joints = np.full(scene.robot.joints, np.nan) if aim.joints is None else aim.joints
-    level = any(term.residual is residuals.tilt for term in phase.terms)
+    level = phase.level or any(term.residual is residuals.tilt for term in phase.terms)
 
     def go(after: State, routed: bool = False) -> State:
         holders = now.holding & after.holding & (not aim.pushed)
@@ -72,10 +81,14 @@ def _imagined(task: TaskBase, phase: Phase, index: int, now: State) -> tuple[lis
         return after if phase.until(after, aim_of(phase, after)) else None
 
     if not scene.tools.grip and aim.carriers(now, scene.tools).any() and not now.holding.all():
-        now = go(_changed(scene, now, task.grasp_poses(now), now.pose, np.ones(count, bool)))
+        now = go(moved(scene, now, task.grasp_poses(now), now.pose, np.ones(count, bool)))
     if phase.guided:
         now = go(_at(scene, now, aim.before_run_in()), routed=True)
     if phase.by_joints:
+        return motions, now
+    if foreseen:
+        for each in foreseen:
+            now = go(_at(scene, now, each))
         return motions, now
     end = _at(scene, now, aim)
     if (after := over(end)) is None:
@@ -97,25 +110,36 @@ def _at(scene: Scene, now: State, aim: Aim) -> State:
         pose = (tools @ now.in_hand).pick(holding.argmax())
     elif aim.payload and not (carriers.any() or aim.pushed):
         pose = now.pose
-    return _changed(scene, now, _where(carriers, pose @ now.in_hand.inverse(), tools), pose, holding)
+    return moved(scene, now, where(carriers, pose @ now.in_hand.inverse(), tools), pose, holding)
 
 
 def _part_way(scene: Scene, now: State, end: State, share: float) -> State:
-    def between(first: Pose, last: Pose) -> Pose:
-        rotation = turned(first, last, np.array([share]))[0]
-        return Pose(first.position + share * (last.position - first.position), rotation)
-
-    pose = between(now.pose, end.pose)
-    tools = Pose.stack([between(now.tools.pick(arm), end.tools.pick(arm)) for arm in range(len(now.holding))])
-    return _changed(scene, now, _where(end.holding, pose @ now.in_hand.inverse(), tools), pose, end.holding)
+    shares = np.array([share])
+    pose = between(now.pose, end.pose, shares).pick(0)
+    tools = Pose.stack([between(now.tools.pick(arm), end.tools.pick(arm), shares) for arm in range(len(now.holding))])
+    return moved(scene, now, where(end.holding, pose @ now.in_hand.inverse(), tools), pose, end.holding)
 
 
-def _changed(scene: Scene, now: State, tools: Pose, pose: Pose, holding: Array) -> State:
+def moved(scene: Scene, now: State, tools: Pose, pose: Pose, holding: Array) -> State:
+    """With the tools (arms,) and the subject at these poses, and what rides on that gone along."""
     if not now.objects:
         return replace(now, tools=tools)
-    near = scene.objects[now.subject].distance(pose, tools.position) < NEAR
-    subject = now.of_subject._replace(pose=pose, height=scene.height(pose, now.subject), near=near, held_by=holding)
-    return replace(now, tools=tools, objects={**now.objects, now.subject: subject})
+    body, objects = scene.objects[now.subject], dict(now.objects)
+    subject = now.of_subject._replace(pose=pose, near=body.distance(pose, tools.position) < NEAR, held_by=holding)
+    if pose is not now.pose:
+        for name in now.riders:
+            objects[name] = objects[name]._replace(pose=pose @ now.pose.inverse() @ objects[name].pose)
+        if joint := body.joint:
+            position = subject.position
+            for _ in range(4):
+                position += joint.step_toward(now.poses[joint.parent] @ joint.pose(position), pose, 1.0)
+            subject = subject._replace(position=position)
+        elif not body.fixed:
+            height, over = scene.support(
+                pose, now.subject, {n: at for n, at in now.poses.items() if n not in now.riders}
+            )
+            subject = subject._replace(height=height, over=over)
+    return replace(now, tools=tools, objects=objects | {now.subject: subject})
 
 
 def _with_grippers(scene: Scene, now: State, commands: Sequence[GripperCommand], which: GripperCommand) -> State:
@@ -129,9 +153,4 @@ def _with_grippers(scene: Scene, now: State, commands: Sequence[GripperCommand],
             grippers[arm] = GripperState(GripperStatus.OPEN, scene.tools.each[arm].fingers.stroke)
         else:
             grippers[arm] = GripperState(GripperStatus.HOLDING if holding[arm] else GripperStatus.EMPTY, 0.0)
-    return replace(_changed(scene, now, now.tools, now.pose, holding), grippers=tuple(grippers))
-
-
-def _where(chosen: Array, these: Pose, others: Pose) -> Pose:
-    position = np.where(chosen[:, None], these.position, others.position)
-    return Pose(position, np.where(chosen[:, None, None], these.rotation, others.rotation))
+    return replace(moved(scene, now, now.tools, now.pose, holding), grippers=tuple(grippers))

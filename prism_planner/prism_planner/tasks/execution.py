@@ -27,7 +27,8 @@ from prism_planner.tasks.force_guard import ForceGuard
 from prism_planner.tasks.jobs import TRAVEL, Job, halt
 from prism_planner.tasks.navigator import Navigator
 from prism_planner.tasks.phase import Aim, Phase
-from prism_planner.tasks.sequencer import Sequencer
+from prism_planner.tasks.sequencer import FINAL_HOLD, Sequencer
+from prism_planner.tasks.stages import StageNavigator
 from prism_planner.tasks.task_base import TaskBase
 
 HINT = replace(terms.JOINTS, name="hint", weight=1.5)
@@ -58,13 +59,15 @@ class Execution:
         self._estimator, self._reachability = estimator, reachability
         self._guard, self._aim = ForceGuard(task.settings, task.scene.tools), Aim()
         self._sequencer: Sequencer | None = None
-        lookahead = LookAhead(task.scene, task.limits, reachability, [each.name for each in layout.obstacles])
-        self._navigator = Navigator(task, job, lookahead, estimator.tracks_obstacles)
+        lookahead = LookAhead(task.scene, task.limits, reachability, layout.obstacles)
+        self._navigator = (StageNavigator if job.stages else Navigator)(
+            task, job, lookahead, estimator.tracks_obstacles
+        )
         self._guide: tuple[State, Leg | None, Guide] | None = None
         self._now: State | None = None
         self._own_goal: Pose | None = None
         self._checked_goal: Pose | None = None
-        self._stopping = self._backing_off = False
+        self._stopping = self._backing_off = self._begun = False
         self.status = Status()
         estimator.restart()
 
@@ -83,7 +86,7 @@ class Execution:
 
     def intent(self, observation: Observation) -> tuple[Pose, Pose, Floats, Choice]:
         """The goal, the goal when the job began, the home pose, and the look-ahead's choice."""
-        given = observation.goal if self._task.scene.objects and self._job.name == self._task.name else None
+        given = observation.goal if self._task.has_goal and self._job.name == self._task.name else None
         self._goal = self._own_goal or self._task.upright(given or self._layout.goal)
         if self._now is None:
             self._first_goal = self._goal
@@ -95,7 +98,7 @@ class Execution:
         if self.status.fault:
             return
         estimator, now = self._estimator, now.about(self._sequencer.entry.subject) if self._sequencer else now
-        overload = self._guard.overload(now, self._aim)
+        overload = self._guard.overload(now, self._aim, self._sequencer.phase.force_n if self._sequencer else np.inf)
         if not (fault := estimator.sensor_fault(now) or overload or estimator.tracking_fault()):
             return
         if not fault.startswith(FORCE):
@@ -116,7 +119,7 @@ class Execution:
         if self._sequencer is None:
             if not navigator.ready(now):
                 self.status = Status(LOOKING, distance_to_go=self._distance_to_go(now, None))
-                return None
+                return halt_step(now) if self._begun else None
             if failure := navigator.failure:
                 self.status = Status(LOOKING, False, failure, self._distance_to_go(now, None), fault=failure)
                 self._stopping = True
@@ -124,7 +127,8 @@ class Execution:
             if closing := self._close_grippers(now):
                 self.status = Status(closing.phase.name, distance_to_go=self._distance_to_go(now, None))
                 return closing
-            self._sequencer = Sequencer(self._job.phases, now := replace(now, choice=navigator.choice))
+            now, self._begun = replace(now, choice=navigator.choice), True
+            self._sequencer = Sequencer(navigator.phases, now, FINAL_HOLD * (navigator.choice.then is None))
 
         sequencer = self._sequencer
         now, self._aim = sequencer.advance(now, held_up=not self._backing_off and navigator.holds_up(sequencer))
@@ -135,12 +139,17 @@ class Execution:
         navigator.follow(now, self._aim, sequencer)
         if sequencer.entry is not now.entry:  # a stall has sent the job back
             now, self._aim = sequencer.advance(now, held_up=True)
+        if navigator.moves_on(now, sequencer):
+            self._sequencer, self._aim = None, self._aim._replace(path=None)
+            return self.advance(replace(now, _entry=None))
         phase, leg, failure = (
             sequencer.phase,
             navigator.leg(sequencer),
             self._failure(now, sequencer) or navigator.failure,
         )
-        self.status = Status(phase.name, sequencer.done, failure, self._distance_to_go(now, leg), fault=failure)
+        self.status = Status(
+            phase.name, sequencer.done and not failure, failure, self._distance_to_go(now, leg), fault=failure
+        )
         self._stopping = failure is not None
         if self.halting or navigator.waits(sequencer):
             return halt_step(now)
@@ -171,6 +180,8 @@ class Execution:
 
         Raises whatever a user's first phase does.
         """
+        if self._job.stages:
+            return False
         finish(dry_run(self._task, self._job.phases, 0, entry, entry.subject))
         try:
             return any(phase.aim(entry.about(phase.about or entry.subject)).pushed for phase in self._job.phases)
@@ -185,11 +196,12 @@ class Execution:
             guide = Guide(task.scene, task.limits, searching, self._estimator.tracks_obstacles, phase.lookahead, leg)
             self._guide = now.entry, leg, guide
         carriers = aim.carriers(now, task.scene.tools)
-        hold = self._estimator.hold(now, pressing=now.held_by_both if self.halting else bool(carriers.all()))
+        hold = self._estimator.hold(now, pressing=now.held_by_both if phase.name == "halt" else bool(carriers.all()))
         via = aim.before_run_in()
         tools = Goal(aim.tools, via.tools) if aim.tools and via.tools else None
         subject = Goal(aim.subject, via.subject) if aim.subject and via.subject else None
-        return self._guide[2].targets(now, tools, subject, carriers, hold, predicted)
+        targets = self._guide[2].targets(now, tools, subject, carriers, hold, predicted)
+        return targets._replace(tools=aim.path) if aim.path else targets
 
     def _prepared(self, now: State) -> State:
         """With the goal of a job that picks its own. Raises InputError if the job cannot begin."""

@@ -25,10 +25,16 @@ def guarded_force(settings: Settings) -> float:
     return max(0.55 * limit, min(55.0, 0.8 * limit))
 
 
-def palm_squeeze(body: Body, carriers: int, settings: Settings) -> float:
-    """The force for the heaviest and most slippery object, N, as far as wrists and object can bear it."""
-    needed = PALM_MARGIN * _holding_force(body, carriers)
+def palm_squeeze(body: Body, carriers: int, settings: Settings, mass: float | None = None) -> float:
+    """The force for the most slippery object, at a `mass` or its heaviest, N, as far as wrists and object can bear it."""
+    needed = PALM_MARGIN * _holding_force(body, carriers) * (mass or body.mass[1]) / body.mass[1]
     return float(min(max(SQUEEZE, needed), _hardest(settings), max(SQUEEZE, _denting_force(body))))
+
+
+def hardest_squeeze(body: Body, settings: Settings, name: str) -> float:
+    """The most with which palms may press on an object, N."""
+    stated = settings.pose_source(name).squeeze_n or np.inf
+    return float(min(stated, _hardest(settings), max(SQUEEZE, _denting_force(body))))
 
 
 def finger_force(body: Body, carriers: int, settings: Settings) -> float:
@@ -55,12 +61,16 @@ def check_fitness(scene: Scene, settings: Settings, squeeze: float, carriers: in
         if tools.grip:
             _check_fingers(scene, name, settings.limits.force_n)
         elif carriers:
-            _check_palms(scene, name, squeeze, _hardest(settings))
+            check_palms(scene, name, squeeze, settings)
         normal_force = 2 * min(tool.force for tool in tools.each) if tools.grip else squeeze
         most = carriers * normal_force * body.friction[0] / -GRAVITY[2]
         if carriers and body.mass[1] > most:
             raise InputError(f"task.{name}.mass: friction holds {most:.2f} kg at most, at {normal_force:.0f} N")
         if settings.pose_source(name).position_only and not (body.is_round or (start_given and name == scene.first)):
+            if scene.any_objects:
+                if settings.pose_source(name).start:
+                    continue
+                raise InputError(f"objects.{name}.position_only: then its `start` must say how it is turned")
             raise InputError(f"objects.{name}.position_only: then task.start must say how the {name} is turned")
 
     names = [*scene.objects, *(obstacle.name for obstacle in settings.obstacles or ())]
@@ -68,6 +78,8 @@ def check_fitness(scene: Scene, settings: Settings, squeeze: float, carriers: in
         if names.count(name) > 1:
             raise InputError(f"two objects are named '{name}': rename the obstacle")
     for name in settings.objects:
+        if not scene.any_objects and settings.pose_source(name).described:
+            raise InputError(f"objects.{name}: only a step file describes its objects. This task has its own")
         if name not in names:
             raise InputError(f"in objects, {unknown('object', name, names)}")
     for index, obstacle in enumerate(settings.obstacles or ()):
@@ -89,18 +101,19 @@ def _check_fingers(scene: Scene, name: str, force_limit: float) -> None:
                 f"cell.{side}.tool.force or task.squeeze_n: over {most:g} N, closing could load a wrist beyond "
                 "limits.force_n"
             )
-        if body.stiffness and tool.force / body.stiffness > body.thickness / 4:
+        if body.stiffness and not scene.any_objects and tool.force / body.stiffness > body.thickness / 4:
             raise InputError(f"task.{name}.stiffness: cell.{side}.tool would squash it flat with {tool.force:g} N")
 
 
-def _check_palms(scene: Scene, name: str, squeeze: float, hardest: float) -> None:
-    body = scene.objects[name]
+def check_palms(scene: Scene, name: str, squeeze: float, settings: Settings) -> None:
+    """Raises InputError unless the tools can press on an object with this force, N."""
+    body, hardest, key = scene.objects[name], _hardest(settings), "objects" if scene.any_objects else "task"
     if scene.compliance(name).min() * STIFFEST < 0.999:
         raise InputError(
-            f"task.{name}.stiffness: a closed gripper has no give, so it can press only on a soft object, "
+            f"{key}.{name}.stiffness: a closed gripper has no give, so it can press only on a soft object, "
             f"of {STIFFEST:g} N/m at most. Give that, or set cell.left.tool and cell.right.tool to palm"
         )
     if squeeze > hardest:
         raise InputError(f"task.squeeze_n: under limits.force_n, palms may press with {hardest:.0f} N at most")
     if body.stiffness and squeeze > _denting_force(body):
-        raise InputError(f"task.{name}.stiffness: task.squeeze_n would dent it by {squeeze / body.stiffness:.3f} m")
+        raise InputError(f"{key}.{name}.stiffness: task.squeeze_n would dent it by {squeeze / body.stiffness:.3f} m")

@@ -32,12 +32,14 @@ class ForceGuard:
         self._closing_limit = max(self._limit, tools.grip * (2 * max(t.force for t in tools.each) + CLOSING_MARGIN))
         self._safe: deque[State] = deque(maxlen=HISTORY)
 
-    def overload(self, now: State, aim: Aim) -> str | None:
-        """Names a wrist that feels more than it should, while the arms go for `aim`."""
+    def overload(self, now: State, aim: Aim, bound: float = np.inf) -> str | None:
+        """Names a wrist that feels more than it should, while the arms go for `aim` in a phase with this `bound`, N."""
         is_open = np.array([each.status == GripperStatus.OPEN for each in now.grippers])
-        touching = now.holding | (now.near & (aim.pushed or ~is_open if self._tools.grip else True))
+        pushing = aim.pushed or aim.pusher is not None
+        touching = now.busy | (now.near & (pushing or ~is_open if self._tools.grip else True))
+        touching |= np.arange(len(is_open)) == aim.pusher
         grasping = self._tools.grip and (not now.held_by_both or when.on_table(now, aim))
-        limits = np.where(touching, self._closing_limit if grasping else self._limit, MAX_BIAS)
+        limits = np.where(touching, self._closing_limit if grasping else self._limit, MAX_BIAS).clip(max=bound)
         forces = np.linalg.norm(now.forces, axis=1)
         if (forces < np.where(touching, 0.8, 0.3) * limits).all():
             self._safe.append(now)

@@ -33,7 +33,7 @@ from prism_planner.tasks.task import Region, Task
 
 SMALLEST = 0.02  # m; under this, the fingers reach the table before the cube
 SHORT_OF_CENTRE = 0.002  # m; each gripper takes its own half of the cube
-MEETING_HEIGHT, WAITING, PARTED = 0.28, 0.06, 0.025  # m
+MEETING_HEIGHT, WAITING = 0.28, 0.06  # m
 SHORT_RETREAT, CLEAR = 0.045, 0.102  # m
 LIFT, HEAD_START = 0.1, 0.3  # m, and a share of the turn that follows
 
@@ -136,17 +136,11 @@ class Handover(Task):
     def phases(self) -> Sequence[Phase]:
         giver, taker, costs = self._giver, self._taker, self.carry_terms
         lift = moves.carry("lift", self._lifted, costs, when.above(0.005))
-        present = moves.carry(
-            "present", self._presented, (*costs, terms.HANDS_OFF), when.payload_within(0.035, 0.2), when.never
-        )
+        present = moves.present(self._presented, self._waiting, costs)
         return [
             *moves.take_with_grippers(self._picking, giver),
             replace(lift, aim=lambda now: lift.aim(now)._replace(tools=self._waiting(now)), guided=False),
-            replace(present, aim=lambda now: present.aim(now)._replace(tools=self._waiting(now))),
-            *moves.take_with_grippers(self._taking, taker, ("meet", "insert", "take"), held_at=self._presented),
-            moves.settle((*terms.MOVE_TOOLS, *terms.RIGIDLY_TOGETHER)),
-            moves.release("give", giver),
-            Phase("part", (*terms.MOVE_TOOLS, terms.CENTRED), self._parting, self._parted, dropped=when.not_held),
+            *moves.hand_over(present, self._taking, self._presented, giver, taker, self._parting),
             *moves.set_down(self._placed, costs, self.tool, self._only_taker_holds, self._home, self._retreat),
             Phase("clear", terms.REACH, self._clearing, self._cleared, guided=True),
         ]
@@ -242,9 +236,6 @@ class Handover(Task):
 
     def _parting(self, now: State) -> Aim:
         return Aim(backed_off(now.entry.tools, 2 * WAITING), _turning(now.entry.payload, self._placed(now)))
-
-    def _parted(self, now: State, aim: Aim) -> bool:
-        return now.tools.pick(0).distance(now.tools.pick(1)) > PARTED
 
     def _retreat(self, now: State) -> float:
         return SHORT_RETREAT if _option(now).cramped else moves.RETREAT

@@ -1,9 +1,9 @@
 """What a planner can be asked to do in its task's scene: the task itself, `put_down` and `home`."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from prism_core.pose import Floats, Pose
 from prism_core.settings.schema import unknown
 from prism_planner.costs import terms
 from prism_planner.costs.objective import Term
+from prism_planner.guide.branches import Fault
+from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.reachability import MovingBody, Reachability
-from prism_planner.scene.poses import backed_off, flat, swing
+from prism_planner.scene.poses import backed_off, swing
 from prism_planner.scene.state import Choice, State
 from prism_planner.scene.truth import Truth
 from prism_planner.tasks import conditions as when
@@ -37,6 +39,19 @@ TRAVEL = Phase("travel", terms.TRAVEL, lambda now: Aim(), when.never, guided=Tru
 COLLISION_COSTS = {terms.CLEARANCE.kind: terms.CLEARANCE.weight, paper.COLLISION.kind: paper.COLLISION.range[0]}
 
 
+class Stages(Protocol):
+    """The ways to do a job's steps. It lasts for one run of the job."""
+
+    def first_undone(self, step: int, now: State) -> int:
+        """From this one on. It may be one past the last."""
+
+    def ways(self, step: int, now: State) -> Iterator[Choice | Fault | str | None]:
+        """For the stage that begins at this step, the preferred first, among what else `Options` may hold."""
+
+    def missed(self, choice: Choice, phase: Phase, now: State, step: int) -> int:
+        """Take note that a stage, which began at `step`, has failed in this phase. Returns the step to go on from."""
+
+
 class Job(NamedTuple):
     """Phases to run, with their test of success.
 
@@ -46,6 +61,7 @@ class Job(NamedTuple):
         distance_to_go: m. With None, how far the tips are from the end of the running phase.
         choices: Among which the look-ahead picks, the preferred first.
         milestones: Judge as `succeeded` does, and must each have held, in turn, before it.
+        stages: For a job of steps, whose `phases` then only list the terms that it may use.
     """
 
     name: str
@@ -55,17 +71,20 @@ class Job(NamedTuple):
     distance_to_go: Callable[[State], float] | None = lambda now: now.pose.distance(now.goal)
     choices: Callable[[State], list[Choice]] = lambda now: [Choice()]
     milestones: Sequence[Callable[[Truth, Floats], bool]] = ()
+    stages: Callable[[LookAhead], Stages] | None = None
 
 
 def jobs_of(task: TaskBase) -> dict[str, Job]:
     """By name: the task itself, `put_down` and `home`."""
+    if own := task.own_jobs():
+        return {job.name: job for job in (*own, _home(task))}
     phases = [] if task.needs_more_arms else task.paper_phases() if task.settings.paper_terms else task.phases()
     phases = with_tuned_weights(phases, type(task), task.settings)
 
     def prepare(now: State, reachability: Reachability) -> None:
         if task.needs_more_arms:
             raise InputError(task.needs_more_arms)
-        if now.objects and not now.holding.any() and abs(now.height) > RESTING:
+        if not now.holding.any() and abs(now.height) > RESTING:
             raise InputError(
                 f"the {now.subject}'s pose puts it {now.height:.3f} m above the table, and nothing holds it"
             )
@@ -75,7 +94,6 @@ def jobs_of(task: TaskBase) -> dict[str, Job]:
 
     *milestones, succeeded = task.judges()
     main = Job(task.name, [*map(made_safe, phases)], prepare, succeeded, choices=task.choices, milestones=milestones)
-    main = main if task.scene.objects else main._replace(distance_to_go=None)
     return {job.name: job for job in (main, _put_down(task), _home(task))}
 
 
@@ -155,12 +173,12 @@ def _put_down(task: TaskBase) -> Job:
         rotation = now.pose.rotation
         if now.holding.sum() == 1:
             rotation = swing(now.tools.rotation[now.holding.argmax(), :, 2], (0, 0, -1)) @ rotation
-        below = Pose(now.pose.position, flat(rotation))
+        below = Pose(now.pose.position, task.scene.objects[now.subject].level(rotation))
         scene, positions = task.scene, below.position + SPOTS
         floors = scene.fixtures.floor_under(
             positions[:, None] + (scene.equipment.reach(now.subject) + 0.01) * FOOTPRINT
         )
-        positions[:, 2] += floors[:, 0] - scene.objects[now.subject].solids.carried_by(below).lowest()
+        positions[:, 2] += floors[:, 0] - scene.objects[now.subject].shape.lowest(below)
         positions = positions[np.ptp(floors, axis=1) < 1e-3]  # not across an edge
         spots = Pose(positions, np.broadcast_to(below.rotation, (len(positions), 3, 3)))
         carried = MovingBody(now.holding, now.in_hand.inverse(), carried=True)

@@ -24,6 +24,7 @@ STAND_OFF = 0.03  # m between a palm and the payload, until it is lined up
 SHORT = 0.08  # of the distance from the payload's middle, by which a palm stays short until it feels its way
 HOVER = 0.055  # m between open fingers and their grasp
 RETREAT = 0.135  # m
+PARTED = 0.022  # m by which fingers have drawn back from a cube's middle when they are clear of it
 DESCENT = 0.05  # m
 LOOSE = 0.003  # m by which fingers have opened when they may leave
 SETTLED = 24.0  # N between two grippers, below which each has both fingers on the payload
@@ -61,13 +62,13 @@ def go_home(name: str, task: TaskBase) -> Phase:
     return move(name, lambda now: Aim(task.scene.tips(now.home), joints=now.home), task)
 
 
-def squeeze_with_palms(grasps: Poses) -> list[Phase]:
+def squeeze_with_palms(grasps: Poses, stand_off: float = STAND_OFF) -> list[Phase]:
     """Come up beside the payload, then close in until both palms feel it."""
 
     def beside(now: State) -> Aim:
         palms = grasps(now)
         short = SHORT * palms.pick(0).distance(palms.pick(-1)) / 2
-        return Aim(backed_off(palms, short), run_in=max(STAND_OFF - short, STAND_OFF / 2))
+        return Aim(backed_off(palms, short), run_in=max(stand_off - short, STAND_OFF / 2))
 
     return [
         Phase(
@@ -92,6 +93,7 @@ def take_with_grippers(
     arms: Arms = both,
     names: Sequence[str] = ("reach", "approach", "grasp"),
     held_at: Poses = lambda now: now.entry.payload,
+    run_in: float = HOVER,
 ) -> list[Phase]:
     """Hover with open fingers, move in, and close until the grippers confirm. A miss begins these phases again.
 
@@ -107,7 +109,7 @@ def take_with_grippers(
     def hover(now: State) -> Aim:
         may_open = ~now.holding | when.on_table(now, Aim())
         commands = _command(arms(now) & may_open, GripperCommand.OPEN)
-        aim = Aim(grasps(now).first(len(now.holding)), in_place(now), commands, run_in=HOVER * arms(now))
+        aim = Aim(grasps(now).first(len(now.holding)), in_place(now), commands, run_in=run_in * arms(now))
         # After a miss, one gripper may still hold the payload on the table. It lets go before it moves.
         if (now.holding & arms(now)).any():
             return aim._replace(tools=None)
@@ -127,7 +129,7 @@ def take_with_grippers(
         return bool(soon[arms(now)].all()) and when.lined_up(0.004, 0.04, HOVER, arms)(now, aim)
 
     (reach, approach, grasp), dropped = names, _lost_by_others(arms)
-    over = when.all_of(when.lined_up(0.012, 0.06, HOVER + 0.015, arms), opened)
+    over = when.all_of(when.lined_up(0.012, 0.06, run_in + 0.015, arms), opened)
     there, moving_in = when.tools_within(0.003, 0.03, speed=0.025, arms=arms), (*terms.MOVE_TOOLS, terms.CENTRED)
     return [
         Phase(
@@ -141,7 +143,7 @@ def take_with_grippers(
         Phase(
             approach,
             (*moving_in, terms.FUNNEL, terms.UNDISTURBED),
-            aim=lambda now: Aim(grasps(now), in_place(now), run_in=HOVER * arms(now)),
+            aim=lambda now: Aim(grasps(now), in_place(now), run_in=run_in * arms(now)),
             until=lambda now, aim: there(now, aim) or in_time(now, aim),
             dropped=dropped,
             missed=knocked,
@@ -197,6 +199,40 @@ def release(name: str, arms: Arms) -> Phase:
     return Phase(name, terms.MOVE_TOOLS, aim, loose, dropped=_lost_by_others(arms))
 
 
+def present(to: Poses, waiting: Poses, costs: Sequence[Term]) -> Phase:
+    """Carry the payload to where it is handed over, while the free tool comes to its pose in `waiting`."""
+    phase = carry("present", to, (*costs, terms.HANDS_OFF), when.payload_within(0.035, 0.2), when.never)
+    return replace(phase, aim=lambda now: Aim(waiting(now), to(now)))
+
+
+def hand_over(
+    present: Phase,
+    taking: Poses,
+    held_at: Poses,
+    giver: Arms,
+    taker: Arms,
+    parting: Callable[[State], Aim],
+    run_in: float = HOVER,
+    clear: float = PARTED,
+) -> list[Phase]:
+    """One gripper presents the payload `held_at` a pose, the other takes it at its pose in `taking`, and they part.
+
+    That is done when the giver has drawn back by `clear` metres.
+    """
+
+    def parted(now: State, aim: Aim) -> bool:
+        arm = giver(now).argmax()
+        return now.in_hand.pick(arm).inverse().distance(now.entry.in_hand.pick(arm).inverse()) > clear
+
+    return [
+        present,
+        *take_with_grippers(taking, taker, ("meet", "insert", "take"), held_at, run_in),
+        settle((*terms.MOVE_TOOLS, *terms.RIGIDLY_TOGETHER)),
+        release("give", giver),
+        Phase("part", (*terms.MOVE_TOOLS, terms.CENTRED), parting, parted, dropped=when.not_held),
+    ]
+
+
 def carry(name: str, to: Poses, costs: Sequence[Term], until: Condition, resumes: Condition = when.held) -> Phase:
     """Take the payload somewhere, by a way round the obstacles."""
     return Phase(
@@ -218,8 +254,12 @@ def set_down(
     resumes: Condition = when.held,
     idle: Poses | None = None,
     retreat_m: Callable[[State], float] = lambda now: RETREAT,
+    arms: Arms = both,
 ) -> list[Phase]:
-    """Carry the payload to just above `spot`, lower it, let go, and back away. An arm that is free goes to `idle`."""
+    """Carry the payload to just above `spot`, lower it, let go, and back away. An arm that is free goes to `idle`.
+
+    Only the `arms` let go, and back away.
+    """
 
     def over(height: float, descent: float = 0.0) -> Callable[[State], Aim]:
         return lambda now: Aim(idle(now) if idle else None, spot(now).shifted((0, 0, height)), descent=descent)
@@ -235,8 +275,8 @@ def set_down(
         return near and (supported or when.payload_within(0.0025, speed=0.025)(now, aim))
 
     def retreat(now: State) -> Aim:
-        near = np.linalg.norm(now.entry.in_hand.position, axis=1) < 0.35
-        return Aim(backed_off(now.entry.tools, retreat_m(now) * near))
+        near = np.linalg.norm(now.entry.in_hand.position, axis=1) < (0.35 if arms is both else np.inf)
+        return Aim(backed_off(now.entry.tools, retreat_m(now) * near * arms(now)))
 
     approach = carry("carry", spot, (*costs, terms.FUNNEL), above, resumes)
     lower = Phase(
@@ -252,7 +292,7 @@ def set_down(
     return [
         replace(approach, aim=over(0.01, DESCENT - 0.01)),
         lower,
-        *([release("release", both)] if tool.has_fingers else []),
+        *([release("release", arms)] if tool.has_fingers else []),
         Phase("retreat", (*terms.MOVE_TOOLS, terms.CENTRED), retreat, clear),
     ]
 

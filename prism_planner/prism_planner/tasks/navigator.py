@@ -1,11 +1,12 @@
 """Keeps a job's itinerary true: it looks ahead again when the goal or the world changes, or progress stops."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from prism_core.failures import NO_WAY
+from prism_core.failures import NO_WAY, TOO_HEAVY
 from prism_core.pose import Floats, Pose
 from prism_planner.guide import rrt
 from prism_planner.guide.follower import MOVED
@@ -15,7 +16,7 @@ from prism_planner.guide.route import LEVER
 from prism_planner.scene.state import Choice, State
 from prism_planner.tasks.dry_run import dry_run
 from prism_planner.tasks.jobs import Job
-from prism_planner.tasks.phase import Aim
+from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.sequencer import Sequencer, first_phase
 from prism_planner.tasks.task_base import TaskBase
 
@@ -25,6 +26,11 @@ DISPLACED = 0.03, 0.15  # m and rad by which an object or an obstacle may differ
 STALL_SECONDS, STALL_ANGLE, MOST_STALLS = 1.5, 0.02, 3  # s in which a joint or a tool must turn so far, at 1 rad/s
 THERE = 0.005, 0.02  # m and rad from an aim, where standing still is no stall
 PATIENCE, RETRY = 10.0, 1.0  # s for which a tracked obstacle may block the job, and between looks meanwhile
+
+
+def with_cause(refusal: str) -> str:
+    """As a failure."""
+    return refusal if refusal.startswith(TOO_HEAVY) else f"{NO_WAY}: {refusal}"
 
 
 class Navigator:
@@ -68,7 +74,16 @@ class Navigator:
     def refusal(self, now: State, sequencer: Sequencer | None) -> str | None:
         """Why the job cannot be done from `now`, at once. Nothing changes."""
         found = rrt.finish(self._search(now, sequencer, 0)) if self._enabled else None
-        return f"{NO_WAY}: {found}" if isinstance(found, str) else None
+        return with_cause(found) if isinstance(found, str) else None
+
+    @property
+    def phases(self) -> Sequence[Phase]:
+        """Those to run."""
+        return self.choice.phases or self._job.phases
+
+    def moves_on(self, now: State, sequencer: Sequencer) -> bool:
+        """Whether the `phases` are over though the job is not, so that it must be `ready` again."""
+        return False
 
     def leg(self, sequencer: Sequencer) -> Leg | None:
         """The running phase's, if it could be foreseen."""
@@ -165,7 +180,7 @@ class Navigator:
             self._retried = True
         elif self._stalls <= MOST_STALLS + self._tracking * PATIENCE / STALL_SECONDS:
             self._look(now, sequencer, self._stalls)
-        elif motions := rrt.finish(dry_run(self._task, self._job.phases, sequencer.index, now, sequencer.subject)):
+        elif motions := rrt.finish(dry_run(self._task, self.phases, sequencer.index, now, sequencer.subject)):
             self.failure = (
                 f"{NO_WAY}: {motions[0].label} has stalled: {self._lookahead.hindrance(motions[0], now.angles)}"
             )
@@ -175,7 +190,7 @@ class Navigator:
         self._work = self._search(now, sequencer, stalls)
 
     def _search(self, now: State, sequencer: Sequencer | None, stalls: int) -> rrt.Work[Itinerary | str]:
-        phases, choices = self._job.phases, self._job.choices(now)
+        phases, choices = self.phases, self._job.choices(now)
         if sequencer:  # the tools may be around the object already
             choices = [self.choice, *choices * (sequencer.phase.guided and not now.holding.any())]
         index, subject = (sequencer.index, sequencer.subject) if sequencer else (first_phase(phases, now), now.subject)
@@ -183,16 +198,13 @@ class Navigator:
         return self._lookahead.search(options, len(phases) - index, now.angles, stalls)
 
     def _go_on(self, now: State, pauses: int, patient: bool) -> None:
-        try:
-            for _ in range(pauses if self._work else 0):
-                next(self._work)  # type: ignore[arg-type]
-        except StopIteration as finished:
+        if self._work and (finished := rrt.advance(self._work, pauses)):
             assert self._seen
-            self._work, found = None, finished.value
+            self._work, found = None, finished[0]
             if isinstance(found, Itinerary):
-                (self.choice, self._legs), self.goal = found, self._seen.goal
+                self.choice, self._legs, self.goal = found.choice, found.legs, self._seen.goal
                 self._blocked, self._lost = np.inf, False
             else:
                 self._blocked = min(self._blocked, now.time)
                 if not patient or now.time > self._blocked + PATIENCE:
-                    self.failure = f"{NO_WAY}: {found}"
+                    self.failure = with_cause(found)

@@ -2,31 +2,20 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import BeforeValidator
 
-from prism_core.settings.quantities import Number, Radians, metres, within
+from prism_core.settings.quantities import Friction as Friction
+from prism_core.settings.quantities import Number, OneOrRange, Radians, Stiffness, metres, within
 from prism_core.settings.schema import Section
 from prism_core.settings.shapes import Placement
-
-
-def _as_pair(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (value, value)
 
 
 def _as_cube(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else (value, value, value)
 
 
-def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
-    if pair[0] > pair[1]:
-        raise ValueError(f"expected one number or [least, most], received {list(pair)}")
-    return pair
-
-
 Kilograms = Annotated[Number, within(0.005, 10, "kilograms")]
-Coefficient = Annotated[Number, within(0.01, 3)]
-Mass = Annotated[tuple[Kilograms, Kilograms], BeforeValidator(_as_pair), AfterValidator(_ordered)]
-Friction = Annotated[tuple[Coefficient, Coefficient], BeforeValidator(_as_pair), AfterValidator(_ordered)]
+Mass = Annotated[tuple[Kilograms, Kilograms], *OneOrRange]
 Extent = Annotated[Number, metres(0.01, 0.6)]
 Size = Annotated[tuple[Extent, Extent, Extent], BeforeValidator(_as_cube)]
 Seconds = Annotated[Number, within(0.002, 3600, "seconds")]
@@ -37,7 +26,7 @@ class Material(Section):
 
     mass: Mass = (0.1, 0.4)
     friction: Friction = (0.8, 1.2)
-    stiffness: Annotated[Number, within(300, 1e5, "N/m")] | None = None
+    stiffness: Stiffness | None = None
 
     @property
     def material(self) -> dict[str, Any]:

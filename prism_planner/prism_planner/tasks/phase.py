@@ -25,6 +25,8 @@ class Aim(NamedTuple):
         descent: The same for the payload, downward.
         joints: In a phase that goes `by_joints`, the angles (joints,) to end in: NaN for an arm that goes by `tools`.
         any_rotation: In such a phase, whether only the position in `tools` counts: one value or (arms,).
+        path: (steps, arms) where the tips should be at each of the `COST_TIMES`, in place of any route.
+        pusher: The arm whose tool slides the object along before it.
     """
 
     tools: Pose | None = None
@@ -35,6 +37,8 @@ class Aim(NamedTuple):
     descent: float = 0.0
     joints: Floats | None = None
     any_rotation: bool | Array = False
+    path: Pose | None = None
+    pusher: int | None = None
 
     @property
     def subject(self) -> Pose | None:
@@ -76,6 +80,11 @@ class Phase:
         label: What a refusal calls it, if not its name.
         about: The name of its object. By default the one that was held when the job began, or else the task's first.
         lookahead: How far ahead on its route each step aims, m. Less is slower, and keeps closer to the route.
+        level: Whether the object must not tilt on the way, beyond what its aim asks.
+        touches: The objects and fixtures that its object may touch.
+        force_n: The most at a wrist, if that is less than the guard's.
+        foreseen: The aims that it passes through and ends at, where `until` waits for what geometry cannot foresee.
+        recovery: In a job of steps, the phases that undo a miss, from the state in which it happened.
     """
 
     name: str
@@ -92,3 +101,8 @@ class Phase:
     about: str | None = None
     by_joints: bool = False
     label: str | None = None
+    level: bool = False
+    touches: tuple[str, ...] = ()
+    force_n: float = np.inf
+    foreseen: Callable[[State], Sequence[Aim]] | None = None
+    recovery: "Callable[[State], Sequence[Phase]] | None" = None

@@ -1,6 +1,7 @@
 """Walks through a job's phases."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,13 +25,15 @@ class Sequencer:
         entry: The state in which the running phase began. It is a new object at every change of phase.
         done: Whether the last phase's end condition holds.
         failure: Why the job cannot go on, or None.
+        missed: Whether a stage of a job of steps has had a miss, after which it is planned anew.
     """
 
     def __init__(self, phases: Sequence[Phase], now: State, final_hold: float = FINAL_HOLD) -> None:
         self._phases, self._final_hold, self._attempts = phases, final_hold, 1
+        self._staged, self.missed = phases is now.choice.phases, False
         self.subject, self.done, self._time = now.subject, False, now.time
         self.failure: str | None = None
-        self._enter(first_phase(phases, now), now)
+        self._enter(0 if self._staged else first_phase(phases, now), now)
 
     @property
     def phase(self) -> Phase:
@@ -65,7 +68,9 @@ class Sequencer:
     def retry(self, now: State) -> None:
         """Go back as after a miss, or fail if that has happened too often."""
         self._attempts += 1
-        if self._attempts > MAX_ATTEMPTS:
+        if self._staged:
+            self.missed = True
+        elif self._attempts > MAX_ATTEMPTS:
             self.failure = f"{NO_GRASP}: {MAX_ATTEMPTS} attempts missed"
         else:
             # A job that takes several objects has phases of one name: the last before this one is meant.
@@ -76,9 +81,14 @@ class Sequencer:
 
     def _enter(self, index: int, now: State) -> None:
         subject = self._phases[index].about or self.subject
-        if others := [name for name in now.held if name != subject]:  # only the subject's motion is checked
+        # Only the subject's motion is checked. Steps keep an arm still that holds another object.
+        if not self._staged and (others := [name for name in now.held if name != subject]):
             self.failure = f"{NO_GRASP}: `{self._phases[index].name}` is about `{subject}`, but `{others[0]}` is held"
-        self.index, self.entry, self._unmet = index, now.about(subject), now.time
+        self.index, self.entry, self._unmet = (
+            index,
+            replace(now, subject=subject, touches=self._phases[index].touches),
+            now.time,
+        )
 
 
 def first_phase(phases: Sequence[Phase], now: State) -> int:

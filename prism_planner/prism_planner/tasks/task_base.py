@@ -21,7 +21,7 @@ from prism_planner.guide.home import check_clear, home_angles, on_the_turn_of
 from prism_planner.guide.reachability import Reachability
 from prism_planner.scene.objects import Body
 from prism_planner.scene.scene import Layout, Scene
-from prism_planner.scene.state import Choice, State
+from prism_planner.scene.state import Choice, Load, State
 from prism_planner.scene.truth import Truth
 from prism_planner.tasks.fitness import check_fitness, finger_force, palm_squeeze
 from prism_planner.tasks.parameters import Parameters
@@ -45,6 +45,7 @@ class TaskBase(ABC):
         arms: How many the cell must have. By default as many as the `carriers`.
         source: What `load_task` takes to give this task again: its name, or its file.
         squeeze: The force with which palms press, N.
+        has_goal: Whether its first object has a goal, which observations may move.
         needs_more_arms: Why this cell cannot do the task, though `home` can run in its scene.
     """
 
@@ -52,6 +53,8 @@ class TaskBase(ABC):
     tool: Tool
     carriers: ClassVar[int] = 2
     arms: ClassVar[int] = 1
+    has_goal: ClassVar[bool] = True
+    any_objects: ClassVar[bool] = False  # as in a `Scene`
     turns_payload: ClassVar[bool] = False
     carry_terms: ClassVar[Sequence[Term]] = (terms.GOAL, terms.ATTITUDE, *terms.TOGETHER, *terms.ALWAYS)
     parameter_type: ClassVar[type[Parameters]] = Parameters
@@ -79,7 +82,7 @@ class TaskBase(ABC):
                 check_force(tool, "task.squeeze_n")
         palms = (palm_squeeze(body, self.carriers, settings) for body in objects.values())
         self.squeeze: float = squeeze or max(palms, default=0)
-        self.scene = Scene(settings.cell, tools, objects)
+        self.scene = Scene(settings.cell, tools, objects, self.any_objects)
         if not lacking:
             self.check()
         check_fitness(self.scene, settings, self.squeeze, self.carriers * (not lacking), bool(self.parameters.start))
@@ -99,6 +102,13 @@ class TaskBase(ABC):
     @abstractmethod
     def phases(self) -> Sequence[Phase]:
         """The steps that solve it."""
+
+    def own_jobs(self) -> Sequence[Any]:
+        """The task and `put_down` as `Job`s, if they are not made from its phases."""
+        return ()
+
+    def warm_up(self, layout: Layout) -> None:  # noqa: B027
+        """Work out beforehand what a first cycle would otherwise wait for. It changes no motion."""
 
     def paper_phases(self) -> Sequence[Phase]:
         """For `--preset paper`."""
@@ -123,9 +133,13 @@ class TaskBase(ABC):
         """The ways to do the job from here, the preferred first. Its aims read the chosen one as `now.choice`."""
         return [Choice()]
 
+    def squeeze_for(self, name: str, load: Load | None) -> float:
+        """The force with which palms press on an object, given what has been felt of it, N."""
+        return self.squeeze
+
     def grasps_on(self, now: State) -> Pose:
         """(arms,) the tips in the frame of the phase's object."""
-        return now.in_hand.inverse()
+        return now.choice.grasps or now.in_hand.inverse()
 
     def grasp_poses(self, now: State) -> Pose:
         """(arms,) the tips' poses on that object where it is now."""
@@ -134,7 +148,7 @@ class TaskBase(ABC):
     def upright(self, pose: Pose) -> Pose:
         """A ball's pose without its rotation, in which the palms face the bases."""
         first = self.scene.objects.get(self.scene.first)
-        return Pose.at(pose.position) if first and first.is_round else pose
+        return Pose.at(pose.position) if self.has_goal and first and first.is_round else pose
 
     @property
     def over_start(self) -> Pose:

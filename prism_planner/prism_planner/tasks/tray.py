@@ -5,7 +5,6 @@ tray turns by up to 90°, and may never tilt by over 0.26 rad. It is done within
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -59,13 +58,7 @@ class Tray(Task):
 
     name, tool, parameter_type = "tray", HAND_E, TrayParameters
     turns_payload = True
-    carry_terms = (
-        replace(terms.GOAL, weight=6),  # unhurried, since speed costs precision between the grippers
-        replace(terms.ATTITUDE, weight=1.8),
-        terms.LEVEL,
-        *terms.RIGIDLY_TOGETHER,
-        *terms.ALWAYS,
-    )
+    carry_terms = terms.BETWEEN_GRIPPERS
 
     @override
     def payload(self) -> Body:

@@ -11,7 +11,7 @@ from prism_core.pose import Pose
 from prism_core.robot.robot import SIDES
 from prism_core.robot.tools import Tool
 from prism_core.settings import Settings
-from prism_core.settings.shapes import Obstacle
+from prism_core.settings.shapes import Geom, Obstacle, Shape
 from prism_planner.costs.objective import Term
 from prism_planner.scene.objects import Body
 from prism_planner.scene.truth import ObjectTruth, Truth
@@ -79,12 +79,12 @@ def _flaw(phase: Phase, names: Sequence[str], objects: Sequence[str]) -> str | N
     return "has two terms of one name" if len({term.name for term in phase.terms}) < len(phase.terms) else None
 
 
-def _all_are(given: Any, kind: type) -> bool:
+def _all_are(given: Any, kind: Any) -> bool:
     return isinstance(given, list | tuple) and all(isinstance(each, kind) for each in given)
 
 
 def _is_body(given: Any) -> bool:
-    if not (isinstance(given, Body) and given.parts and _all_are(given.parts, Obstacle)):
+    if not (isinstance(given, Body) and given.parts and _all_are(given.parts, Shape | Geom)):
         return False
     return all(np.shape(each) == (2,) and 0 < each[0] <= each[1] for each in (given.mass, given.friction))
 

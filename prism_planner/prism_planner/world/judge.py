@@ -6,6 +6,8 @@ import numpy as np
 
 from prism_core import failures
 from prism_core.pose import Pose
+from prism_core.spline import TICK
+from prism_planner.scene.objects import Body
 from prism_planner.scene.truth import ObjectTruth, Truth
 from prism_planner.world.model import rider_name
 from prism_planner.world.plant import Plant
@@ -23,20 +25,23 @@ class _Followed:
     """What the judge keeps of one object. Bodies go by their numbers, and arms by those of their bases.
 
     Attributes:
-        supported_at: Its height when something last bore it, m.
+        height, supported_at: Of its centre of mass, m: now, and when something last bore it.
         sinking: Its speed downward after the step before, m/s.
         arms, held_by: The arms that touch it, and those that do so with their tools.
-        rests_on: The table, and other objects.
+        rests_on, bearers: The table and other objects, and the geoms of those that bear it.
         sole_holders: The arms that have held it alone since it last rested.
     """
 
     name: str
+    body: Body
     dof: int
+    height: float
     supported_at: float
     sinking: float = 0.0
     arms: set[int] = field(default_factory=set)
     held_by: set[int] = field(default_factory=set)
     rests_on: set[int] = field(default_factory=lambda: {TABLE})
+    bearers: set[int] = field(default_factory=set)
     sole_holders: set[int] = field(default_factory=set)
     passed: bool = False
     rider_fell: bool = False
@@ -57,28 +62,34 @@ class Judge:
         tools = np.array([[model.body(f"{side}_tool").id] for side in sides])
         self._in_tool = ((np.arange(model.nbody) == tools) | (model.body_parentid == tools)).astype(float)
         # For each geom: the arm, object, obstacle or table that it is part of, and what a message calls it.
-        self._owners = model.body_rootid[model.geom_bodyid].tolist()
+        owners, numbers = model.body_rootid.copy(), {model.body(name).id for name in scene.objects}
+        for body in np.flatnonzero(np.isin(owners, [*numbers])):
+            owners[body] = body if body in numbers else owners[model.body_parentid[body]]
+        self._owners = owners[model.geom_bodyid].tolist()
         self._of_tool = self._in_tool.any(axis=0)[model.geom_bodyid].tolist()
         self._names = [
             (model.geom(geom) if body == TABLE else model.body(body)).name
             for geom, body in enumerate(model.geom_bodyid)
         ]
         self._objects = {
-            model.body(name).id: _Followed(name, model.joint(name).dofadr[0], plant.data.body(name).xpos[2])
-            for name in scene.objects
+            model.body(name).id: _Followed(
+                name, body, model.body(name).dofadr[0], *[plant.data.body(name).xipos[2]] * 2
+            )
+            for name, body in scene.objects.items()
         }
+        self._loose = {number: each for number, each in self._objects.items() if not each.body.mounted}
         self._riders = {
             model.body(rider_name(scene, each.name)).id: each
             for each in self._objects.values()
             if scene.objects[each.name].rider
         }
-        self._movable = self._sides.keys() | self._objects.keys()
+        self._movable = self._sides.keys() | {number for number, each in self._objects.items() if not each.body.fixed}
         self.peak_force = 0.0
 
     @property
     def airborne(self) -> bool:
         """Whether an arm holds an object that rests on nothing."""
-        return any(each.arms and not each.rests_on for each in self._objects.values())
+        return any(each.arms and not each.rests_on for each in self._loose.values())
 
     def check(self) -> str | None:
         """What has gone wrong in this step, if anything. Everything is measured even then."""
@@ -100,19 +111,26 @@ class Judge:
             rider_on &= bool(body.distance(pose, data.body(rider_name(scene, each.name)).xpos[None])[0] < RIDER_GAP)
         return ObjectTruth(
             pose=pose,
-            speed=float(np.linalg.norm(data.qvel[each.dof : each.dof + 3])),
-            on_table=bool(each.rests_on),
+            speed=float(np.linalg.norm(data.qvel[each.dof : each.dof + (0 if body.fixed else 1 if body.joint else 3)])),
+            on_table=bool(each.rests_on) or body.mounted,
             held_by=frozenset(self._sides[arm] for arm in each.held_by),
-            tools_clear=float(body.distance(pose, data.site_xpos[self._tips]).min()),
+            tools_clear=float(body.gap(pose, data.site_xpos[self._tips]).min()),
             passed=each.passed,
             rider_on=rider_on,
+            rests_on=frozenset(name for geom in each.bearers for name in self._bearer_names(geom)),
+            position=data.joint(body.joint.name).qpos[0] if body.joint else 0.0,
         )
+
+    def _bearer_names(self, geom: int) -> list[str]:
+        if owner := self._objects.get(self._owners[geom]):
+            return [self._names[geom], owner.name]
+        return [self._names[geom].removeprefix("fixture/").partition("/")[0]]
 
     def _sort_contacts(self) -> str | None:
         """Note what touches each object. Returns the first contact that is a collision."""
         contact, objects, collision = self._plant.data.contact, self._objects, None
         for each in objects.values():
-            each.arms, each.held_by, each.rests_on = set(), set(), set()
+            each.arms, each.held_by, each.rests_on, each.bearers = set(), set(), set(), set()
         closed = contact.dist <= 0
         # A normal points from the first geom to the second.
         normals = zip(map(tuple, contact.geom[closed].tolist()), contact.frame[closed, 2].tolist(), strict=True)
@@ -124,6 +142,7 @@ class Judge:
                 if abs(upward) > BEARING:
                     lower, upper = (first, second) if upward > 0 else (second, first)
                     objects[upper].rests_on.add(lower)
+                    objects[upper].bearers.add(geoms[lower != first])
             elif not self._bears(*geoms) and not self._bears(*reversed(geoms)) and self._movable & {first, second}:
                 collision = collision or "collision: {} touched {}".format(*(self._names[geom] for geom in geoms))
         return collision
@@ -131,18 +150,22 @@ class Judge:
     def _bears(self, geom: int, other: int) -> bool:
         """Whether `geom` is the table's or an arm's, and `other` an object's. If so, note it."""
         owner, each = self._owners[geom], self._objects.get(self._owners[other])
-        if each is None or not (owner == TABLE or owner in self._sides):
+        if each is None or not (owner == TABLE or (owner in self._sides and not each.body.fixed)):
             return False
         (each.rests_on if owner == TABLE else each.arms).add(owner)
         if self._of_tool[geom]:
             each.held_by.add(owner)
+        elif owner == TABLE:
+            each.bearers.add(geom)
         return True
 
     def _follow_objects(self) -> str | None:
         data, dropped = self._plant.data, None
         sinking = {TABLE: 0.0} | {body: each.sinking for body, each in self._objects.items()}
-        for body, each in self._objects.items():
-            height, each.sinking = data.xpos[body, 2], -data.qvel[each.dof + 2]
+        for body, each in self._loose.items():
+            height = data.xipos[body, 2]
+            each.sinking = (each.height - height) / TICK
+            each.height = height
             if each.arms or each.rests_on:
                 each.supported_at = height
             if each.rests_on:

@@ -3,14 +3,13 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 
 import mujoco
 import numpy as np
 
 from prism_core.observation import ArmState
 from prism_core.pose import Floats, Pose
-from prism_core.robot.tools import GripperCommand, GripperState, GripperStatus, Tool
+from prism_core.robot.tools import CLOSING, GripperCommand, GripperState, GripperStatus, Tool
 from prism_core.settings.shapes import Obstacle
 from prism_core.spline import TICK
 from prism_planner.scene.arm_spec import FINGERS
@@ -22,7 +21,6 @@ from prism_planner.world.servos import POSITION_GAIN
 STALL_TICKS = 15  # after which closing fingers that do not move have met something
 SHUT = 0.001  # m of opening
 BACKLASH = 0.0002  # m at each finger
-STACKED = 0.002  # m; an object that starts higher than this above the table may stand on another
 
 
 class Gripper:
@@ -32,7 +30,7 @@ class Gripper:
     """
 
     def __init__(self, tool: Tool, fingers: Sequence[mujoco.MjData]) -> None:
-        self.tool, self._closing, self._stalled = tool, False, 0
+        self.tool, self._closing, self._stalled, self._effort = tool, False, 0, 1.0
         self._status, self._furthest = GripperStatus.OPEN, tool.fingers.stroke / 2
         self._positions, self._velocity = [finger.qpos for finger in fingers], fingers[0].qvel  # views of the data
 
@@ -43,8 +41,10 @@ class Gripper:
 
     def control(self, command: GripperCommand) -> tuple[float, float, float]:
         """One tick. Returns the controls: a finger's velocity, m/s, and the positions between which it is locked, m."""
-        if command != GripperCommand.KEEP and self._closing != (command == GripperCommand.CLOSE):
+        if command != GripperCommand.KEEP and self._closing != (command in CLOSING):
             self._closing, self._stalled, self._status = not self._closing, 0, GripperStatus.MOVING
+        if command != GripperCommand.KEEP:
+            self._effort = self.tool.force_of(command) / self.tool.force
         opening, position = self.state.opening, self._positions[0].item()
         self._stalled = self._stalled + 1 if abs(self._velocity.item()) < 0.002 else 0
         if not self._closing:
@@ -55,7 +55,7 @@ class Gripper:
             self._status = GripperStatus.HOLDING
         if self._closing:
             self._furthest = min(self._furthest, position)
-            return -self.tool.speed / 2, -self.tool.fingers.stroke, self._furthest + BACKLASH
+            return -self._effort * self.tool.speed / 2, -self.tool.fingers.stroke, self._furthest + BACKLASH
         self._furthest = min(max(self._furthest, position), self.tool.fingers.stroke / 2)
         return self.tool.speed / 2, self._furthest - BACKLASH, self.tool.fingers.stroke
 
@@ -74,10 +74,13 @@ class Plant:
         self, scene: Scene, obstacles: Sequence[Obstacle], physics: Physics, angles: Floats, starts: Mapping[str, Pose]
     ) -> None:
         robot, scales = scene.robot, np.broadcast_to(physics.scale, len(scene.objects))
-        stacked = {name for name, start in starts.items() if scene.height(start, name) > STACKED}
+        loose = [name for name in starts if not scene.objects[name].mounted]
+        stacked = {name: scene.support(starts[name], name, starts)[1] for name in loose}
+        jointed = {body.joint.parent for body in scene.objects.values() if body.joint}
+        scales = np.where([name in loose and name not in jointed for name in scene.objects], scales, 1)
         true = {name: body.scaled(scale) for (name, body), scale in zip(scene.objects.items(), scales, strict=True)}
         self.scene = scene = replace(scene, objects=true)
-        self.model = model = plant_model(scene, obstacles, physics)
+        self.model = model = plant_model(scene, obstacles, physics, starts)
         self.data = data = mujoco.MjData(model)
         self._positions, self._velocities = map(np.array, arm_addresses(model, robot))
         self.commanded = np.array(angles)
@@ -96,10 +99,11 @@ class Plant:
         data.qpos[self._positions] = angles
         for arm, gripper in self.grippers.items():
             place_fingers(model, data.qpos, robot.sides[arm], gripper.tool, gripper.tool.fingers.stroke)
-        placed: list[str] = []
-        for name in sorted(starts, key=lambda name: scene.height(starts[name], name)):
-            self._set_down(name, starts[name], placed if name in stacked else [])
-            placed.append(name)
+        for joint in (body.joint for body in scene.objects.values() if body.joint):
+            data.joint(joint.name).qpos = joint.start
+        placed = {name: start for name, start in starts.items() if name not in loose}
+        for name in sorted(loose, key=lambda name: scene.objects[name].shape.lowest(starts[name])):
+            placed[name] = self._set_down(name, starts[name], {n: at for n, at in placed.items() if n == stacked[name]})
         mujoco.mj_forward(model, data)
 
     @property
@@ -145,22 +149,13 @@ class Plant:
         body = self.data.body(name if name in self.scene.objects else f"obstacle/{name}")
         return Pose(body.xpos.copy(), body.xmat.reshape(3, 3).copy())
 
-    def _set_down(self, name: str, start: Pose, below: Sequence[str]) -> None:
-        """Lower an object, at its true size, onto the table, a fixture or one of the objects `below`."""
-        if below:  # from well above, since whatever it stands on may be larger than declared
-            start = start.shifted((0, 0, self.scene.height(start, name)))
+    def _set_down(self, name: str, start: Pose, below: Mapping[str, Pose]) -> Pose:
+        """Lower an object, at its true size, onto the table, a fixture or the object `below`."""
+        start = start.shifted((0, 0, -self.scene.support(start, name, below, exact=True)[0]))
         self._put(name, start)
-        for _ in range(50 if below else 1):  # a drop by the least gap passes through nothing
-            drop = min([self.scene.height(start, name), *(max(self._gap(name, other), 0) for other in below)])
-            self._put(name, start := start.shifted((0, 0, -drop)))
         if rider := self.scene.objects[name].rider:
             self._put(rider_name(self.scene, name), start @ rider.pose)
+        return start
 
     def _put(self, joint: str, pose: Pose) -> None:
         self.data.joint(joint).qpos = *pose.position, *pose.wxyz
-        mujoco.mj_kinematics(self.model, self.data)
-
-    def _gap(self, first: str, second: str) -> float:
-        """Between two objects, m, or 1 if they are further apart."""
-        geoms = (np.flatnonzero(self.model.geom_bodyid == self.model.body(name).id) for name in (first, second))
-        return min(mujoco.mj_geomDistance(self.model, self.data, a, b, 1, None) for a, b in product(*geoms))

@@ -52,6 +52,9 @@ class Trial:
         settings, rough = task.settings, task.settings.conditions == "rough"
         self._task, self._home, self._limits = task, home, Limits.of(settings)
         physics_rng, start_rng, sensor_rng, goal_rng = (np.random.default_rng([seed, k]) for k in range(1, 5))
+        for name, body in task.scene.objects.items():
+            if not (task.has_goal or body.joint or settings.pose_source(name).start):
+                raise InputError(f"objects.{name}: in simulation it needs a `start`")
         physics = disturbances.draw_physics(task.scene, rough, physics_rng)
         angles = self._start(layout, survey, start_rng)
         self.plant = Plant(task.scene, layout.obstacles, physics, angles, layout.starts)

@@ -1,4 +1,4 @@
-"""Reads an MJCF or URDF file into MuJoCo, without the parts that do not bear on the arm."""
+"""Reads an MJCF or URDF file into MuJoCo, without the parts that do not bear on contact."""
 
 import os
 import re
@@ -37,22 +37,38 @@ class Description(NamedTuple):
 
 def read_description(path: Path, flange: str) -> Description:
     """The format is told by the root element. Raises InputError, or MuJoCo's ValueError."""
-    _check_file(path, LARGEST_FILE, "the file")
+    root = read_xml(path)
+    if root.tag == "robot":
+        velocities, visible = _up_to(flange, root)
+        spec = urdf_spec(root, path)
+        bodies = [spec.body(name) for name in visible]
+    else:
+        spec, velocities = mjcf_spec(root, path), {}
+        bodies = [body for body in spec.bodies if body.geoms]
+        drop_visuals(spec)
+    model = compiled(spec)
+    return Description(model, flange, velocities, {body.id for body in bodies})
+
+
+def read_xml(path: Path) -> Element:
+    """The root element of a URDF or an MJCF file."""
+    check_file(path, LARGEST_FILE, "the file")
     root = _xml(path.read_bytes())
     for element in root.iter():
         if element.tag.startswith("xacro:") or any("${" in value for value in element.attrib.values()):
-            raise InputError("it is xacro: expand it first, with `xacro FILE > arm.urdf`")
+            raise InputError("it is xacro: expand it first, with `xacro FILE > FILE.urdf`")
     if root.tag not in ("robot", "mujoco"):
         raise InputError(f"expected <robot> (URDF) or <mujoco> (MJCF) as its root element, got <{root.tag}>")
+    return root
 
-    is_urdf = root.tag == "robot"
-    spec, velocities, visible = _urdf(root, path, flange) if is_urdf else _mjcf(root, path)
+
+def compiled(spec: Any) -> Any:
+    """An MjModel in which every body is kept."""
     spec.compiler.fusestatic = spec.compiler.discardvisual = False
     spec.compiler.balanceinertia = True
     spec.compiler.boundmass = max(spec.compiler.boundmass, 1e-9)  # missing inertias are estimated later
     spec.compiler.boundinertia = max(spec.compiler.boundinertia, 1e-12)
-    model = spec.compile()
-    return Description(model, flange, velocities, {body.id for body in visible})
+    return spec.compile()
 
 
 def _xml(content: bytes) -> Element:
@@ -66,15 +82,16 @@ def _xml(content: bytes) -> Element:
     return builder.close()
 
 
-def _check_file(path: Path, megabytes: int, what: str) -> None:
+def check_file(path: Path, megabytes: int, what: str) -> None:
+    """Raises InputError, which calls it `what`, unless it is a file of that size at most."""
     if not path.is_file():
         raise InputError(f"{what} {'is no regular file' if path.exists() else 'does not exist'}")
     if (size := path.stat().st_size / 1e6) > megabytes:
         raise InputError(f"{what} is too large: {size:.0f} MB, where {megabytes} MB is the most")
 
 
-def _mjcf(root: Element, path: Path) -> tuple[Any, dict[str, float], list[Any]]:
-    """Meshes that nothing collides with, and textures, are dropped unread: they are large, and often missing."""
+def mjcf_spec(root: Element, path: Path) -> Any:
+    """An MjSpec, whose meshes have not been read yet."""
     if path.suffix == ".xml":
         spec = mujoco.MjSpec.from_file(str(path))
     else:  # MuJoCo tells a file's format by its suffix
@@ -82,7 +99,11 @@ def _mjcf(root: Element, path: Path) -> tuple[Any, dict[str, float], list[Any]]:
             include.set("file", str(path.absolute().parent / include.get("file", "")))
         spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode"))
         spec.modelfiledir = f"{path.absolute().parent}/"
-    visible = [body for body in spec.bodies if body.geoms]
+    return spec
+
+
+def drop_visuals(spec: Any) -> None:
+    """Meshes that nothing collides with, and textures, go unread: they are large, and often missing."""
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
     for geom in spec.geoms:
         if geom.name in paired:
@@ -95,11 +116,10 @@ def _mjcf(root: Element, path: Path) -> tuple[Any, dict[str, float], list[Any]]:
     unused = [mesh for mesh in spec.meshes if (mesh.name or Path(mesh.file).stem) not in used]
     for each in (*unused, *spec.skins, *spec.lights, *spec.materials, *spec.textures, *spec.sensors, *spec.keys):
         spec.delete(each)
-    return spec, {}, visible
 
 
-def _urdf(root: Element, path: Path, flange: str) -> tuple[Any, dict[str, float], list[Any]]:
-    """Meshes are read here, since MuJoCo finds no ROS package and reads no text STL."""
+def _up_to(flange: str, root: Element) -> tuple[dict[str, float], list[str]]:
+    """Cuts a URDF down to an arm. Returns its joints' top speeds, and the links that have any geometry."""
     links = {link.get("name", ""): link for link in root.findall("link")}
     joints = {child.get("link", ""): joint for joint in root.findall("joint") for child in joint.findall("child")}
     if flange not in links:
@@ -117,7 +137,12 @@ def _urdf(root: Element, path: Path, flange: str) -> tuple[Any, dict[str, float]
             root.remove(joints[name])
 
     visible = [name for name, link in links.items() if link.find("visual") is not None or link.findall("collision")]
-    folder = path.absolute().parent
+    return velocities, visible
+
+
+def urdf_spec(root: Element, path: Path) -> Any:
+    """An MjSpec without the visuals. Meshes are read here, since MuJoCo finds no ROS package and reads no text STL."""
+    links, folder = {link.get("name", ""): link for link in root.findall("link")}, path.absolute().parent
     folders = [folder / each.get("meshdir", "") for each in root.findall("mujoco/compiler")] + [folder]
     meshes: dict[str, Any] = {}
     for name, link in links.items():
@@ -134,7 +159,7 @@ def _urdf(root: Element, path: Path, flange: str) -> tuple[Any, dict[str, float]
         read = meshes[Path(mesh.file).stem]
         mesh.file, mesh.uservert, mesh.userface = "", read.vertices.ravel(), read.faces.ravel()
         mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_CONVEX
-    return spec, velocities, [spec.body(name) for name in visible]
+    return spec
 
 
 def _parsed(root: Element) -> Any:
@@ -204,12 +229,16 @@ def _has_mass(inertial: Element, link: str) -> bool:
 
 
 def _read_mesh(name: str, folders: list[Path], link: str) -> Any:
-    what = f"the collision mesh {name} of link `{link}`"
-    if Path(name).suffix.lower() not in MESH_FORMATS:
-        raise InputError(f"{what} cannot be read: convert it to STL or OBJ")
     places = _places(name, folders)
     path = next((each for each in places if each.exists()), places[0])
-    _check_file(path, LARGEST_MESH, what)
+    return read_mesh(path, f"the collision mesh {name} of link `{link}`")
+
+
+def read_mesh(path: Path, what: str) -> Any:
+    """A Trimesh. Raises InputError, which calls it `what`."""
+    if path.suffix.lower() not in MESH_FORMATS:
+        raise InputError(f"{what} cannot be read: convert it to STL or OBJ")
+    check_file(path, LARGEST_MESH, what)
     try:
         mesh = trimesh.load_mesh(path, skip_materials=True)
     except Exception as error:  # each of trimesh's parsers fails in its own way

@@ -1,0 +1,154 @@
+"""Runs a job of steps in stages. A stage is what one grasp or one stroke does, and is planned from where it begins.
+
+All stages are looked through before the first motion. Each is then taken as it was foreseen if the world has turned
+out so. Otherwise, and after a miss or a stall, it is planned anew.
+"""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from typing_extensions import override
+
+from prism_core.failures import NO_GRASP
+from prism_planner.guide import rrt
+from prism_planner.guide.branches import Fault
+from prism_planner.guide.itinerary import Itinerary
+from prism_planner.guide.lookahead import LookAhead, Options
+from prism_planner.scene.state import Choice, State
+from prism_planner.tasks.dry_run import at_rest, dry_run
+from prism_planner.tasks.jobs import Job, Stages
+from prism_planner.tasks.navigator import AT_REST, Navigator, with_cause
+from prism_planner.tasks.sequencer import MAX_ATTEMPTS, Sequencer
+from prism_planner.tasks.task_base import TaskBase
+
+AS_FORESEEN = 0.007, 0.05, 0.2  # m and rad for each object, and rad for each joint
+STILL = 0.03  # rad/s
+SECOND_THOUGHTS = 6  # how often a whole look may go back and do an earlier stage in another way
+MOST_STAGES = 16  # of one step
+PHASES = 12  # that a stage is taken to have, for the look-ahead's budget
+
+
+class _Foreseen(NamedTuple):
+    step: int
+    start: State
+    itinerary: Itinerary
+
+
+class StageNavigator(Navigator):
+    """Its `choice` holds the phases of the running stage."""
+
+    def __init__(self, task: TaskBase, job: Job, lookahead: LookAhead, tracking: bool) -> None:
+        super().__init__(task, job, lookahead, tracking)
+        assert job.stages
+        self._make_stages, self._stages, self._enabled = job.stages, job.stages(lookahead), True
+        self._step, self._begun, self._foreseen = 0, False, deque[_Foreseen]()
+        self._recovery: Choice | None = None
+        self._stages_run, self._misses = Counter[int](), Counter[int]()
+
+    @override
+    def ready(self, now: State) -> bool:
+        if self._seen is None and not self.failure:
+            now = replace(now, choice=Choice(), touches=(), _entry=None)
+            self._step = self._step if self._recovery else self._stages.first_undone(self._step, now)
+            if itinerary := self._as_foreseen(now):
+                self.choice, self._legs, self._seen = itinerary.choice, itinerary.legs, now
+            elif self._begun and abs(now.velocity).max() > STILL:
+                return False
+            else:
+                self._seen, self._work = now, self._next(now) if self._begun else self._first(now)
+        self._go_on(now, AT_REST, patient=False)
+        if self.failure and self._recovery:  # the step may still be done from where the arms stand
+            self.failure, self._recovery, self._seen = None, None, None
+            return False
+        return self._work is None
+
+    @override
+    def refusal(self, now: State, sequencer: Sequencer | None) -> str | None:
+        found = rrt.finish(self._through(self._make_stages(self._lookahead), 0, now, [SECOND_THOUGHTS]))
+        return with_cause(found) if isinstance(found, str) else None
+
+    @override
+    def moves_on(self, now: State, sequencer: Sequencer) -> bool:
+        phase, recovering, self._begun = sequencer.phase, self._recovery is not None, True
+        if sequencer.failure or not (
+            sequencer.missed or self.failure or (sequencer.done and self.choice.then is not None)
+        ):
+            return False
+        self._recovery = None
+        if sequencer.missed or self.failure:
+            self._step = self._stages.missed(self.choice, phase, now, self._step)
+            self._misses[self._step] += 1
+            if self._misses[self._step] >= MAX_ATTEMPTS:
+                self.failure = self.failure or f"{NO_GRASP}: in {phase.label}, {MAX_ATTEMPTS} attempts missed"
+                return False
+            if phase.recovery and not recovering:
+                self._recovery = self.choice._replace(phases=phase.recovery(now), then=self._step)
+            self._foreseen.clear()
+            self.failure = None
+        else:
+            assert self.choice.then is not None
+            self._step = self.choice.then
+            self._stages_run[self._step] += 1
+            if self._stages_run[self._step] > MOST_STAGES and self._stages.first_undone(self._step, now) == self._step:
+                self.failure = with_cause(f"{phase.label} is not done after {MOST_STAGES} goes")
+                return False
+        self._legs, self._work, self._seen, self._entry = {}, None, None, None
+        self._blocked, self._lost, self._retried = np.inf, False, False
+        return True
+
+    def _as_foreseen(self, now: State) -> Itinerary | None:
+        while self._foreseen and self._foreseen[0].step < self._step:
+            self._foreseen.popleft()
+        if not self._foreseen or self._foreseen[0].step > self._step:
+            return None
+        _, start, itinerary = self._foreseen.popleft()
+        pairs = [(each, start.objects[name]) for name, each in now.objects.items()]
+        same = all(
+            a.pose.distance(b.pose) < AS_FORESEEN[0]
+            and a.pose.angle(b.pose) < AS_FORESEEN[1]
+            and (a.held_by == b.held_by).all()
+            for a, b in pairs
+        )
+        return itinerary if same and abs(now.angles - start.angles).max() < AS_FORESEEN[2] else None
+
+    def _first(self, now: State) -> rrt.Work[Itinerary | str]:
+        found = yield from self._through(self._stages, self._step, now, [SECOND_THOUGHTS])
+        if isinstance(found, str):
+            return found
+        self._foreseen = deque(found[1:])
+        return found[0].itinerary
+
+    def _next(self, now: State) -> rrt.Work[Itinerary | str]:
+        now = at_rest(self._task.scene, now)
+        ways = iter([self._recovery]) if self._recovery else self._stages.ways(self._step, now)
+        return self._lookahead.search(self._options(ways, now), PHASES, now.angles)
+
+    def _through(
+        self, stages: Stages, step: int, now: State, spare: list[int], goes: int = 0
+    ) -> rrt.Work[list[_Foreseen] | str]:
+        """All stages from here. `spare` holds the second thoughts that are left, and `goes` counts this step's stages."""
+        now = at_rest(self._task.scene, replace(now, choice=Choice(), touches=(), _entry=None))
+        step, refusal = stages.first_undone(step, now), None
+        options = iter(self._options(stages.ways(step, now), now))
+        while isinstance(found := (yield from self._lookahead.search(options, PHASES, now.angles)), Itinerary):
+            if (then := found.choice.then) is None or found.after is None:
+                return [_Foreseen(step, now, found)]
+            if goes > MOST_STAGES:
+                return f"{found.choice.phases[-1].label} would not be done in {MOST_STAGES} goes"
+            rest = yield from self._through(stages, then, found.after, spare, (goes + 1) * (then == step))
+            if not isinstance(rest, str):
+                return [_Foreseen(step, now, found), *rest]
+            refusal, spare[0] = refusal or rest, spare[0] - 1
+            if spare[0] < 0:
+                break
+        return refusal or str(found)
+
+    def _options(self, ways: Iterator[Choice | Fault | str | None], now: State) -> Options:
+        for way in ways:
+            if isinstance(way, Choice):
+                yield way, dry_run(self._task, way.phases, 0, replace(now, choice=way), now.subject)
+            else:
+                yield way

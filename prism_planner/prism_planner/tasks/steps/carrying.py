@@ -1,0 +1,151 @@
+"""`pick`, `carry`, `place` and `insert`, for as many of them in a row as one hold can serve."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from prism_core.pose import Array, Floats, Pose
+from prism_planner.guide.branches import Fault
+from prism_planner.guide.fit import Fits
+from prism_planner.guide.rrt import Work
+from prism_planner.scene.poses import where
+from prism_planner.scene.state import Choice, State
+from prism_planner.tasks import moves
+from prism_planner.tasks.phase import Aim
+from prism_planner.tasks.steps import goals, handling
+from prism_planner.tasks.steps.goals import Goal, Places
+from prism_planner.tasks.steps.holds import Hold, holding, holds, present, up_in
+from prism_planner.tasks.steps.search import Search, waiting_at
+
+MOST_HOLDS = 90  # that are tried against the goals
+KINDS = ("pick", "carry", "place", "insert")
+
+
+class Errand(NamedTuple):
+    """Steps in a row that move one object, from `index` on.
+
+    Attributes:
+        arms: (arms,) those that they name, if any.
+        places: By step, for those that have a goal.
+    """
+
+    index: int
+    last: int
+    arms: Array | None
+    places: dict[int, Places]
+
+    @property
+    def rotations(self) -> list[Floats]:
+        """One for each goal."""
+        return [each.poses.rotation[0] for each in self.places.values()]
+
+
+class Way(NamedTuple):
+    """A hold, its way out from where the subject rests unless it is held already, and the goals that it serves."""
+
+    hold: Hold
+    lift: Sequence[Floats]
+    goals: list[Goal]
+    angles: Floats
+
+    @property
+    def costs(self) -> Floats:
+        """(BRANCHES, arms) s."""
+        return (self.goals[-1] if self.goals else self.hold).costs
+
+    @property
+    def cost(self) -> float:
+        """All that is known against it, s."""
+        return (
+            self.hold.cost
+            + sum(each.cost for each in self.goals)
+            + float((self.costs.min(axis=0) - self.hold.costs.min(axis=0)).sum())
+        )
+
+
+def errand(search: Search, index: int, now: State) -> Work[Errand | Fault]:
+    """It ends where the subject is let go, or where other arms are named."""
+    listing, arms, found = search.listing, None, dict[int, Places]()
+    for number in range(index, len(listing.steps)):
+        step = listing.steps[number]
+        if step.kind not in KINDS or listing.subject(number) != now.subject:
+            break
+        if (named := listing.arms(step.given)) is not None and arms is not None and (named != arms).any():
+            break
+        if not step.pick:
+            turned = (
+                now.of_subject._replace(pose=Pose(now.pose.position, [*found.values()][-1].poses.rotation[0]))
+                if found
+                else now.of_subject
+            )
+            places = yield from goals.places(search, number, replace(now, objects={**now.objects, now.subject: turned}))
+            if isinstance(places, Fault):
+                return places._replace(progress=np.inf)
+            found[number] = places
+        arms, last = arms if named is None else named, number
+        if step.place or step.insert:
+            break
+    return Errand(index, last, arms, found)
+
+
+def ways_to_do(search: Search, work: Errand, now: State) -> Iterator[Way | Fault | None]:
+    """With the hold that the arms have, or else with each that they can take. A way may serve only the first goals."""
+    held, tried = bool(now.holding.any()), 0
+    if held and work.arms is not None and (work.arms != now.holding).any():
+        return
+    for hold in [present(now)] if held else holds(search, work.index, now, work.arms, work.rotations):
+        if not isinstance(hold, Hold):
+            yield hold
+            continue
+        if hold.arms.sum() == 1 and (tried := tried + 1) > MOST_HOLDS:
+            continue
+        served, costs, pose = list[Goal](), hold.costs, now.pose
+        for index, places in work.places.items():
+            goal = yield from goals.served(search, index, now, hold, pose, places, costs)
+            if isinstance(goal, Fault):
+                yield goal
+                break
+            served, costs, pose = [*served, goal], goal.costs, goal.pose
+        if served or work.index not in work.places:
+            yield (yield from lifted(search, work.index, now, hold, served))
+
+
+def lifted(search: Search, index: int, now: State, hold: Hold, served: list[Goal]) -> Work[Way | Fault]:
+    """With the way out for a subject that rests."""
+    angles, lift = [hold.angles, *(each.angles for each in served)], list[Floats]()
+    if now.height < goals.UNDER_A_ROOF / 3:
+        ways, costs = goals.ways_out(search, now, hold, now.pose, goals.LIFT), (served[-1] if served else hold).costs
+        out = yield from goals.along(search, holding(search, now, hold), hold, now.pose, ways, costs)
+        if isinstance(out, Fits):
+            return search.fault(index, lambda: f"the {now.subject} cannot be lifted: {out.hindrance()}", -0.1)
+        lift, kept = out[0], np.where(np.isfinite(out[1]), costs, np.inf)
+        hold, served = (
+            (hold, [*served[:-1], served[-1]._replace(costs=kept)]) if served else (hold._replace(costs=kept), served)
+        )
+    return Way(hold, lift, served, np.concatenate(angles, axis=1))
+
+
+def choice(search: Search, index: int, now: State, way: Way, then: int | None, level: bool = True) -> Work[Choice]:
+    """Its phases. With `level`, the subject tilts only as far as its goals ask."""
+    hold, held, scene = way.hold, bool(now.holding.any()), search.scene
+    passed = [now.pose] * hold.angles.shape[1] + [each.pose for each in way.goals for _ in range(each.angles.shape[1])]
+    angles = way.angles[way.costs[:, hold.arms.argmax()].argmin()].copy()
+    parked = yield from search.parked(now, hold.arms, angles, Pose.stack(passed))
+    ups = [up_in(search, now.subject, each.rotation) for each in (now.pose, *(goal.pose for goal in way.goals))]
+
+    phases = [] if held else handling.taking(search, hold, parked or now.tools)
+    if held and parked:
+        phases.append(moves.move("make_way", lambda now: Aim(where(hold.arms, now.entry.tools, parked)), search.task))
+    phases = search.of_step(
+        index, [*phases, *(handling.lifting(search, hold, way.lift, ups) if way.lift else ())], now.subject
+    )
+    for goal, before, after in zip(way.goals, ups, ups[1:], strict=False):
+        phases += search.of_step(
+            goal.index, handling.bringing(search, now, hold, goal, level and before @ after > 0.98), now.subject
+        )
+    if parked and not held:  # it may not have got there yet
+        phases = [*phases[:3], *waiting_at(parked, hold.arms, phases[3:4]), *phases[4:]]
+    grasps = None if held else hold.tools
+    return Choice(grasps, None, hold.widths if scene.tools.grip else None, phases, then, way.cost)

@@ -1,0 +1,182 @@
+"""The phases that pick, carry and place an object, for a hold and goals that have been chosen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from prism_core.pose import Floats, Pose
+from prism_core.robot.tools import GRAVITY
+from prism_planner.costs import terms
+from prism_planner.costs.objective import Term
+from prism_planner.estimate.load import CLEAR
+from prism_planner.scene.poses import where
+from prism_planner.scene.state import State
+from prism_planner.tasks import conditions as when
+from prism_planner.tasks import moves
+from prism_planner.tasks.moves import Poses
+from prism_planner.tasks.phase import Aim, Phase
+from prism_planner.tasks.steps import inserting, loads
+from prism_planner.tasks.steps.goals import DESCENT, Goal
+from prism_planner.tasks.steps.holds import Hold
+from prism_planner.tasks.steps.judges import CLEAR as TOOLS_CLEAR
+from prism_planner.tasks.steps.search import Search
+
+SLIP = 0.012, 0.15  # m and rad by which an object may shift in the hand as it is lifted
+CREEP = 0.005  # m/s at which a lift begins, if the object may be too heavy
+ONE_GRIPPER = terms.brisk(terms.MOVE_TOOLS)
+
+
+def carry_terms(search: Search, hold: Hold) -> Sequence[Term]:
+    """For the subject in this hold."""
+    if not search.scene.tools.grip:
+        return terms.BETWEEN_PALMS
+    return terms.BETWEEN_GRIPPERS if hold.arms.sum() > 1 else ONE_GRIPPER
+
+
+def taking(search: Search, hold: Hold, idle: Pose) -> list[Phase]:
+    """Take hold, while any other arm goes to its pose in `idle` (arms,). A miss lets go, and backs away."""
+
+    def tips(now: State) -> Pose:
+        return where(hold.arms, now.pose @ hold.tools, idle)
+
+    if not search.scene.tools.grip:
+        reach, *closing = moves.squeeze_with_palms(tips, hold.run_in)
+        closing = [replace(each, missed=when.any_of(each.missed, when.after(12))) for each in closing]
+    else:
+        reach, *closing = moves.take_with_grippers(tips, lambda now: hold.arms, run_in=hold.run_in)
+        closing += [moves.settle(terms.BETWEEN_GRIPPERS)] * int(hold.arms.sum() > 1)
+    return [reach, *(_recovering(each, letting_go(search, hold, hold.run_in)) for each in closing)]
+
+
+def letting_go(search: Search, hold: Hold, metres: float) -> list[Phase]:
+    """Open any fingers, and back away by so many metres."""
+    return _setting_down(search, hold, lambda now: now.entry.pose, metres)[2:]
+
+
+def lifting(search: Search, hold: Hold, way: Sequence[Floats], ups: list[Floats]) -> list[Phase]:
+    """Lift the subject along the offsets of a `way`, weigh it, and squeeze to suit. If it slips or is too heavy, put it back."""
+    costs, capacity = carry_terms(search, hold), loads.capacity(search, hold.arms)
+
+    def raised(now: State) -> Aim:
+        creeping = loads.burden(search, now).most > 0.6 * capacity and now.height < now.entry.height + CLEAR
+        share = min(1, CREEP * (now.time - now.entry.time) / way[0][2]) if creeping else 1
+        squeeze = loads.squeeze_for(search, now, hold.arms, hold.grasps, ups)
+        return Aim(payload=now.entry.pose.shifted(share * way[0]), grippers=squeeze)
+
+    def high(now: State, aim: Aim) -> bool:
+        return bool(now.pose.position[2] - now.entry.pose.position[2] > way[0][2] - min(0.012, 0.4 * way[0][2]))
+
+    def unsafe(now: State, aim: Aim) -> bool:
+        if (pulled := now.forces[hold.arms, 2].sum() / GRAVITY[2]) > capacity:
+            search.heavier[now.subject] = float(pulled)
+        load, arm = loads.burden(search, now), hold.arms.argmax()
+        force = loads.needed(
+            search, now.subject, hold.grasps, load.least, load.centre, ups, len(hold.grasps.widths) > 1
+        )
+        here, before = now.in_hand.pick(arm).inverse(), now.entry.in_hand.pick(arm).inverse()
+        slipped = here.distance(before) > SLIP[0] or (
+            here.angle(before) > SLIP[1] and not search.scene.objects[now.subject].is_round
+        )
+        overloaded = load.least > capacity or force.max() > 1.2 * loads.strongest(search, now.subject, int(arm))
+        return bool(slipped or overloaded) or when.lost_on_the_table(now, aim) or when.after(12)(now, aim)
+
+    def put_back(missed: State) -> list[Phase]:
+        phases = _setting_down(search, hold, lambda now: missed.entry.pose, hold.run_in)[
+            1 if missed.holding.any() else 2 :
+        ]
+        return [
+            replace(
+                each,
+                about=missed.subject,
+                label=f"setting the {missed.subject} down again",
+                touches=(missed.of_subject.over,),
+            )
+            for each in phases
+        ]
+
+    lift = Phase("lift", costs, raised, high, 0, when.lost_in_the_air, unsafe, recovery=put_back)
+    lift = replace(lift, foreseen=lambda now: [Aim(payload=now.pose.shifted(way[0]))])
+    if len(way) == 1:
+        return [lift]
+    return [
+        lift,
+        _straight(
+            "leave", costs, lambda now: Pose(now.entry.pose.position + (way[1] - way[0]), now.entry.pose.rotation)
+        ),
+    ]
+
+
+def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) -> list[Phase]:
+    """To a goal, and if the subject rests there, let go of it. What `now` has where it is may still move a little."""
+    costs, spot = carry_terms(search, hold), _following(search, now, goal)
+    if not goal.rests:
+        return [replace(moves.carry("carry", spot, costs, when.payload_within(0.008, 0.04)), level=level)]
+    carry, lower, *leaving = _setting_down(search, hold, spot, goal.retreat)
+    touches, entering = (goal.support,) * bool(goal.support), list[Phase]()
+    if len(goal.way) > 1 or abs(goal.way[0][2] - DESCENT) > 1e-6:
+        carry = moves.carry(
+            "carry", lambda now: spot(now).shifted(goal.way[-1]), costs, when.payload_within(0.008, 0.04, 0.08)
+        )
+        entering = [_straight("enter", costs, lambda now: spot(now).shifted(goal.way[0]))] * (len(goal.way) > 1)
+    if goal.inserted:
+        down = inserting.press_in(spot, hold.arms, goal.way[0], touches)
+        others = {name: at for name, at in now.poses.items() if name not in now.riders}
+        leaving *= bool(search.scene.support(goal.pose, now.subject, others)[0] < 0.004)  # or it would fall
+    else:
+        down = [*entering, replace(lower, terms=(*lower.terms, terms.CENTRED), touches=touches)]
+    if leaving and goal.retreat - 0.03 * search.scene.tools.grip < TOOLS_CLEAR + 0.01:
+        home = search.scene.tips(now.home)
+        leaving.append(
+            Phase(
+                "clear",
+                terms.REACH,
+                lambda now: Aim(where(hold.arms, home, now.entry.tools)),
+                when.tools_within(0.03, 0.2),
+                guided=True,
+            )
+        )
+    return [replace(carry, level=level), *down, *leaving]
+
+
+def _setting_down(search: Search, hold: Hold, spot: Poses, retreat: float) -> list[Phase]:
+    tool = search.task.tool
+    return moves.set_down(
+        spot, carry_terms(search, hold), tool, retreat_m=lambda now: retreat, arms=lambda now: hold.arms
+    )
+
+
+def _straight(name: str, costs: Sequence[Term], to: Poses) -> Phase:
+    there = when.payload_within(0.006, 0.05, 0.06)
+    return Phase(
+        name,
+        (*costs, terms.CENTRED),
+        lambda now: Aim(payload=to(now)),
+        there,
+        0,
+        when.lost_in_the_air,
+        retry_from=name,
+        lookahead=0.07,
+    )
+
+
+def _recovering(phase: Phase, undoing: Sequence[Phase]) -> Phase:
+    return replace(
+        phase,
+        recovery=lambda now: [
+            replace(each, about=now.subject, label=f"letting go of the {now.subject}") for each in undoing
+        ],
+    )
+
+
+def _following(search: Search, planned: State, goal: Goal) -> Poses:
+    """A goal on an object goes with that object, and is higher on one that has turned out larger."""
+    if goal.support not in planned.objects:
+        return lambda now: goal.pose
+    frame, support = planned.poses[goal.support], search.scene.objects[goal.support]
+    height = search.scene.objects[planned.subject].shape.lowest(goal.pose) - support.shape.lowest(frame)
+    relative = frame.inverse() @ goal.pose
+
+    def spot(now: State) -> Pose:
+        pose = search.scene.settled(now.about(goal.support)) @ relative
+        return pose.shifted((0, 0, (now.objects[goal.support].scale - 1) * height * (not support.mounted)))
+
+    return spot

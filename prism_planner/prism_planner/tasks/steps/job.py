@@ -1,0 +1,277 @@
+"""A list of steps as a job: which search each step takes, and when it need not be done."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from prism_core.equipment import RESTING
+from prism_core.errors import InputError
+from prism_core.pose import Floats, Pose
+from prism_core.settings.steps import Move, Place, Step
+from prism_planner.costs import terms
+from prism_planner.guide.branches import Fault
+from prism_planner.guide.lookahead import LAST_RESORTS, LookAhead
+from prism_planner.guide.reachability import Reachability
+from prism_planner.scene.poses import swing
+from prism_planner.scene.state import Choice, State
+from prism_planner.scene.truth import Truth
+from prism_planner.tasks import moves
+from prism_planner.tasks.jobs import Job, made_safe
+from prism_planner.tasks.phase import Aim, Phase, never
+from prism_planner.tasks.steps import actuating, carrying, handling, pace, pushing, transfers
+from prism_planner.tasks.steps.carrying import Errand, Way
+from prism_planner.tasks.steps.holds import present
+from prism_planner.tasks.steps.judges import frame_of, is_at, judges_of
+from prism_planner.tasks.steps.listing import Listing, arm_goals, stated_joints
+from prism_planner.tasks.steps.search import Search, Ways
+from prism_planner.tasks.task_base import TaskBase
+
+PLACED, INSERTED = (0.016, 0.08), (0.003, 0.05)  # m and rad, as the planner sees them
+OFFERED, PARTLY = 10, 4  # ways that serve all of an errand, and that serve its first steps
+CARRYING = ("lift", "leave", "carry", "enter", "lower", "present", "settle", "rest")
+
+
+def job_of(name: str, task: TaskBase, listing: Listing, kept: dict[Any, Any]) -> Job:
+    """`kept` holds what every run can begin with, as in a `Search`."""
+    *milestones, succeeded = judges_of(task, listing)
+
+    def prepare(now: State, reachability: Reachability) -> None:
+        for each, found in now.objects.items():
+            if not found.held_by.any() and abs(found.height) > RESTING and each not in now.riders:
+                raise InputError(
+                    f"the {each}'s pose puts it {found.height:.3f} m above what is under it, and nothing holds it"
+                )
+
+    stages = partial(_Stages, task, listing, kept=kept)
+    return Job(name, _all_phases(task), prepare, succeeded, None, lambda now: [], milestones, stages)
+
+
+def put_down_job(task: TaskBase, kept: dict[Any, Any]) -> Job:
+    """Sets all that is held down, on the nearest clear spots."""
+
+    def prepare(now: State, reachability: Reachability) -> None:
+        if not now.held:
+            raise InputError("`put_down` is refused: the arms hold nothing")
+
+    def succeeded(truth: Truth, home: Floats) -> bool:
+        return all(each.on_table and each.speed < 0.01 and not each.held_by for each in truth.objects.values())
+
+    listing = Listing([Step.model_validate("home")], task.scene, task.limits)
+    listing.labels = ["`put_down`"]
+    return Job(
+        "put_down",
+        _all_phases(task),
+        prepare,
+        succeeded,
+        None,
+        lambda now: [],
+        (),
+        partial(_PutDown, task, listing, kept=kept),
+    )
+
+
+def _all_phases(task: TaskBase) -> list[Phase]:
+    """One of each name, with every term that it may have: for the weights, and for what is compiled."""
+    listed = {"move": terms.TRAVEL, "home": terms.TRAVEL, "make_way": terms.TRAVEL}
+    if task.scene.objects:
+        held = (
+            (*handling.ONE_GRIPPER, *terms.BETWEEN_GRIPPERS)
+            if task.scene.tools.grip
+            else (*terms.BETWEEN_PALMS, *terms.MOVE_TOOLS)
+        )
+        free = (*terms.REACH, terms.FUNNEL, terms.CENTRED)
+        listed |= dict.fromkeys(CARRYING, (*held, terms.FUNNEL, terms.CENTRED, terms.HANDS_OFF))
+        listed |= dict.fromkeys(("reach", "approach", "grasp", "meet", "insert", "take", "give", "part"), free)
+        listed |= {"squeeze": (*free, terms.GRIP)} | dict.fromkeys(("release", "retreat", "clear"), free)
+        listed |= dict.fromkeys(("push", "actuate", "align", "press"), pace.TERMS)
+    return [
+        made_safe(Phase(name, each, lambda now: Aim(), never, by_joints=each is terms.TRAVEL))
+        for name, each in listed.items()
+    ]
+
+
+class _Stages:
+    def __init__(self, task: TaskBase, listing: Listing, lookahead: LookAhead, kept: dict[Any, Any]) -> None:
+        self._search, self._listing = Search(task, listing, lookahead, kept), listing
+
+    def first_undone(self, step: int, now: State) -> int:
+        while step < len(self._listing.steps) and self._is_done(step, now):
+            step += 1
+        return step
+
+    def ways(self, step: int, now: State) -> Ways:
+        for way in self._ways(step, now):
+            yield way._replace(phases=[*map(made_safe, way.phases)]) if isinstance(way, Choice) else way
+
+    def missed(self, choice: Choice, phase: Phase, now: State, step: int) -> int:
+        if choice.grasps and phase.about:
+            self._search.missed += [(phase.about, choice.grasps.pick(arm)) for arm in range(len(now.holding))]
+        return self._listing.labels.index(phase.label) if phase.label in self._listing.labels else step
+
+    def _ways(self, index: int, now: State) -> Ways:
+        search, listing = self._search, self._listing
+        if index == len(listing.steps):
+            return iter([self._resting(now)])
+        if (name := listing.subject(index)) is None:
+            return self._moves(index, now)
+        step = listing.steps[index]
+        kind = pushing.ways if step.push else actuating.ways if step.actuate else _carrying
+        return kind(search, index, now.about(name))
+
+    def _resting(self, now: State) -> Choice:
+        held = bool(now.holding.any())
+        costs = handling.carry_terms(self._search, present(now)) if held else terms.MOVE_TOOLS
+        rest = Phase(
+            "rest",
+            costs,
+            lambda now: Aim(payload=now.entry.pose if held else None),
+            lambda now, aim: True,
+            label="the job's end",
+        )
+        return Choice(phases=[rest])
+
+    def _moves(self, first: int, now: State) -> Ways:
+        """All `move` and `home` steps in a row, so that each arm's branch suits those to come."""
+        search, task, steps, phases = self._search, self._search.task, self._listing.steps, list[Phase]()
+        for index in range(first, len(steps)):
+            if self._listing.subject(index):
+                break
+            move, last = steps[index].move, index
+            arms = np.isin(np.arange(len(now.holding)), [*arm_goals(move)]) if move else np.ones_like(now.holding)
+            moved = [name for name in now.held if (now.objects[name].held_by & arms).any()]
+            if len(moved) > 1 or any(
+                now.objects[name].held_by.sum() > 1 or task.scene.objects[name].joint for name in moved
+            ):
+                yield search.fault(
+                    index,
+                    f"an arm cannot move freely while the arms hold the {' and the '.join(moved)}: use `carry`, or `place` first",
+                )
+                return
+            phase = moves.move("move", partial(_aim, task, move), task) if move else moves.go_home("home", task)
+            phases += search.of_step(
+                index, [phase], moved[0] if moved else next((n for n in now.objects if n not in now.held), None)
+            )
+        yield Choice(phases=phases, then=search.after(last))
+
+    def _is_done(self, index: int, now: State) -> bool:
+        listing, step = self._listing, self._listing.steps[index]
+        if (name := listing.subject(index)) is None or step.carry:
+            return False
+        found, given, joint = now.objects[name], step.given, self._search.scene.objects[name].joint
+        if joint:
+            return abs(found.position - given.to) < 0.7 * joint.tolerance
+        if step.pick:
+            arms = listing.arms(given)
+            return bool(
+                found.held_by.any() and found.height > 0.005 and (arms is None or (arms == found.held_by).all())
+            )
+        if step.insert:
+            frame = frame_of(self._search.task, listing, given.into, now.poses)
+            return is_at(frame.inverse() @ found.pose, given.to, given.to.rotation, INSERTED)
+        if found.held_by.any():
+            return False
+        if given.to is None:
+            return found.over == listing.owner(given.onto) and self._on_that_body(given, now.about(name))
+        spot = (
+            given.to.model_copy(update=dict.fromkeys(("yaw_deg", "rpy_deg", "wxyz")))
+            if self._search.scene.objects[name].is_round
+            else given.to
+        )
+        return is_at(found.pose, spot, listing.resting_rotation(name, given.to), pushing.THERE if step.push else PLACED)
+
+    def _on_that_body(self, given: Place, now: State) -> bool:
+        """One of several that are welded together may be meant."""
+        assert given.onto
+        scene, owner = self._search.scene, self._listing.owner(given.onto)
+        if owner == given.onto:
+            return True
+        under = scene.objects[now.subject].shape.underside(now.pose)
+        tops = scene.objects[owner].shape.columns(now.poses[owner], under[:, :2])[1][
+            :, scene.objects[owner].welded[given.onto][1]
+        ]
+        return bool((abs(tops - under[:, 2:]) < RESTING).any())
+
+
+class _PutDown(_Stages):
+    def first_undone(self, step: int, now: State) -> int:
+        return int(not now.held)
+
+    def _ways(self, index: int, now: State) -> Ways:
+        search = self._search
+        if not now.held:
+            yield self._resting(now)
+            return
+        now, body = now.about(now.held[0]), search.scene.objects[now.held[0]]
+        if body.joint:
+            yield Choice(
+                phases=search.of_step(0, handling.letting_go(search, present(now), moves.HOVER), now.subject), then=0
+            )
+            return
+        downward = swing(now.tools.rotation[now.holding.argmax(), :, 2], (0, 0, -1)) @ now.pose.rotation
+        for rotation in (now.pose.rotation, downward)[: 2 if now.holding.sum() == 1 else 1]:
+            places = transfers.clear_spots(
+                search, now, now.pose.position, body.level(rotation), [*np.flatnonzero(now.holding)]
+            )
+            for way in carrying.ways_to_do(search, Errand(0, 0, None, {0: places}), now):
+                yield (yield from carrying.choice(search, 0, now, way, 0)) if isinstance(way, Way) else way
+
+
+def _carrying(search: Search, index: int, now: State) -> Ways:
+    """One hold for all of an errand if there is one, or for its first steps, and otherwise a change of hold."""
+    work = yield from carrying.errand(search, index, now)
+    if isinstance(work, Fault):
+        yield work
+        return
+    whole, partly = list[Way](), list[Way]()
+
+    def offered(way: Way, level: bool) -> Ways:
+        last = work.last if len(way.goals) == len(work.places) else ([index, *(each.index for each in way.goals)])[-1]
+        # A step that lets go is looked at again, to see that it has worked.
+        yield (
+            yield from carrying.choice(
+                search, index, now, way, last if way.goals and way.goals[-1].rests else search.after(last), level
+            )
+        )
+
+    batch = list[Way]()
+    for way in carrying.ways_to_do(search, work, now):
+        if not isinstance(way, Way):
+            yield way
+        elif len(way.goals) < len(work.places):
+            partly.append(way)
+        else:
+            batch.append(way)
+        # The first that serves is seldom the best, once its goals count too.
+        if batch and (len(batch) == 4 or batch[0].cost < batch[0].hold.cost + 0.8):
+            whole, some, batch = whole + batch, sorted(batch, key=lambda each: each.cost), []
+            for each in some:
+                yield from offered(each, True)
+        if len(whole) >= OFFERED:
+            break
+    for each in sorted(batch, key=lambda each: each.cost):
+        yield from offered(each, True)
+    yield LAST_RESORTS
+    for each in sorted(whole + batch, key=lambda each: each.cost)[: PARTLY * (not now.riders)]:
+        yield from offered(each, False)
+    yield LAST_RESORTS
+    for each in sorted(partly, key=lambda each: -len(each.goals))[:PARTLY]:
+        yield from offered(each, True)
+    yield LAST_RESORTS
+    level = all(each[2] @ now.pose.rotation[2] > 0.9 for each in work.rotations) and not now.holding.any()
+    first = Errand(index, index, work.arms, {key: each for key, each in work.places.items() if key == index})
+    changes = [transfers.regrasps(search, first, now, False), transfers.handovers(search, first, now)]
+    for change in (*changes[:: 1 if level or now.riders else -1], transfers.regrasps(search, first, now, True))[
+        : 1 if now.riders else 3
+    ]:
+        yield from change
+        yield LAST_RESORTS
+
+
+def _aim(task: TaskBase, move: Move, now: State) -> Aim:
+    goals, joints, arms = arm_goals(move), stated_joints(move, task.scene), range(len(now.holding))
+    tools, by_joints = [now.entry.tools.pick(arm) for arm in arms], task.scene.tips(np.nan_to_num(joints))
+    for arm, goal in goals.items():
+        tools[arm] = Pose(np.array(goal.xyz), goal.rotation) if goal.xyz else by_joints.pick(arm)
+    unturned = [arm in goals and not (goals[arm].joints or goals[arm].turned) for arm in arms]
+    return Aim(Pose.stack(tools), joints=joints, any_rotation=np.array(unturned))

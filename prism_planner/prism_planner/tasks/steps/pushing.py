@@ -1,0 +1,191 @@
+"""`push`: one stroke at a time, each chosen by physics from where the last has left the object."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from prism_core.pose import Floats, Pose
+from prism_core.robot.tools import GripperCommand, GripperStatus
+from prism_planner.costs import terms
+from prism_planner.guide import spots
+from prism_planner.guide.fit import Fits
+from prism_planner.guide.rrt import Work
+from prism_planner.guide.strokes import SAMPLE, Pusher, Stroke, planar, turn_between
+from prism_planner.scene.poses import backed_off, where
+from prism_planner.scene.state import Choice, State
+from prism_planner.tasks import conditions as when
+from prism_planner.tasks.phase import Aim, Phase
+from prism_planner.tasks.steps import pace
+from prism_planner.tasks.steps.holds import HALF_TURN
+from prism_planner.tasks.steps.search import Search, Ways
+
+THERE = 0.013, 0.065  # m and rad
+SHARES = 1, 0.7, 0.4  # of a stroke's best length, for where an arm cannot follow all of it
+POSES = 5  # of a stroke, that are fitted to an arm
+RUN_IN, DRAW_BACK = 0.06, 0.02  # m along the tool, and away from the object
+SPEED, FIRST_TOUCH = 0.09, 0.035  # m/s
+ASTRAY, TIPPING = (0.025, 0.25), 0.12  # m and rad from what physics foresaw, and rad, at which a stroke ends early
+SECONDS = 40  # that a metre which is left to push is worth
+OFFERED = 8
+
+
+def ways(search: Search, index: int, now: State) -> Ways:
+    """The next stroke."""
+    scene, given, name = search.scene, search.listing.steps[index].given, now.subject
+    body, named = scene.objects[name], search.listing.arms(given)
+    rotation = search.listing.resting_rotation(name, given.to)
+    turned = given.to.turned and not body.is_round
+    if now.holding.any() or not (arms := ~now.busy & (True if named is None else named)).any():
+        yield search.fault(index, f"no arm is free to push the {name}: place the {' and the '.join(now.held)} first")
+        return
+    if (turned and rotation[2] @ now.pose.rotation[2] < np.cos(0.09)) or abs(
+        np.subtract(given.to.xyz, now.pose.position[: len(given.to.xyz)])[2:]
+    ).sum() > 0.02:
+        yield search.fault(
+            index, f"a push leaves the {name} at its height and on its face: use `place`, or give x, y and a yaw"
+        )
+        return
+    goal = np.r_[given.to.xyz[:2], turn_between(now.pose.rotation, rotation) if turned else np.nan]
+
+    options, strokes = [], dict[str, list[Stroke]]()
+    for arm in np.flatnonzero(arms):
+        tool = scene.tools.each[arm]
+        if (key := ("pusher", name, tool.type)) not in search.kept:
+            search.kept[key] = Pusher(body, scene.robot.arms[arm], tool, scene.tools.grip)
+        if tool.type not in strokes:
+            strokes[tool.type] = yield from search.kept[key].strokes(now.pose, goal, THERE)
+        tried = {(n, int(share * each.costs.argmin())) for n, each in enumerate(strokes[tool.type]) for share in SHARES}
+        gaining = [
+            (strokes[tool.type][n], end)
+            for n, end in sorted(tried)
+            if np.diff(strokes[tool.type][n].costs[[0, end]]) < -0.003
+        ]
+        if not gaining:
+            yield search.fault(index, f"no push moves the {name} nearer to there without tipping it over", -0.9)
+            continue
+        gaining = [(_nearer_roll(stroke, now.tools.pick(arm)), end) for stroke, end in gaining]
+        fits = yield from _fitted(search, now, int(arm), gaining)
+        if not np.isfinite(fits.best).any():
+            yield search.fault(
+                index,
+                lambda fits=fits: (
+                    f"the {name} cannot be pushed on from {np.round(now.pose.position[:2], 2).tolist()}: {fits.hindrance()}"
+                ),
+                -0.5 if fits.in_reach else -0.6,
+            )  # type: ignore[misc]
+        each = (fits.costs + 0.5 * search.fit.travel(now, fits.angles[:, :, 0]))[..., arm]
+        for row in np.flatnonzero(np.isfinite(fits.best)):
+            stroke, end = gaining[row]
+            options.append(
+                (
+                    SECONDS * stroke.costs[end] + each[row].min(),
+                    int(arm),
+                    stroke,
+                    end,
+                    fits.angles[row, each[row].argmin()],
+                )
+            )
+
+    things = spots.things_around(scene, now)
+    for cost, arm, stroke, end, angles in sorted(options, key=lambda each: each[0])[:OFFERED]:
+        own, track = np.arange(len(arms)) == arm, _track(now.pose, stroke, np.linspace(0, end, len(angles)).astype(int))
+        if now.of_subject.over and spots.topples(scene, name, track.pick(-1), things):
+            yield search.fault(index, f"the {name} would fall off the {now.of_subject.over}", -0.1)
+            continue
+        idle = (yield from search.parked(now, own, angles.copy(), track)) or now.tools
+        phases = _phases(now, arm, stroke, end, idle, min(1, search.task.limits.rates[0].min()), scene.tools.grip)
+        yield Choice(phases=search.of_step(index, phases), then=index, cost=cost)
+
+
+def _nearer_roll(stroke: Stroke, tool: Pose) -> Stroke:
+    flipped = stroke.tips([0]).rotation[0, :, 1] @ tool.rotation[:, 1] < 0
+    return stroke._replace(tip=stroke.tip @ HALF_TURN) if flipped else stroke
+
+
+def _track(start: Pose, stroke: Stroke, rows: Floats) -> Pose:
+    """(n,) the object's poses at some of a stroke's samples."""
+    return planar(stroke.track[rows]) @ Pose(start.position * (0, 0, 1), start.rotation)
+
+
+def _fitted(search: Search, now: State, arm: int, strokes: list[tuple[Stroke, int]]) -> Work[Fits]:
+    tips, subject = [], []
+    for stroke, end in strokes:
+        rows = np.r_[0, 0, np.linspace(0, end, POSES).astype(int), end]
+        way = stroke.tips(np.r_[-stroke.lead, -stroke.lead, SAMPLE * rows[2:]])
+        tips.append(
+            Pose.along(
+                [backed_off(way, RUN_IN * np.isin(np.arange(len(rows)), (0, len(rows) - 1)))] * len(now.busy), -1
+            )
+        )
+        subject.append(_track(now.pose, stroke, rows))
+    own = np.arange(len(now.busy)) == arm
+    sliding = replace(now, objects={**now.objects, now.subject: now.of_subject._replace(held_by=own)})
+    return (yield from search.fit(sliding, own, Pose.along(tips), Pose.along(subject), carried=True))
+
+
+def _phases(
+    planned: State, arm: int, stroke: Stroke, end: int, idle: Pose, slowness: float, grips: bool
+) -> list[Phase]:
+    own, length, timing = np.arange(len(planned.busy)) == arm, SAMPLE * end, pace.Pace(arm)
+    command, status = (
+        (GripperCommand.CLOSE, GripperStatus.EMPTY) if stroke.shut else (GripperCommand.OPEN, GripperStatus.OPEN)
+    )
+
+    def tools(along: float) -> Pose:
+        return where(own, stroke.tips([along]), idle)
+
+    def behind(now: State) -> Aim:
+        aim = Aim(
+            tools(-stroke.lead),
+            None,
+            tuple(command if each and grips else GripperCommand.KEEP for each in own),
+            run_in=RUN_IN * own,
+        )
+        return aim if not grips or now.grippers[arm].status == status else aim.before_run_in()
+
+    def ready(now: State, aim: Aim) -> bool:
+        return bool(np.any(aim.run_in)) and when.tools_within(0.004, 0.04, 0.05)(now, aim)
+
+    def pushing(now: State) -> Aim:
+        def speed(gone: float) -> float:
+            return slowness * (FIRST_TOUCH if -0.012 < gone - stroke.lead < 0.006 else SPEED)
+
+        return timing.aim(
+            now, timing.begin(now), lambda gone: stroke.tips(gone - stroke.lead), stroke.lead + length, speed
+        )._replace(pusher=arm)
+
+    def over(now: State, aim: Aim) -> bool:
+        expected = _track(planned.pose, stroke, np.clip([round((timing.gone - stroke.lead) / SAMPLE)], 0, end)).pick(0)
+        astray = now.pose.distance(expected) > ASTRAY[0] or now.pose.angle(expected) > ASTRAY[1]
+        tipping = now.pose.rotation[2] @ planned.pose.rotation[2] < np.cos(TIPPING)
+        return astray or tipping or timing.gone > stroke.lead + length - 0.001
+
+    def foreseen(now: State) -> list[Aim]:
+        rows = np.linspace(0, end, 2 + int(abs(stroke.twist[2]) * length / 0.3)).astype(int)
+        return [
+            Aim(tools(SAMPLE * row), _track(planned.pose, stroke, np.array([row])).pick(0), pushed=True) for row in rows
+        ]
+
+    def away(now: State) -> Aim:
+        heading = np.cross(now.entry.tools.rotation[arm, :, 1], (0, 0, 1))
+        heading *= np.sign(heading @ (now.entry.pose.position - now.entry.tools.position[arm]))
+        back = heading if not stroke.tip.rotation[0, 2] else 0 * heading
+        return Aim(backed_off(now.entry.tools, RUN_IN * own).shifted(-DRAW_BACK * np.outer(own, back)))
+
+    def displaced(now: State, aim: Aim) -> bool:
+        return now.pose.distance(planned.pose) > 0.015 or now.pose.angle(planned.pose) > 0.15
+
+    costs = terms.brisk((*terms.MOVE_TOOLS, terms.HANDS_OFF, terms.FUNNEL))
+    reach = Phase(
+        "reach",
+        costs,
+        behind,
+        ready,
+        missed=displaced,
+        guided=True,
+        foreseen=lambda now: [Aim(tools(-stroke.lead), run_in=RUN_IN * own)],
+    )
+    push = Phase(
+        "push", pace.TERMS, pushing, over, missed=when.after(10 + 3 * length / SPEED / slowness), foreseen=foreseen
+    )
+    return [reach, push, Phase("retreat", terms.MOVE_TOOLS, away, when.tools_within(0.015, 0.1))]
