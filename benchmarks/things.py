@@ -62,9 +62,14 @@ def mesh_of(family, rng):
         ring = np.sort(rng.uniform(0, 2 * np.pi, 9))
         prism = [(a / 2 * np.cos(each), t / 2 * np.sin(each), z) for each in ring for z in (0, h)]
         pebble = rng.normal(size=(60, 3))
-        points = np.array(prism) if family == "prism" else pebble / np.linalg.norm(pebble, axis=1)[:, None] * (a, t, h) / 2
+        points = (
+            np.array(prism) if family == "prism" else pebble / np.linalg.norm(pebble, axis=1)[:, None] * (a, t, h) / 2
+        )
         hull = ConvexHull(points)
-        faces = [f if np.cross(*np.diff(points[f], axis=0)) @ n[:3] > 0 else f[::-1] for f, n in zip(hull.simplices, hull.equations, strict=True)]
+        faces = [
+            f if np.cross(*np.diff(points[f], axis=0)) @ n[:3] > 0 else f[::-1]
+            for f, n in zip(hull.simplices, hull.equations, strict=True)
+        ]
         return trimesh.Trimesh(points, faces)
     bars = {
         "corner": [((a, t, h), (a / 2, 0, 0)), ((t, b, h), (t / 2, b / 2, 0))],
@@ -76,11 +81,15 @@ def mesh_of(family, rng):
         return trimesh.util.concatenate([slab(*each) for each in bars[family]])
     r = a / 5 + 0.025
     if family == "cup":
-        return turned([(0, 0), (0.85 * r, 0), (r, 1.6 * h), (r - 0.005, 1.6 * h), (0.85 * r - 0.005, 0.006), (0, 0.006)])
+        return turned(
+            [(0, 0), (0.85 * r, 0), (r, 1.6 * h), (r - 0.005, 1.6 * h), (0.85 * r - 0.005, 0.006), (0, 0.006)]
+        )
     if family == "ring":
         return trimesh.creation.annulus(r, r + t / 2, h, sections=24)
     if family == "bottle":
-        return turned([(0, 0), (0.75 * r, 0), (0.75 * r, b / 2), (t / 2, b / 2 + 0.02), (t / 2, b / 2 + 0.05), (0, b / 2 + 0.05)])
+        return turned(
+            [(0, 0), (0.75 * r, 0), (0.75 * r, b / 2), (t / 2, b / 2 + 0.02), (t / 2, b / 2 + 0.05), (0, b / 2 + 0.05)]
+        )
     ends = [(0, 0), (t, 0), (t, 0.02), (t / 2, 0.02), (t / 2, a), (t, a), (t, a + 0.02), (0, a + 0.02)]
     return turned(ends, 6).apply_transform(trimesh.transformations.rotation_matrix(np.pi / 2, (1, 0, 0)))
 
@@ -109,23 +118,34 @@ def chest(kind, rng, folder):
     (x, y, z), wall, bar = rng.uniform((0.18, 0.18, 0.07), (0.28, 0.25, 0.11)), 0.008, rng.random() < 0.6
     if kind == "drawer":
         low, out, to = rng.uniform(0.02, 0.1), rng.uniform(0.035, 0.05), round(0.75 * y, 3)
-        case = [((x + 0.03, y + 0.012, low - 0.003), (0, 0.006, (low - 0.003) / 2)), ((x + 0.03, y + 0.012, 0.01), (0, 0.006, low + z + 0.01))]
+        case = [
+            ((x + 0.03, y + 0.012, low - 0.003), (0, 0.006, (low - 0.003) / 2)),
+            ((x + 0.03, y + 0.012, 0.01), (0, 0.006, low + z + 0.01)),
+        ]
         case += [((0.01, y + 0.012, z + 0.01), (s * (x / 2 + 0.01), 0.006, low + z / 2)) for s in (-1, 1)]
         fixed, at = "".join(geom(*each) for each in case), low + 0.65 * z
-        grip = [((0.11, 0.012, 0.012), (0, -y / 2 - out, at)), *(((0.01, out, 0.01), (s * 0.05, -(y + out) / 2, at)) for s in (-1, 1))]
+        grip = [
+            ((0.11, 0.012, 0.012), (0, -y / 2 - out, at)),
+            *(((0.01, out, 0.01), (s * 0.05, -(y + out) / 2, at)) for s in (-1, 1)),
+        ]
         grip = grip if bar else [((0.022, out, 0.022), (0, -(y + out) / 2, at))]
         moving = f'<joint name="joint" type="slide" axis="0 -1 0" range="0 {0.85 * y:.3f}" damping="{rng.uniform(2, 15):.1f}" frictionloss="{rng.uniform(0.5, 5):.1f}"/>'
         moving += open_box(x, y, z, wall, low)
     else:
         out, to, fixed = rng.uniform(0.03, 0.045), round(rng.uniform(1.6, 1.8), 2), open_box(x, y, z, wall)
         at, top = -y / 2 + 0.025, z + wall + 0.001
-        grip = [((0.11, 0.012, 0.012), (0, at, top + out)), *(((0.01, 0.01, out), (s * 0.05, at, top + out / 2)) for s in (-1, 1))]
+        grip = [
+            ((0.11, 0.012, 0.012), (0, at, top + out)),
+            *(((0.01, 0.01, out), (s * 0.05, at, top + out / 2)) for s in (-1, 1)),
+        ]
         grip = grip if bar else [((0.022, 0.022, out), (0, at, top + out / 2))]
         moving = f'<joint name="joint" axis="-1 0 0" pos="0 {y / 2:.4f} {top:.4f}" range="0 1.9" damping="0.02" frictionloss="{rng.uniform(0.1, 0.25):.2f}"/>'
         moving += geom((x, y, wall), (0, 0, top - wall / 2))
     moving += "".join(geom(*each) for each in grip)
     head = '<mujoco><compiler angle="radian"/><default><geom density="600"/></default>'
-    (file := folder / "chest.xml").write_text(f'{head}<worldbody><body name="case">{fixed}<body name="{kind}">{moving}</body></body></worldbody></mujoco>')
+    (file := folder / "chest.xml").write_text(
+        f'{head}<worldbody><body name="case">{fixed}<body name="{kind}">{moving}</body></body></worldbody></mujoco>'
+    )
 
     side = rng.choice([-1, 1])
     where = [round(side * rng.uniform(0.1, 0.25), 3), round(rng.uniform(0.28, 0.38) - 0.15 * (kind == "lid"), 3), 0]
@@ -149,20 +169,39 @@ def peg(kind, rng, folder):
         (file := folder / "hole.xml").write_text(f"<mujoco><worldbody><body>{walls}</body></worldbody></mujoco>")
         thing = {"shape": "box", "size": [0.02, 0.02, 0.1]}
     else:
-        turned([(0, 0), (0.03, 0), (0.03, 0.06), (0.0105, 0.06), (0.0105, 0.02), (0, 0.02)], 48).export(file := folder / "hole.stl")
+        turned([(0, 0), (0.03, 0), (0.03, 0.06), (0.0105, 0.06), (0.0105, 0.02), (0, 0.02)], 48).export(
+            file := folder / "hole.stl"
+        )
         thing = {"shape": "cylinder", "radius": 0.01, "length": 0.1}
     side = rng.choice([-1, 1])
-    at = {"xyz": [round(side * rng.uniform(0.1, 0.3), 3), round(rng.uniform(0.1, 0.25), 3), 0], "yaw_deg": round(rng.uniform(-180, 180))}
-    objects = {"peg": thing | {"mass": 0.1, "start": anyhow(side * 0.2, -0.2)}, "hole": {"file": str(file), "fixed": True, "start": at}}
-    return job(str(rng.choice(["hand_e", "2f85"])), objects, [{"insert": {"object": "peg", "into": "hole", "to": {"xyz": [0, 0, 0.07]}}}])
+    at = {
+        "xyz": [round(side * rng.uniform(0.1, 0.3), 3), round(rng.uniform(0.1, 0.25), 3), 0],
+        "yaw_deg": round(rng.uniform(-180, 180)),
+    }
+    objects = {
+        "peg": thing | {"mass": 0.1, "start": anyhow(side * 0.2, -0.2)},
+        "hole": {"file": str(file), "fixed": True, "start": at},
+    }
+    return job(
+        str(rng.choice(["hand_e", "2f85"])),
+        objects,
+        [{"insert": {"object": "peg", "into": "hole", "to": {"xyz": [0, 0, 0.07]}}}],
+    )
 
 
 def binned(kind, rng, folder):
     x, y, z = rng.uniform((0.36, 0.28, 0.07), (0.42, 0.32, 0.11))
-    (file := folder / "bin.xml").write_text(f"<mujoco><worldbody><body>{open_box(x, y, z, 0.006)}</body></worldbody></mujoco>")
-    objects = {"bin": {"file": str(file), "fixed": True, "start": {"xyz": [0, 0.2, 0], "yaw_deg": round(rng.uniform(-15, 15))}}}
+    (file := folder / "bin.xml").write_text(
+        f"<mujoco><worldbody><body>{open_box(x, y, z, 0.006)}</body></worldbody></mujoco>"
+    )
+    objects = {
+        "bin": {"file": str(file), "fixed": True, "start": {"xyz": [0, 0.2, 0], "yaw_deg": round(rng.uniform(-15, 15))}}
+    }
     places = rng.permutation([(-0.38, -0.12), (-0.2, -0.3), (0, -0.2), (0.2, -0.3), (0.38, -0.12)]).tolist()
-    objects |= {name: {"file": str(YCB / f"{name}.xml"), "start": anyhow(*at, 0.03)} for name, at in zip(BINNED, places, strict=True)}
+    objects |= {
+        name: {"file": str(YCB / f"{name}.xml"), "start": anyhow(*at, 0.03)}
+        for name, at in zip(BINNED, places, strict=True)
+    }
     return job("2f85", objects, [{"place": {"object": str(name), "onto": "bin"}} for name in rng.permutation(BINNED)])
 
 

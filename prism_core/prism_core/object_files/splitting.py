@@ -19,10 +19,10 @@ from prism_core.cache import cache_folder, store
 from prism_core.pose import Array, Floats
 
 MOST_CUTS, MOST_VERTICES = 40, 128  # of a mesh, and of each part
-DRAWN, SCANNED = 0.0002, 0.003  # m by which a hull may stand off the surface: up to `SCAN` triangles, and beyond
+DRAWN, SCANNED = 0.0001, 0.003  # m by which a hull may stand off the surface: up to `SCAN` triangles, and beyond
 SCAN, PROBES = 3000, 400
 NEARLY_CONVEX = 0.85  # of its hull's volume, from which a mesh with shallow dents is taken for a simplified hull
-FLAT_SHARE = 0.12  # of the area of a hollow, from which a face in it is worth a cut of its own
+FLAT_SHARE = 0.02  # of the area of a hollow, from which a face in it is worth a cut of its own
 THICKNESS = 0.001  # m, of a part that is only a patch of surface
 
 Piece = tuple[Floats, Array]  # vertices and faces
@@ -58,7 +58,11 @@ def _split(vertices: Floats, faces: Array) -> list[Floats]:
 
     for some in shells if closed else [slice(None)]:
         add((np.asarray(mesh.vertices), np.asarray(mesh.faces[some])))
-    if len(waiting) == 1 and -waiting[0][0] < 2 * SCANNED and mesh.volume > NEARLY_CONVEX * ConvexHull(waiting[0][3]).volume:
+    if (
+        len(waiting) == 1
+        and -waiting[0][0] < 2 * SCANNED
+        and mesh.volume > NEARLY_CONVEX * ConvexHull(waiting[0][3]).volume
+    ):
         waiting[0] = (*waiting[0][:-1], None)
     for _ in range(MOST_CUTS if tolerance == DRAWN else MOST_CUTS // 2):
         if (cut := waiting[0][-1]) is None:
@@ -94,7 +98,8 @@ def _examined(piece: Piece, tolerance: float) -> tuple[float, Floats, tuple[Floa
         return 0.0, points[hull.vertices], None
     centres, normals, areas, depths = centres[hollow], normals[rows][hollow], areas[rows][hollow], depths[hollow]
     coplanar = (normals @ normals.T > 0.9999) & (abs(normals @ centres.T - (normals * centres).sum(1)[:, None]) < 1e-5)
-    shares = coplanar @ areas / areas.sum()
+    curved = ((normals @ normals.T > 0.9) & (normals @ normals.T < 0.9999)).any(axis=1)
+    shares = coplanar @ areas / areas.sum() * ~curved
     if shares.max() >= FLAT_SHARE and tolerance == DRAWN:
         cut = centres[shares.argmax()], normals[shares.argmax()]
     else:  # a curved hollow is halved, across the way in which its faces differ most

@@ -35,6 +35,12 @@ def off_axis(rollouts: Rollouts, targets: Targets) -> Array:
     return rotate(targets.tools.rotation.mT, tool_position(rollouts, targets))[..., :2]
 
 
+def off_path(rollouts: Rollouts, targets: Targets) -> Array:
+    """The part of `tool_position` across each tip's run-in, which here is the tangent of its path, m."""
+    offset, along = tool_position(rollouts, targets), targets.run_in / _length(targets.run_in)
+    return SOON[..., None] * (offset - along * (offset * along).sum(axis=-1, keepdims=True))
+
+
 def funnel(rollouts: Rollouts, targets: Targets) -> Array:
     """How far each tip has come along its run-in before it is lined up with it, m."""
     length, left, off_line = _on_run_in(rollouts, targets)

@@ -34,6 +34,9 @@ HEADROOM = Term("headroom", residuals.headroom, square(0.1), weight=2)
 TOOL_HEADROOM = replace(HEADROOM, name="tool_headroom", residual=residuals.tool_headroom)
 
 SHARED = tuple(each for each in list(globals().values()) if isinstance(each, Term))
+# Against a drawer's rails, a tenth of a millimetre sideways is ten newtons. Lagging along them costs nothing.
+ON_PATH = Term("on_path", residuals.off_path, smooth(0.0005), weight=100)
+
 GENTLY = (SPEED, SMOOTHNESS, HEADROOM, TOOL_HEADROOM)
 ALWAYS = (CLEARANCE, POSTURE, SINGULARITY, *GENTLY)
 MOVE_TOOLS = (TOOLS, POINTING, *ALWAYS)

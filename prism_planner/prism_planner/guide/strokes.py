@@ -13,20 +13,22 @@ from scipy.spatial import ConvexHull
 
 from prism_core.pose import Floats, Pose
 from prism_core.robot.robot import Arm
-from prism_core.robot.tools import Tool
+from prism_core.robot.tools import GRAVITY, Tool
 from prism_planner.guide.rrt import Work
+from prism_planner.rollout.model import ARMATURE
 from prism_planner.scene import hull
 from prism_planner.scene.arm_spec import SLIDE, add_fingers, add_pad
 from prism_planner.scene.objects import Body
 from prism_planner.scene.poses import pointing
 from prism_planner.scene.spec import add_object, add_table, new_spec, place_fingers
 
-TIMESTEP, SPEED, SAMPLE = 0.0125, 0.1, 0.005  # s, m/s, and m of the stroke between the poses that are kept
+TIMESTEP, SPEED, SAMPLE = 0.005, 0.0714, 0.005  # s, m/s, and m of the stroke between the poses that are kept
 LONGEST, TOO_LONG = 0.45, 0.02  # m: of a stroke, and by which it is rolled out beyond its end
-FROM_FLOOR, GAP, NEARLY = 0.009, 0.025, 0.002  # m: under the tool, and from the object at the start and at the arc's
-LEVER = 0.14  # m of pushing that a radian of error takes to mend
+FROM_FLOOR, GAP, NEARLY = 0.007, 0.025, 0.002  # m: under the tool, and from the object at the start and at the arc's
+LEVER = 0.28  # m of pushing that a radian of error takes to mend
 ANOTHER, EFFORT = 0.04, 0.05  # m that one more stroke is worth, and the share of a stroke's length that counts
-MOST_TILT = 0.08  # rad
+MOST_TILT = 0.12  # rad
+WEDGED = 5.0  # times the force that slides the object
 SIDEWAYS = np.radians(50)  # between the way that a tool faces and the way that it goes
 TURNING_RADII = 0.05, 0.11  # m
 FINALISTS = 10
@@ -87,16 +89,17 @@ class Pusher:
         carrier = spec.worldbody.add_body(name="carrier", mass=1e-3, inertia=(1e-6,) * 3, explicitinertial=True)
         for axis, kind in zip(np.eye(3)[[0, 1, 2, 0, 1, 2, 1]], "ssrsssr", strict=True):
             carrier = carrier.add_body(mass=1e-3, inertia=(1e-6,) * 3, explicitinertial=True)
-            carrier.add_joint(type=SLIDE if kind == "s" else mujoco.mjtJoint.mjJNT_HINGE, axis=axis, armature=1e8)
+            carrier.add_joint(type=SLIDE if kind == "s" else mujoco.mjtJoint.mjJNT_HINGE, axis=axis, armature=ARMATURE)
         tip = carrier.add_frame(quat=pointing((0, 0, 0), (0, 0, -1), (0, 1, 0)).wxyz)
         for part in add_fingers(tip, "tool", tool) if tool.has_fingers else [add_pad(tip, "tool", tool)]:
             for joint in part.joints:
-                joint.armature = 1e8
+                joint.armature = ARMATURE
         to_tip = (arm.chain.flange @ tool.tip).inverse()
         for shell in hull.tool_body(arm, tool):
             ends = to_tip.apply(np.array([shell.start, shell.end])).ravel()
             tip.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, fromto=ends, size=(shell.radius, 0, 0), mass=1e-3)
         self._model = spec.compile()
+        self._model.stat.meaninertia = np.mean(body.mass)  # which scales the solver's tolerance
         self._data = mujoco.MjData(self._model)
 
     def strokes(self, pose: Pose, goal: Floats, tolerance: tuple[float, float]) -> Work[list[Stroke]]:
@@ -108,18 +111,16 @@ class Pusher:
         """
         found, friction = [], self._body.friction
         for stroke, length in self._candidates(pose, goal):
-            track = self._rolled_out(stroke, length, pose, float(np.mean(friction)), 0.0)
+            track = yield from self._rolled_out(stroke, length, pose, float(np.mean(friction)), 0.0)
             if len(track) > 1:
                 found.append(stroke._replace(track=track, costs=_costs(track, goal, tolerance)))
-            yield
         finalists = []
         for stroke in sorted(found, key=lambda each: each.costs.min())[:FINALISTS]:
             # What holds only for one friction, or only to the millimetre, is worth less.
             costs = stroke.costs[: stroke.costs.argmin() + 1].copy()
             for each, aside in zip(friction, (0.003, -0.003), strict=True):
-                other = _costs(self._rolled_out(stroke, SAMPLE * len(costs), pose, each, aside), goal, tolerance)
-                costs += np.r_[other, np.full(len(costs), np.inf)][: len(costs)]
-                yield
+                track = yield from self._rolled_out(stroke, SAMPLE * len(costs), pose, each, aside)
+                costs += np.r_[_costs(track, goal, tolerance), np.full(len(costs), np.inf)][: len(costs)]
             finalists.append(stroke._replace(costs=costs / 3))
         return sorted(finalists, key=lambda each: each.costs.min())
 
@@ -163,8 +164,8 @@ class Pusher:
                 ]
         return found
 
-    def _rolled_out(self, stroke: Stroke, length: float, pose: Pose, friction: float, aside: float) -> Floats:
-        """(n, 3) as `Stroke.track`, up to where the object begins to tip over."""
+    def _rolled_out(self, stroke: Stroke, length: float, pose: Pose, friction: float, aside: float) -> Work[Floats]:
+        """(n, 3) as `Stroke.track`, up to where the object begins to tip over, or to wedge."""
         model, data, (forward, left, rate) = self._model, self._data, stroke.twist
         mujoco.mj_resetData(model, data)
         model.geom_friction[:, 0], floor = friction, self._body.shape.lowest(pose)
@@ -178,15 +179,20 @@ class Pusher:
         data.qvel[6:9] = SPEED * np.r_[axes @ (forward, left) * (not rate), rate]
         if self._tool.has_fingers:
             place_fingers(model, data.qpos, "tool", self._tool, self._tool.fingers.stroke * (not stroke.shut))
-        states = [data.qpos[:7].copy()]
-        for _ in range(int((length + TOO_LONG) / SAMPLE)):
+        states, most = [data.qpos[:7].copy()], WEDGED * (1 + friction * model.body_mass[1] * -GRAVITY[2])
+        force, up = 0.0, pose.rotation[2]
+        for sample in range(int((length + TOO_LONG) / SAMPLE)):
             mujoco.mj_step(model, data, round(SAMPLE / SPEED / TIMESTEP))
+            force += 0.4 * (np.linalg.norm(data.qfrc_constraint[9:12]) - force)
+            if force > most or data.xmat[1, 6:] @ up < np.cos(MOST_TILT):
+                break
             states.append(data.qpos[:7].copy())
+            if sample % 6 == 5:
+                yield
         if not np.isfinite(states).all():
             return np.zeros((0, 3))
         poses = Pose.from_wxyz(*np.hsplit(np.array(states), [3]))
-        upright = np.logical_and.accumulate(poses.rotation[:, 2] @ pose.rotation[2] > np.cos(MOST_TILT))
-        return np.c_[poses.position[:, :2], np.unwrap(turn_between(pose.rotation, poses.rotation))][upright]
+        return np.c_[poses.position[:, :2], np.unwrap(turn_between(pose.rotation, poses.rotation))]
 
 
 def _twists(start: Floats, place: Floats, offset: Floats, turn: float, off_centre: bool) -> list[tuple[Floats, float]]:

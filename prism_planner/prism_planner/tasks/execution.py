@@ -103,7 +103,9 @@ class Execution:
             return
         if not fault.startswith(FORCE):
             estimator.distrust_forces(fault)
-        if phases := self._guard.way_out(now, retrace=fault.startswith(FORCE)):
+        if phases := self._guard.way_out(
+            now, fault.startswith(FORCE), self._sequencer.phase.touches if self._sequencer else ()
+        ):
             self._sequencer = Sequencer(phases, now, final_hold=0)
         self._stopping, self._backing_off = True, bool(phases)
         self.status = replace(self.status, done=False, fault=fault)
@@ -195,13 +197,13 @@ class Execution:
             searching = self._reachability if phase.guided and task.settings.planner.guidance else None
             guide = Guide(task.scene, task.limits, searching, self._estimator.tracks_obstacles, phase.lookahead, leg)
             self._guide = now.entry, leg, guide
-        carriers = aim.carriers(now, task.scene.tools)
+        carriers, self._estimator.constrained = aim.carriers(now, task.scene.tools), aim.path is not None
         hold = self._estimator.hold(now, pressing=now.held_by_both if phase.name == "halt" else bool(carriers.all()))
         via = aim.before_run_in()
         tools = Goal(aim.tools, via.tools) if aim.tools and via.tools else None
         subject = Goal(aim.subject, via.subject) if aim.subject and via.subject else None
         targets = self._guide[2].targets(now, tools, subject, carriers, hold, predicted)
-        return targets._replace(tools=aim.path) if aim.path else targets
+        return targets._replace(tools=aim.path, run_in=aim.tangents) if aim.path else targets
 
     def _prepared(self, now: State) -> State:
         """With the goal of a job that picks its own. Raises InputError if the job cannot begin."""

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,12 +31,13 @@ class ForceGuard:
     def __init__(self, settings: Settings, tools: Tools) -> None:
         self._tools, self._limit = tools, guarded_force(settings)
         self._closing_limit = max(self._limit, tools.grip * (2 * max(t.force for t in tools.each) + CLOSING_MARGIN))
+        self._jolted = False
         self._safe: deque[State] = deque(maxlen=HISTORY)
 
     def overload(self, now: State, aim: Aim, bound: float = np.inf) -> str | None:
         """Names a wrist that feels more than it should, while the arms go for `aim` in a phase with this `bound`, N."""
         is_open = np.array([each.status == GripperStatus.OPEN for each in now.grippers])
-        pushing = aim.pushed or aim.pusher is not None
+        pushing = aim.pushed or aim.pusher is not None or bound < np.inf
         touching = now.busy | (now.near & (pushing or ~is_open if self._tools.grip else True))
         touching |= np.arange(len(is_open)) == aim.pusher
         grasping = self._tools.grip and (not now.held_by_both or when.on_table(now, aim))
@@ -43,20 +45,25 @@ class ForceGuard:
         forces = np.linalg.norm(now.forces, axis=1)
         if (forces < np.where(touching, 0.8, 0.3) * limits).all():
             self._safe.append(now)
-        if (forces <= limits).all():
+        # A pushed object sticks and slips, and strikes the tool for a few milliseconds each time.
+        jolt, self._jolted = aim.pusher is not None and not self._jolted, bool((forces > limits).any())
+        if jolt or not self._jolted:
             return None
         arm = (forces / limits).argmax()
         why = f"over the guard's {limits[arm]:.0f} N" if touching[arm] else "where nothing should touch the tool"
         return f"{FORCE}: {sensor(arm)} reads {forces[arm]:.0f} N, {why}: is it a collision, or is the sensor wrong?"
 
-    def way_out(self, now: State, retrace: bool) -> Sequence[Phase]:
-        """If `retrace`, back to where the force was safe. Then, let go of an object that is hardly lifted."""
+    def way_out(self, now: State, retrace: bool, touches: tuple[str, ...] = ()) -> Sequence[Phase]:
+        """If `retrace`, back to where the force was safe. Then, let go of an object that is hardly lifted.
+
+        The object may go on touching what the phase let it.
+        """
         phases = [self._back_off(now)] if retrace and self._safe else []
         closed = all(each.status != GripperStatus.OPEN for each in now.grippers)
         strained = now.near.sum() > 1 and (closed if self._tools.grip else not now.holding.any())
         if strained and now.height < RESTING and self._safe:
             phases.append(self._let_go())
-        return phases
+        return [replace(each, touches=touches) for each in phases]
 
     def _back_off(self, now: State) -> Phase:
         last = self._safe[-1]

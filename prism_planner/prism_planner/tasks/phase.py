@@ -26,6 +26,7 @@ class Aim(NamedTuple):
         joints: In a phase that goes `by_joints`, the angles (joints,) to end in: NaN for an arm that goes by `tools`.
         any_rotation: In such a phase, whether only the position in `tools` counts: one value or (arms,).
         path: (steps, arms) where the tips should be at each of the `COST_TIMES`, in place of any route.
+        tangents: (steps, arms, 3) of that path.
         pusher: The arm whose tool slides the object along before it.
     """
 
@@ -38,6 +39,7 @@ class Aim(NamedTuple):
     joints: Floats | None = None
     any_rotation: bool | Array = False
     path: Pose | None = None
+    tangents: Floats | None = None
     pusher: int | None = None
 
     @property

@@ -6,6 +6,7 @@ import numpy as np
 
 from prism_core.pose import Floats, Pose
 from prism_core.robot.tools import GripperCommand
+from prism_planner.estimate.grippers import PLAY, QUICKEST
 from prism_planner.guide import spots
 from prism_planner.guide.grasps import Grasps
 from prism_planner.scene.joints import Joint
@@ -15,11 +16,13 @@ from prism_planner.tasks.steps import goals, handling, loads, pace
 from prism_planner.tasks.steps.holds import Hold, holding, holds, present
 from prism_planner.tasks.steps.search import Search, Ways
 
-POSES = 7  # along the way, that are fitted to an arm
-SPEED, LAST_SPEED, LAST_STRETCH = 0.1, 0.02, 0.008  # m/s, and m/s for the last so many metres, where a stop may come
+POSES = 13  # along the way, that are fitted to an arm
+SPEED, LAST_SPEED, LAST_STRETCH = 0.08, 0.012, 0.006  # m/s, and m/s for the last so many metres, where a stop may come
 SHORT_OF_STOP = 0.2  # of the joint's tolerance
-SEATED, STRAINED, STUCK = 10.0, 25.0, 40.0  # N: across the way, to begin and to go on, and along it
-MOST_HOLDS, OFFERED = 200, 12
+SEATED, AT_STOP, STUCK = 15.0, 25.0, 42.0  # N: across the fingers to begin, and against the way
+SEATING, STIFF = 0.06, 15.0  # the share of the spare opening that it gives in a cycle; N along the way, to grip harder
+RAMP, SETTLING = 1.0, 1.5  # s to come to its speed, and for the fingers to seat
+MOST_HOLDS, OFFERED = 200, 24
 
 
 def ways(search: Search, index: int, now: State) -> Ways:
@@ -36,16 +39,21 @@ def ways(search: Search, index: int, now: State) -> Ways:
 
     def leverage(grasps: Grasps) -> Floats:
         levers = np.array([np.linalg.norm(joint.velocity(Pose.at(), each)) for each in grasps.centres])
-        return 2 * (1 - levers / levers.max())
+        # Only the fingers' faces cannot slip. They do best facing the way that it goes, or else along a hinge.
+        ways = np.array([joint.velocity(Pose.at(), each) for each in grasps.centres]) / (levers[:, None] + 1e-9)
+        closing = grasps.tips.rotation[..., 1]
+        facing = np.maximum(abs((closing * ways).sum(axis=1)), 0.7 * joint.turns * abs(closing @ joint.content.axis))
+        return 2 * (1 - levers / levers.max()) + 1 - facing
 
     mass = np.mean(body.mass) + sum(np.mean(scene.objects[name].mass) for name in now.riders)
-    stays, held, tried, offered = joint.stays(end, parent, body.centre, float(mass)), bool(now.holding.any()), 0, 0
+    stays, held = joint.stays(end, parent, body.centre, float(mass)), bool(now.holding.any())
+    found, tried = list[Choice](), 0
     for hold in [present(now)] if held else holds(search, index, now, search.listing.arms(given), extra=leverage):
         if not isinstance(hold, Hold):
             yield hold
             continue
-        if (tried := tried + 1) > MOST_HOLDS or offered == OFFERED:
-            return
+        if (tried := tried + 1) > MOST_HOLDS or len(found) == OFFERED:
+            break
         at = path.rows(np.s_[None])
         fits = yield from search.fit(
             holding(search, now, hold), hold.arms, at.rows(np.s_[:, :, None]) @ hold.tools, at, True, hold.costs
@@ -66,21 +74,27 @@ def ways(search: Search, index: int, now: State) -> Ways:
             )  # type: ignore[misc]
             continue
         branch = fits.costs[0][:, hold.arms].argmin()
+        tip = (now.pose @ hold.tools).position[hold.arms][0]
+        length = abs(end - now.of_subject.position) * float(np.linalg.norm(joint.velocity(now.pose, tip)))
+        speeds = pace.top_speeds(fits.angles[0, branch], length, search.task.limits).clip(max=SPEED)
         parked = None if held else (yield from search.parked(now, hold.arms, fits.angles[0, branch].copy(), path))
         phases = [] if held else handling.taking(search, hold, parked or now.tools)
-        phases.append(_moving(search, hold, joint, end, replace(now, _entry=None)))
+        phases.append(_moving(search, hold, joint, end, replace(now, _entry=None), speeds))
         phases += (
             handling.letting_go(search, hold, min(retreat, max(hold.run_in, 0.08))) * stays
         )  # or it would swing back
-        cost, offered = hold.cost + float(fits.best[0] - hold.costs.min(axis=0).sum()), offered + 1
-        yield Choice(None if held else hold.tools, None, hold.widths, search.of_step(index, phases), index, cost)
+        cost = hold.cost + float(fits.best[0] - hold.costs.min(axis=0).sum()) + length * float(np.mean(1 / speeds))
+        found.append(
+            Choice(None if held else hold.tools, None, hold.widths, search.of_step(index, phases), index, cost)
+        )
+    yield from sorted(found, key=lambda each: each.cost)
 
 
 def _clash(search: Search, now: State, path: Pose) -> str | None:
     """What lies in a drawer may be too tall for its chest."""
     things = spots.things_around(search.scene, now)
     for name in now.riders:
-        for pose in map(path.rows, range(1, POSES)):
+        for pose in map(path.rows, range(2, POSES, 2)):
             if thing := spots.in_the_way(
                 search.scene.objects[name].shape, pose @ now.pose.inverse() @ now.poses[name], things
             ):
@@ -88,8 +102,8 @@ def _clash(search: Search, now: State, path: Pose) -> str | None:
     return None
 
 
-def _moving(search: Search, hold: Hold, joint: Joint, end: float, planned: State) -> Phase:
-    timing, slowness = pace.Pace(int(hold.arms.argmax())), min(1, search.task.limits.rates[0].min())
+def _moving(search: Search, hold: Hold, joint: Joint, end: float, planned: State, speeds: Floats) -> Phase:
+    timing = pace.Pace(int(hold.arms.argmax()), float(speeds.min()) / RAMP)
     firm = loads.levels(search, planned.subject, timing.arm)[:2][-1]
 
     def motion(now: State) -> tuple[Floats, float]:
@@ -104,7 +118,15 @@ def _moving(search: Search, hold: Hold, joint: Joint, end: float, planned: State
 
     def aim(now: State) -> Aim:
         entry, seconds, (along, _), force = now.entry, timing.begin(now), motion(now), now.forces[timing.arm]
-        timing.give_way(force, along, seconds)
+        # With one finger touching, the force says only which way to give. The spare opening says how far.
+        closing, spare = (
+            now.tools.rotation[timing.arm, :, 1],
+            now.grippers[timing.arm].opening - hold.widths[timing.arm],
+        )
+        one_sided = abs(force @ closing) > SEATED and spare > PLAY / 2
+        timing.give_way(
+            now, force, along, seconds, one_sided * np.sign(force @ closing) * closing * min(SEATING * spare, QUICKEST)
+        )
         across, whole = float(np.linalg.norm(force - along * (along @ force))), length(now)
 
         def tips(gone: Floats) -> Pose:
@@ -112,16 +134,20 @@ def _moving(search: Search, hold: Hold, joint: Joint, end: float, planned: State
             return entry.poses[joint.parent] @ joint.pose(positions) @ entry.in_hand.pick(timing.arm).inverse()
 
         def speed(gone: float) -> float:
-            free = across < (STRAINED if timing.gone else SEATED) and -force @ along < STUCK
-            return free * slowness * min(SPEED, LAST_SPEED + 3 * max(0, whole - gone - LAST_STRETCH))
+            seated = timing.gone or not one_sided or now.time - entry.time > SETTLING
+            free = bool(seated) and -force @ along < STUCK
+            return free * min(
+                speeds[min(int(gone / (whole + 1e-9) * len(speeds)), len(speeds) - 1)],
+                LAST_SPEED + 3 * max(0, whole - gone - LAST_STRETCH),
+            )
 
-        grippers = tuple(firm * bool(each and timing.gone) for each in hold.arms)
+        grippers = tuple(firm * bool(each and -force @ along > STIFF > across) for each in hold.arms)
         return timing.aim(now, seconds, tips, whole, speed)._replace(grippers=tuple(map(GripperCommand, grippers)))
 
     def there(now: State, aim: Aim) -> bool:
         left, against = length(now) - timing.gone, -now.forces[timing.arm] @ motion(now)[0]
         return (
-            bool(left < 3e-4 or (left < 0.003 and against > STRAINED)) and np.linalg.norm(now.carried_velocity) < 0.008
+            bool(left < 5e-4 or (left < 0.003 and against > AT_STOP)) and np.linalg.norm(now.carried_velocity) < 0.008
         )
 
     def foreseen(now: State) -> list[Aim]:
@@ -130,7 +156,7 @@ def _moving(search: Search, hold: Hold, joint: Joint, end: float, planned: State
         return [Aim(payload=now.poses[joint.parent] @ joint.pose(each)) for each in positions]
 
     def lost(now: State, aim: Aim) -> bool:
-        return not now.holding.any() or now.time - now.entry.time > 8 + 3 * length(now) / SPEED / slowness
+        return not now.holding.any() or now.time - now.entry.time > 8 + 3 * length(now) * np.mean(1 / speeds)
 
     undoing = [
         replace(each, about=planned.subject, label=f"letting go of the {planned.subject}")

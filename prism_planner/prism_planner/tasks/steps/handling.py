@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from prism_core.pose import Floats, Pose
-from prism_core.robot.tools import GRAVITY
+from prism_core.robot.tools import GRAVITY, GripperCommand
 from prism_planner.costs import terms
 from prism_planner.costs.objective import Term
 from prism_planner.estimate.load import CLEAR
@@ -21,6 +23,7 @@ from prism_planner.tasks.steps.judges import CLEAR as TOOLS_CLEAR
 from prism_planner.tasks.steps.search import Search
 
 SLIP = 0.012, 0.15  # m and rad by which an object may shift in the hand as it is lifted
+SEATED = 8.0  # N
 CREEP = 0.005  # m/s at which a lift begins, if the object may be too heavy
 ONE_GRIPPER = terms.brisk(terms.MOVE_TOOLS)
 
@@ -60,7 +63,12 @@ def lifting(search: Search, hold: Hold, way: Sequence[Floats], ups: list[Floats]
         creeping = loads.burden(search, now).most > 0.6 * capacity and now.height < now.entry.height + CLEAR
         share = min(1, CREEP * (now.time - now.entry.time) / way[0][2]) if creeping else 1
         squeeze = loads.squeeze_for(search, now, hold.arms, hold.grasps, ups)
-        return Aim(payload=now.entry.pose.shifted(share * way[0]), grippers=squeeze)
+        # A finger that still drags the object, or wedges it against the table, would do so all the harder.
+        free = (np.linalg.norm(now.forces[:, :2], axis=1) < SEATED) & (now.forces[:, 2] < SEATED)
+        commands = tuple(
+            each if unstrained else GripperCommand.KEEP for each, unstrained in zip(squeeze, free, strict=True)
+        )
+        return Aim(payload=now.entry.pose.shifted(share * way[0]), grippers=commands)
 
     def high(now: State, aim: Aim) -> bool:
         return bool(now.pose.position[2] - now.entry.pose.position[2] > way[0][2] - min(0.012, 0.4 * way[0][2]))

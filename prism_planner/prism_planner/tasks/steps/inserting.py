@@ -26,9 +26,11 @@ SQUARE = [
     if np.linalg.det(r) > 0
 ]
 INTERFERENCE = 0.0004  # m by which a part may seem too large, as a mesh's facets make it
-OUTSIDE, MOUTH = 0.004, 0.003  # m before the mouth at which it lines up, and beyond it that it feels its way
-SPEEDS = 0.006, 0.025  # m/s: through the mouth, and after
+OUTSIDE, MOUTH = 0.003, 0.0012  # m before the mouth at which it lines up, and beyond it that it feels its way
+SPEEDS = 0.0006, 0.0014, 0.015  # m/s: once it has met the rim, through the mouth and at the end, and between
 BLOCKED, HARD, FORCE = 5.0, 10.0, 36.0  # N against it: at which it stops, at which it draws back, and the guard's
+YIELD = 4e-6  # m that it draws back in a cycle, for each newton too many
+ACCELERATION = 0.05  # m/s²
 PITCH, WIDEST, SEARCH_SPEED = 0.0006, 0.004, 0.003  # of the spiral on which it seeks the hole: m, m and m/s
 AVERAGING, NOISY = 1.5, 0.0005  # s for which poses are gathered, from a tracker that scatters by so many metres
 HOME = 0.0025  # m from its pose, within which a part that meets resistance is home
@@ -96,7 +98,7 @@ def press_in(seat: Poses, arms: Array, way: Floats, touches: tuple[str, ...]) ->
     press = _Press(seat, int(arms.argmax()), way)
     align = Phase(
         "align",
-        pace.TERMS,
+        pace.PRECISE,
         outside,
         lined_up,
         0.1,
@@ -126,7 +128,11 @@ class _Press:
     """Goes in slowly. Where the rim blocks it, it keeps a light touch and spirals out; inside, it gives way to the walls."""
 
     def __init__(self, seat: Poses, arm: int, way: Floats) -> None:
-        self._seat, self._pace, self._length = seat, pace.Pace(arm), float(np.linalg.norm(way))
+        self._seat, self._pace, self._length = (
+            seat,
+            pace.Pace(arm, ACCELERATION, smooth=False),
+            float(np.linalg.norm(way)),
+        )
         self._inward, self._across, self._turned = -way / self._length, frames_along(way / self._length)[:, :2], 0.0
 
     def aim(self, now: State) -> Aim:
@@ -134,11 +140,12 @@ class _Press:
         self._turned *= now.time > now.entry.time
         force = (now.forces - now.entry.forces)[own.arm]
         against = -force @ self._inward
-        if own.gone > OUTSIDE + MOUTH + 0.002:
-            own.give_way(force, self._inward, seconds)
-        elif against > BLOCKED * 0.6:
+        if own.gone > OUTSIDE + MOUTH:
+            own.give_way(now, force, self._inward, seconds)
+        elif against > BLOCKED * 0.7:
             self._turned += seconds * SEARCH_SPEED / (self._radius + PITCH / 2)
-        own.gone -= 0.0002 * (against > HARD * (1 + (own.gone > OUTSIDE + MOUTH))) * (seconds > 0)
+        if seconds and (excess := against - HARD * (1 + (own.gone > OUTSIDE + MOUTH))) > 0:
+            own.draw_back(excess * YIELD)
         aside = self._across @ (self._radius * np.array([np.cos(self._turned), np.sin(self._turned)]))
         start = (self._seat(now.entry) @ now.entry.in_hand.pick(own.arm).inverse()).shifted(
             aside - self._length * self._inward
@@ -146,8 +153,9 @@ class _Press:
 
         def speed(gone: float) -> float:
             inside = gone > OUTSIDE + MOUTH
-            slow = not inside or gone > self._length - 2 * HOME
-            return SPEEDS[not slow] * (against < BLOCKED * (1 + 2 * inside))
+            most = min(SPEEDS[2], SPEEDS[1] + 2 * max(0, self._length - MOUTH - gone))
+            most = most if inside else SPEEDS[not self._turned] + 3 * max(0, OUTSIDE - MOUTH - gone)
+            return most * (against < BLOCKED * (1 + 2 * inside))
 
         return own.aim(
             now,
@@ -163,7 +171,7 @@ class _Press:
         return bool(left < 1e-4 or (left < HOME and against > BLOCKED)) and np.linalg.norm(now.carried_velocity) < 0.004
 
     def stuck(self, now: State, aim: Aim) -> bool:
-        return self._radius > WIDEST or now.time - now.entry.time > 25 + self._length / SPEEDS[0]
+        return self._radius > WIDEST or now.time - now.entry.time > 25 + 3 * self._length / SPEEDS[2]
 
     @property
     def _radius(self) -> float:

@@ -22,7 +22,7 @@ from prism_planner.tasks.phase import Aim, Phase, never
 from prism_planner.tasks.steps import actuating, carrying, handling, pace, pushing, transfers
 from prism_planner.tasks.steps.carrying import Errand, Way
 from prism_planner.tasks.steps.holds import present
-from prism_planner.tasks.steps.judges import frame_of, is_at, judges_of
+from prism_planner.tasks.steps.judges import frame_of, is_at, judges_of, rests_at
 from prism_planner.tasks.steps.listing import Listing, arm_goals, stated_joints
 from prism_planner.tasks.steps.search import Search, Ways
 from prism_planner.tasks.task_base import TaskBase
@@ -173,12 +173,7 @@ class _Stages:
             return False
         if given.to is None:
             return found.over == listing.owner(given.onto) and self._on_that_body(given, now.about(name))
-        spot = (
-            given.to.model_copy(update=dict.fromkeys(("yaw_deg", "rpy_deg", "wxyz")))
-            if self._search.scene.objects[name].is_round
-            else given.to
-        )
-        return is_at(found.pose, spot, listing.resting_rotation(name, given.to), pushing.THERE if step.push else PLACED)
+        return rests_at(self._search.scene.objects[name], found.pose, given.to, pushing.THERE if step.push else PLACED)
 
     def _on_that_body(self, given: Place, now: State) -> bool:
         """One of several that are welded together may be meant."""

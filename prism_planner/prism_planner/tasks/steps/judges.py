@@ -7,12 +7,15 @@ import numpy as np
 from prism_core.pose import Floats, Pose
 from prism_core.settings.shapes import Spot
 from prism_core.settings.steps import Move
+from prism_planner.scene.objects import Body
+from prism_planner.scene.poses import swing
 from prism_planner.scene.truth import Truth
 from prism_planner.tasks.steps.listing import Listing, arm_goals, stated_joints
 from prism_planner.tasks.task_base import Judge, TaskBase
 
 AT_POSE, AT_JOINTS = (0.003, 0.02), 0.01  # m and rad for a tip, and rad
 AT_SPOT, INSERTED = (0.02, 0.1), (0.003, 0.05)  # m and rad for an object
+ROCKING = 0.25  # rad by which an object may lean on an uneven base, and still rest on the same side
 AT_REST, CLEAR = 0.01, 0.05  # m/s, and m from every tip
 
 
@@ -20,6 +23,14 @@ def is_at(pose: Pose, spot: Spot, rotation: Floats, tolerance: tuple[float, floa
     """As far as the spot says: in two or three coordinates, and if it states a rotation, then in this one."""
     near = np.linalg.norm(pose.position[: len(spot.xyz)] - spot.xyz) <= tolerance[0]
     return bool(near) and (not spot.turned or pose.angle(Pose(pose.position, rotation)) <= tolerance[1])
+
+
+def rests_at(body: Body, pose: Pose, spot: Spot, tolerance: tuple[float, float]) -> bool:
+    """The same for an object that rests, whose own base decides how it leans."""
+    wanted = body.level(spot.rotation)
+    up = pose.rotation @ wanted[2]
+    level = Pose(pose.position, swing(up, (0, 0, 1)) @ pose.rotation) if up[2] > np.cos(ROCKING) else pose
+    return is_at(level, spot, level.rotation if body.is_round else wanted, tolerance)
 
 
 def judges_of(task: TaskBase, listing: Listing) -> list[Judge]:
@@ -61,7 +72,7 @@ def _done(task: TaskBase, listing: Listing, index: int, truth: Truth, home: Floa
         return given.onto in found.rests_on
     # What it was put on may have been moved since.
     carried_off = left and any(each in found.rests_on and not body.fixed for each, body in task.scene.objects.items())
-    return carried_off or is_at(found.pose, given.to, listing.resting_rotation(name, given.to), AT_SPOT)
+    return carried_off or rests_at(task.scene.objects[name], found.pose, given.to, AT_SPOT)
 
 
 def frame_of(task: TaskBase, listing: Listing, name: str, poses: dict[str, Pose]) -> Pose:

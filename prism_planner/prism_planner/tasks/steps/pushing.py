@@ -18,14 +18,16 @@ from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.steps import pace
 from prism_planner.tasks.steps.holds import HALF_TURN
 from prism_planner.tasks.steps.search import Search, Ways
+from prism_planner.tasks.steps.judges import ROCKING
 
 THERE = 0.013, 0.065  # m and rad
 SHARES = 1, 0.7, 0.4  # of a stroke's best length, for where an arm cannot follow all of it
 POSES = 5  # of a stroke, that are fitted to an arm
 RUN_IN, DRAW_BACK = 0.06, 0.02  # m along the tool, and away from the object
-SPEED, FIRST_TOUCH = 0.09, 0.035  # m/s
-ASTRAY, TIPPING = (0.025, 0.25), 0.12  # m and rad from what physics foresaw, and rad, at which a stroke ends early
+SPEED, FIRST_TOUCH = 0.07, 0.025  # m/s
+ASTRAY, TIPPING = (0.025, 0.25), 0.2  # m and rad from what physics foresaw, and rad, at which a stroke ends early
 SECONDS = 40  # that a metre which is left to push is worth
+BRUSHING, STRAINED = 55.0, 35.0  # N: the most as the tool draws back, and at which a stroke slows
 OFFERED = 8
 
 
@@ -38,7 +40,7 @@ def ways(search: Search, index: int, now: State) -> Ways:
     if now.holding.any() or not (arms := ~now.busy & (True if named is None else named)).any():
         yield search.fault(index, f"no arm is free to push the {name}: place the {' and the '.join(now.held)} first")
         return
-    if (turned and rotation[2] @ now.pose.rotation[2] < np.cos(0.09)) or abs(
+    if (turned and rotation[2] @ now.pose.rotation[2] < np.cos(ROCKING)) or abs(
         np.subtract(given.to.xyz, now.pose.position[: len(given.to.xyz)])[2:]
     ).sum() > 0.02:
         yield search.fault(
@@ -93,7 +95,15 @@ def ways(search: Search, index: int, now: State) -> Ways:
             yield search.fault(index, f"the {name} would fall off the {now.of_subject.over}", -0.1)
             continue
         idle = (yield from search.parked(now, own, angles.copy(), track)) or now.tools
-        phases = _phases(now, arm, stroke, end, idle, min(1, search.task.limits.rates[0].min()), scene.tools.grip)
+        phases = _phases(
+            now,
+            arm,
+            stroke,
+            end,
+            idle,
+            pace.top_speeds(angles[2:-1], SAMPLE * end, search.task.limits),
+            scene.tools.grip,
+        )
         yield Choice(phases=search.of_step(index, phases), then=index, cost=cost)
 
 
@@ -111,7 +121,7 @@ def _fitted(search: Search, now: State, arm: int, strokes: list[tuple[Stroke, in
     tips, subject = [], []
     for stroke, end in strokes:
         rows = np.r_[0, 0, np.linspace(0, end, POSES).astype(int), end]
-        way = stroke.tips(np.r_[-stroke.lead, -stroke.lead, SAMPLE * rows[2:]])
+        way = stroke.tips(np.r_[-stroke.lead, -stroke.lead, SAMPLE * np.linspace(0, end, POSES), SAMPLE * end])
         tips.append(
             Pose.along(
                 [backed_off(way, RUN_IN * np.isin(np.arange(len(rows)), (0, len(rows) - 1)))] * len(now.busy), -1
@@ -123,10 +133,12 @@ def _fitted(search: Search, now: State, arm: int, strokes: list[tuple[Stroke, in
     return (yield from search.fit(sliding, own, Pose.along(tips), Pose.along(subject), carried=True))
 
 
-def _phases(
-    planned: State, arm: int, stroke: Stroke, end: int, idle: Pose, slowness: float, grips: bool
-) -> list[Phase]:
-    own, length, timing = np.arange(len(planned.busy)) == arm, SAMPLE * end, pace.Pace(arm)
+def _phases(planned: State, arm: int, stroke: Stroke, end: int, idle: Pose, speeds: Floats, grips: bool) -> list[Phase]:
+    own, length, timing = (
+        np.arange(len(planned.busy)) == arm,
+        SAMPLE * end,
+        pace.Pace(arm, 1.5 * min(SPEED, speeds.min())),
+    )
     command, status = (
         (GripperCommand.CLOSE, GripperStatus.EMPTY) if stroke.shut else (GripperCommand.OPEN, GripperStatus.OPEN)
     )
@@ -147,8 +159,11 @@ def _phases(
         return bool(np.any(aim.run_in)) and when.tools_within(0.004, 0.04, 0.05)(now, aim)
 
     def pushing(now: State) -> Aim:
+        strained = np.linalg.norm(now.forces[arm]) > STRAINED
+
         def speed(gone: float) -> float:
-            return slowness * (FIRST_TOUCH if -0.012 < gone - stroke.lead < 0.006 else SPEED)
+            most = speeds[min(int(max(gone - stroke.lead, 0) / length * len(speeds)), len(speeds) - 1)]
+            return min(most, FIRST_TOUCH if -0.012 < gone - stroke.lead < 0.006 or strained else SPEED)
 
         return timing.aim(
             now, timing.begin(now), lambda gone: stroke.tips(gone - stroke.lead), stroke.lead + length, speed
@@ -158,7 +173,7 @@ def _phases(
         expected = _track(planned.pose, stroke, np.clip([round((timing.gone - stroke.lead) / SAMPLE)], 0, end)).pick(0)
         astray = now.pose.distance(expected) > ASTRAY[0] or now.pose.angle(expected) > ASTRAY[1]
         tipping = now.pose.rotation[2] @ planned.pose.rotation[2] < np.cos(TIPPING)
-        return astray or tipping or timing.gone > stroke.lead + length - 0.001
+        return astray or tipping or timing.gone > stroke.lead + length - 0.002
 
     def foreseen(now: State) -> list[Aim]:
         rows = np.linspace(0, end, 2 + int(abs(stroke.twist[2]) * length / 0.3)).astype(int)
@@ -186,6 +201,11 @@ def _phases(
         foreseen=lambda now: [Aim(tools(-stroke.lead), run_in=RUN_IN * own)],
     )
     push = Phase(
-        "push", pace.TERMS, pushing, over, missed=when.after(10 + 3 * length / SPEED / slowness), foreseen=foreseen
+        "push",
+        pace.TERMS,
+        pushing,
+        over,
+        missed=when.after(10 + 3 * length / min(SPEED, speeds.min())),
+        foreseen=foreseen,
     )
-    return [reach, push, Phase("retreat", terms.MOVE_TOOLS, away, when.tools_within(0.015, 0.1))]
+    return [reach, push, Phase("retreat", terms.MOVE_TOOLS, away, when.tools_within(0.015, 0.1), force_n=BRUSHING)]
