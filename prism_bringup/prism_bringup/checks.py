@@ -25,7 +25,7 @@ def check_settings(task: TaskBase) -> list[str]:
     task.home(task.layout(settings.seed), Reachability(task.scene, task.limits))
     if task.needs_more_arms:
         return [f"the settings suit `home` in the scene of `{task.name}`, and the home pose is within reach"]
-    if not task.scene.objects:
+    if not task.has_goal:
         return [f"the settings suit `{task.name}`, and its home pose is within reach"]
     return [f"the settings suit `{task.name}`, and its start, goal and home pose are within reach"]
 
@@ -42,7 +42,10 @@ def check_hardware(task: TaskBase, hardware: str, stated: dict[str, Any]) -> tup
         [
             "each arm sends its state, at full speed and with no stop",
             controllers,
-            *(f"the pose of `{name}` is fresh, and it is at rest" for name in task.scene.objects),
+            *(
+                f"the pose of `{name}` is fresh, and it is at rest"
+                for name in task.settings.tracked(task.scene.objects, ())
+            ),
         ],
         notes,
         seen,
@@ -53,7 +56,7 @@ def check_job(task: TaskBase, name: str, seen: Observation | None, notes: list[s
     """The look-ahead, from what was `seen` of real arms, or else from the seed's start in simulation."""
     if name in ERRANDS and not seen:
         return []  # in simulation it begins where its scene's task ends
-    if seen and name not in ERRANDS and task.scene.objects and not task.parameters.goal:
+    if seen and name not in ERRANDS and task.has_goal and not task.parameters.goal:
         notes.append("the job has not been looked through, since it has no goal yet: set task.goal")
         return []
     planner = Planner(task)

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from prism_core.convex import Convex, bounding_boxes, box_around, directions
-from prism_core.pose import Floats, Pose
+from prism_core.pose import Array, Floats, Pose
 from prism_core.solids import Solids
 
 SIGNS = np.array(list(product((-1.0, 1.0), repeat=3)))
@@ -101,7 +101,7 @@ class Compound:
         spread = moments[:3, :3] / moments[3, 3] - np.outer(centre, centre)
         return centre, np.trace(spread) * np.eye(3) - spread
 
-    def lowest(self, pose: Pose) -> Floats:
+    def lowest(self, pose: Pose) -> Array:
         """The height (...) of its lowest point at poses (...)."""
         centres, radii = self.corners
         return pose.position[..., 2] + (pose.rotation[..., 2, :] @ centres.T - radii).min(axis=-1)
@@ -176,7 +176,7 @@ class Compound:
         return every[bare], outward[bare]
 
     @cached_property
-    def _planes(self) -> tuple[Floats, Floats]:
+    def _planes(self) -> tuple[Floats, Array]:
         counts = [len(each.planes) for each in self.hulls]
         return np.vstack([each.planes for each in self.hulls]), np.cumsum(counts) - counts
 
@@ -195,7 +195,7 @@ def gap_below(shape: Compound, pose: Pose, others: Iterable[tuple[str, Compound,
         points = shape.underside(pose) if points is None else points
         bottoms, tops = other.columns(at, points[:, :2])
         gaps = points[:, 2:] - tops
-        beneath = bottoms + tops < 2 * centre[2] if exact else (bottoms < points[:, 2:]) & (gaps > -SUNK)
+        beneath = bottoms < 2 * centre[2] - tops if exact else (bottoms < points[:, 2:]) & (gaps > -SUNK)
         if (least := gaps[np.isfinite(gaps) & beneath].min(initial=np.inf)) < gap:
             gap, support = float(least), name
     return gap, support

@@ -14,7 +14,7 @@ class Episode(episode.Episode):
         task, scene = self.planner.task, self.planner.task.scene
         job, verdict = self.planner.job_named(job), None
         if job == "put_down" and scene.objects:
-            verdict = self.perform(task.name, lambda: scene.height(self.trial.plant.pose(scene.first)) > LIFTED)
+            verdict = self.perform(task.name, self._lifted)
         elif job == "home" and not (task.needs_more_arms or task.parameters.start_joints):
             verdict = self.perform(task.name)
             if verdict and not verdict.failure and self.trial.judge.airborne:
@@ -23,3 +23,9 @@ class Episode(episode.Episode):
             verdict = self.perform(job)
         assert verdict
         return summarise(job, self.seed, verdict, self.trial, self.planner, self.cycles)
+
+    def _lifted(self) -> bool:
+        task = self.planner.task
+        if task.has_goal:
+            return task.scene.height(self.trial.plant.pose(task.scene.first)) > LIFTED
+        return self.trial.judge.airborne and self.planner.status.phase == "carry"

@@ -38,12 +38,12 @@ class Scorer:
 
     def __call__(self, episode: Episode) -> None:
         """Charge the cycle that has just run."""
-        trial, scene = episode.trial, episode.planner.task.scene
+        trial, scene, has_goal = episode.trial, episode.planner.task.scene, episode.planner.task.has_goal
         elapsed, self._time = episode.time - self._time, episode.time
         if self._over and trial.verdict:  # braking
             return
         self._truth, self._over = (truth := trial.judge.truth(trial.goal)), trial.verdict is not None
-        distance = truth.first.pose.distance(truth.goal) + max(0, truth.first.tools_clear) if truth.objects else 0
+        distance = truth.first.pose.distance(truth.goal) + max(0, truth.first.tools_clear) if has_goal else 0
         self._rate = 1 + min(distance, FARTHEST) / DISTANCE_UNIT
         self._dense += elapsed * self._rate
         if self._stall_s:
@@ -60,7 +60,7 @@ class Scorer:
         assert truth
         assert verdict
         cost = self._dense + episode.trial.judge.peak_force / FORCE_UNIT
-        if truth.objects:
+        if task.has_goal:
             cost += POSITION_ERROR * min(truth.first.pose.distance(truth.goal), FARTHEST)
             cost += ROTATION_ERROR * truth.first.pose.angle(truth.goal) * task.turns_payload
         if verdict.failure:

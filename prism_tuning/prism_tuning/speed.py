@@ -20,6 +20,7 @@ from prism_core.settings.sections import PlannerSettings
 from prism_planner import Planner, runtime
 from prism_planner.optimize.problem import Problem, Progress, Sampler
 from prism_planner.rollout import backends
+from prism_planner.tasks.execution import LOOKING
 from prism_planner.world.episode import Episode
 from prism_tuning.report import markdown
 
@@ -98,12 +99,17 @@ def busiest_cycles(task: str, settings: Settings) -> list[Cycle]:
     """Some cycles from lift-off on."""
     planner = Planner(task, settings.overlaid({"planner": {"backend": "cpu"}}))
     episode, seen, moving = Episode(planner, settings.seed), [], 0
-    first = planner.task.scene.first
+
+    def begun() -> bool:
+        if not planner.task.has_goal:
+            return planner.status.phase != LOOKING
+        return episode.trial.plant.pose(planner.task.scene.first).distance(planner.layout.start) > 0.01
+
     episode.trial.begin(planner.jobs[planner.first_job])
     while moving < WINDOW and not episode.trial.verdict:
         seen.append((episode.observe(), episode.supervisor.plan))
         episode.cycle()
-        moving += bool(moving or episode.trial.plant.pose(first).distance(planner.layout.start) > 0.01)
+        moving += bool(moving or begun())
     return seen[-WINDOW:]
 
 

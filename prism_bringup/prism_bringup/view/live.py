@@ -114,7 +114,7 @@ class LiveView:
         if not 1e-4 < wanted.distance(trial.goal) < np.inf or (self._refused and wanted.distance(self._refused) < 1e-4):
             return False
         self._refused = wanted  # unless it is taken: looking through it again in each cycle would be slow
-        if planner.task.scene.objects and planner.task.scene.height(planner.layout.goal) < 0.005:
+        if planner.task.has_goal and planner.task.scene.height(planner.layout.goal) < 0.005:
             wanted = wanted.shifted((0, 0, -planner.task.scene.height(wanted)))  # it belongs on the table
         try:
             planner.check_goal(wanted)

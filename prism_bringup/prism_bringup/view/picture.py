@@ -31,13 +31,15 @@ class Picture:
             name: scene.add_transform_controls(f"/handle/{name}", 0.13, disable_rotations=True, depth_test=False)
             for name in episode.trial.plant.origins
         }
-        first = episode.planner.task.scene.first
+        first = episode.planner.task.scene.first * episode.planner.task.has_goal
         self.goal.visible = bool(first)
         for geom in map(model.geom, range(model.ngeom)):
             if geom.type[0] != mujoco.mjtGeom.mjGEOM_PLANE:
-                self._add(f"/plant/{geom.bodyid[0]}/{geom.id}", geom, tuple(int(255 * each) for each in geom.rgba[:3]))
+                self._add(
+                    f"/plant/{geom.bodyid[0]}/{geom.id}", model, geom, tuple(int(255 * each) for each in geom.rgba[:3])
+                )
             if first and geom.bodyid[0] == model.body(first).id:
-                self._add(f"/goal/{geom.id}", geom, GOAL_COLOUR, opacity=0.3)
+                self._add(f"/goal/{geom.id}", model, geom, GOAL_COLOUR, opacity=0.3)
         self.place_handles(episode)
 
     def place_handles(self, episode: Episode) -> None:
@@ -62,13 +64,23 @@ class Picture:
         segments = np.stack([paths[:, :-1], paths[:, 1:]], axis=2).reshape(-1, 2, 3)
         self._scene.add_line_segments(name, segments, colour, thickness=thickness)
 
-    def _add(self, name: str, geom: Any, colour: Any, opacity: float | None = None) -> None:
+    def _add(self, name: str, model: mujoco.MjModel, geom: Any, colour: Any, opacity: float | None = None) -> None:
         is_box, (radius, half_length, _) = geom.type[0] == mujoco.mjtGeom.mjGEOM_BOX, geom.size
         if is_box:
             mesh = trimesh.creation.box(2 * geom.size)
         elif geom.type[0] == mujoco.mjtGeom.mjGEOM_CAPSULE:
             mesh = trimesh.creation.capsule(2 * half_length, radius, count=(12, 12))
+        elif geom.type[0] == mujoco.mjtGeom.mjGEOM_CYLINDER:
+            mesh = trimesh.creation.cylinder(radius, 2 * half_length)
+        elif geom.type[0] == mujoco.mjtGeom.mjGEOM_MESH:
+            own = model.mesh(geom.dataid[0])
+            mesh = trimesh.convex.convex_hull(model.mesh_vert[own.vertadr[0] :][: own.vertnum[0]])
         else:
             mesh = trimesh.creation.icosphere(3, radius)
-        look = {"color": colour, "opacity": opacity, "flat_shading": bool(is_box), "cast_shadow": opacity is None}
+        look = {
+            "color": colour,
+            "opacity": opacity,
+            "flat_shading": bool(is_box or geom.type[0] > mujoco.mjtGeom.mjGEOM_CAPSULE),
+            "cast_shadow": opacity is None,
+        }
         self._scene.add_mesh_simple(name, mesh.vertices, mesh.faces, position=geom.pos, wxyz=geom.quat, **look)

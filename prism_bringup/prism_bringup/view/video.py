@@ -49,7 +49,7 @@ def _film(file: Path, episode: "Episode") -> None:
     import mujoco
 
     model, qpos, scenery = episode.trial.plant.model, episode.trace()["qpos"], episode.scenery
-    scene = episode.planner.task.scene
+    scene, has_goal = episode.planner.task.scene, episode.planner.task.has_goal
     width, height, rate = FORMATS[file.suffix.lower()]
     model.vis.global_.offwidth, model.vis.global_.offheight, model.vis.quality.shadowsize = width, height, 1024
     model.vis.quality.numslices, model.vis.quality.numstacks, model.vis.headlight.ambient = 16, 8, (0.35,) * 3
@@ -66,7 +66,7 @@ def _film(file: Path, episode: "Episode") -> None:
             mujoco.mj_kinematics(model, data)
             mujoco.mj_camlight(model, data)
             renderer.update_scene(data, camera)
-            for geom in np.flatnonzero(model.geom_bodyid == model.body(scene.first).id) if scene.objects else ():
+            for geom in np.flatnonzero(model.geom_bodyid == model.body(scene.first).id) if has_goal else ():
                 at = goal @ Pose.from_wxyz(model.geom_pos[geom], model.geom_quat[geom])
                 ghost, renderer.scene.ngeom = renderer.scene.geoms[renderer.scene.ngeom], renderer.scene.ngeom + 1
                 look = model.geom_type[geom], model.geom_size[geom], at.position, at.rotation.ravel(), GOAL_COLOUR

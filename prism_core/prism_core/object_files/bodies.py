@@ -10,14 +10,14 @@ import numpy as np
 from prism_core.convex import directions
 from prism_core.errors import InputError
 from prism_core.object_files.splitting import convex_parts
-from prism_core.pose import Floats, Pose
+from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.loading import files
 from prism_core.settings.shapes import MOST_PARTS, BodyContent, Geom, JointContent, Placement
 
 SIZES = 0.003, 4.0  # m across, at the least and at the most
 MOST_FACES, MOST_BODIES = 500_000, 64
 GEOMS, JOINTS = mujoco.mjtGeom, mujoco.mjtJoint
-JOINT_KINDS = {int(JOINTS.mjJNT_HINGE): "hinge", int(JOINTS.mjJNT_SLIDE): "slide"}
+JOINT_KINDS: dict[int, Any] = {int(JOINTS.mjJNT_HINGE): "hinge", int(JOINTS.mjJNT_SLIDE): "slide"}
 
 
 def bodies_in(path: Path, scale: float) -> tuple[tuple[BodyContent, ...], float]:
@@ -57,7 +57,9 @@ def bodies_in(path: Path, scale: float) -> tuple[tuple[BodyContent, ...], float]
                 mass=model.body_mass[body] * (weighed and model.body_mass[body] > 1e-6),
                 centre=(scale * model.body_ipos[body]).tolist(),
                 inertia=(scale**2 * axes * model.body_inertia[body] @ axes.T).tolist(),
-                geoms=[part for geom in geoms[model.geom_bodyid[geoms] == body] for part in _parts(model, geom, scale)],
+                geoms=tuple(
+                    part for geom in geoms[model.geom_bodyid[geoms] == body] for part in _parts(model, geom, scale)
+                ),
             )
         )
     if (count := sum(len(each.geoms) for each in bodies)) > MOST_PARTS:
@@ -90,7 +92,7 @@ def _check_size(metres: float, scale: float, faces: int) -> None:
         raise InputError(f"it is {metres:.4g} m across, where {SIZES[0]:g} to {SIZES[1]:g} m is expected. {hint}")
 
 
-def _root(model: Any, geoms: Floats) -> int:
+def _root(model: Any, geoms: Array) -> int:
     """The one body that stands in the file's world, or else that world itself."""
     tops = np.unique(model.body_rootid[model.geom_bodyid[geoms]])
     hinged = np.isin(model.jnt_type[model.jnt_bodyid == tops[0]], list(JOINT_KINDS)).sum()
@@ -116,7 +118,9 @@ def _joint(model: Any, body: int, names: list[str], scale: float) -> JointConten
         )
     kind = JOINT_KINDS[joint.type[0]]
     unit = scale if kind == "slide" else 1
-    dynamics = {key: np.ravel(getattr(joint, key))[0] for key in ("damping", "frictionloss", "stiffness", "armature")}
+    dynamics: Any = {
+        key: np.ravel(getattr(joint, key))[0] for key in ("damping", "frictionloss", "stiffness", "armature")
+    }
     return JointContent(
         name=names[joint.id],
         kind=kind,
@@ -143,5 +147,5 @@ def _parts(model: Any, index: int, scale: float) -> tuple[Geom, ...]:
     return (Geom(shape=shape, xyz=pose.position.tolist(), wxyz=pose.wxyz.tolist(), **lengths),)
 
 
-def _hulls(vertices: Floats, faces: Floats) -> tuple[Geom, ...]:
+def _hulls(vertices: Floats, faces: Array) -> tuple[Geom, ...]:
     return tuple(map(Geom.hull_of, convex_parts(vertices, faces)))

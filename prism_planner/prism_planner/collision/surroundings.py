@@ -103,4 +103,4 @@ class Surroundings:
         held = np.reshape([(holders or {}).get(name, nobody) for name in self.names], (-1, len(nobody)))[owner]
         flags = solids.highest(), np.array([name in touchable for name in self.names])[owner], held
         solids = Solids(Pose(*map(padded, pose)), padded(solids.half), padded(radius))
-        return Fixtures(solids, *map(padded, flags), np.array(len(rows)))
+        return Fixtures._make((solids, *map(padded, flags), np.array(len(rows))))

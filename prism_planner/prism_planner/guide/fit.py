@@ -42,7 +42,9 @@ class Fits(NamedTuple):
 
 
 class Fit:
-    """Each arm is tried by itself. Whether the two are in each other's way is left to the look-ahead."""
+    """Each arm is tried by itself. Whether the two are in each other's way is left to the look-ahead,
+    unless the other holds something, and so cannot make way.
+    """
 
     def __init__(self, lookahead: LookAhead) -> None:
         self._scene, self._limits, self._reachability = lookahead.scene, lookahead.limits, lookahead.reachability
@@ -73,7 +75,7 @@ class Fit:
         for arm in np.flatnonzero(arms):
             angles[..., robot.slices[arm]], reached = self._solved(int(arm), tips.pick(arm), now.angles)
             costs[~reached, arm] = np.inf
-        if not (possible := np.isfinite(costs).any(axis=1).all(axis=1)).any():
+        if not (possible := np.isfinite(costs.min(axis=1).sum(axis=1))).any():
             sides = " and the ".join(np.compress(arms & ~np.isfinite(costs).any(axis=(0, 1)), robot.sides)) or "other"
             yield
             return Fits(costs + np.inf, angles, lambda: f"it is out of the {sides} arm's reach", False)
@@ -91,7 +93,7 @@ class Fit:
         if carried:
             first = (gaps[:, :1, self._beside] - RIPPLE).clip(-OVERSTATED, LEAST_GAP)
             least[..., self._beside] = first if resting else LEAST_GAP
-        owners = self._margins.owners(paired=False) & arms
+        owners = self._margins.owners(paired=bool((now.busy & ~arms).any())) & arms
         short = np.where(owners.any(axis=1), least - gaps, -np.inf)
         margins = np.concatenate([*map(singularity.margins, robot.arms, robot.split(angles[rows]))], axis=-1)
         discomfort = self._branches.discomfort(gaps.min(axis=1), abs(margins).min(axis=1).clip(max=1), holders) * arms

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from prism_core.compound import RING
 from prism_core.convex import frames_along
 from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.tools import GRAVITY, PAD_WIDTH, Tool
@@ -16,12 +17,13 @@ from prism_planner.guide.rrt import Work
 from prism_planner.scene.arm_spec import FINGER_LENGTH
 from prism_planner.scene.objects import Body
 
-SEEDS, MOST_RAYS = 120, 2500  # places where fingers are tried, and the points of the surface that those are drawn from
+SEEDS, MOST_RAYS = 150, 2500  # places where fingers are tried, and the points of the surface that those are drawn from
 APPROACHES = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 90, -90, 120, -120, 150, -150, 180])  # from above
-UPRIGHT = 0.45  # the sine of a face's slant, up to which the pads on it are kept upright
-DEPTHS = 0.003, 0.02  # m from a fingertip to the place that it is meant for: the least, and the best
+UPRIGHT, THIN = 0.3, 0.015  # pads are kept upright on faces that slant by a sine of less, unless a wall is so thin, m
+FACING = 0.65  # the least cosine between a face's normal and the reverse of the one opposite
+DEPTHS = 0.001, 0.008, 0.02  # m from a fingertip to the place that it is meant for: the least, a shallow one, the best
 SPARE = 0.0025, 0.008  # m between an open finger and the object: the least, and enough
-ROOM = 0.004  # m around the open gripper
+ROOM = 0.006  # m around the open gripper
 FROM_FLOOR = 0.0055  # m under the fingertips
 TOUCH, BEYOND = 0.0008, 0.004  # m: the depth of a contact patch, and how far past a pad's edge the slope is taken
 STEEPEST, MOST_ASKEW = 0.6, 0.3  # tangents: of that slope, and of the line between the two patches
@@ -84,7 +86,8 @@ def for_fingers(body: Body, tool: Tool, up: Floats) -> Work[Grasps]:
     tree, floor = KDTree(points), -np.inf if body.mounted else float((points @ up).min())
     angles = APPROACHES[: None if body.mounted else 11]
     yield
-    for number, (centre, axis) in enumerate(zip(*_seeds(body, fingers.stroke, up), strict=True)):
+    seeds = [*zip(*_seeds(body, fingers.stroke, up), strict=True), *_through_the_middle(body, fingers.stroke, up)]
+    for number, (centre, axis) in enumerate(seeds):
         down = axis * (axis @ up) - up
         if np.linalg.norm(down) < 0.3:
             down = frames_along(axis)[:, 0]
@@ -92,7 +95,10 @@ def for_fingers(body: Body, tool: Tool, up: Floats) -> Work[Grasps]:
         z = np.cos(angles)[:, None] * down + np.sin(angles)[:, None] * np.cross(axis, down)
         frames = np.stack([np.cross(axis, z), np.broadcast_to(axis, z.shape), z], axis=-1)
         near = points[tree.query_ball_point(centre, max(0.04, fingers.stroke / 2 + 0.015))]
-        found.append(_fitted(tool, Pose(centre, frames), near, body.shape.sparse, up, floor))
+        grasps, off_centre = _fitted(tool, Pose(centre, frames), near, body.shape.sparse, up, floor)
+        found.append(grasps)
+        if ROOM / 2 < abs(off_centre) < 0.015:  # the pads meet more of the object than the ray did
+            found.append(_fitted(tool, Pose(centre + off_centre * axis, frames), near, body.shape.sparse, up, floor)[0])
         if number % 2:
             yield
     return with_run_ins(body, tool, Grasps.joined(found))
@@ -102,7 +108,9 @@ def as_given(body: Body, tool: Tool, tips: Pose) -> Grasps:
     """A user's own, (n,), with what the fingers would meet there. One that would meet nothing is left out."""
     local = np.moveaxis((body.shape.dense[0] - tips.position[:, None]) @ tips.rotation, -1, 0)
     inside = abs(local[1]) < tool.fingers.stroke / 2
-    pads = _closed(*local, inside, tool.fingers.width / 2, np.zeros((len(inside), 1)), FINGER_LENGTH)
+    pads = _closed(
+        local[0], local[1], local[2], inside, tool.fingers.width / 2, np.zeros((len(inside), 1)), FINGER_LENGTH
+    )
     grasps = Grasps(tips, tips.apply(pads.centres), pads.widths, pads.patches, 0 * pads.patches, 0 * pads.patches)
     return with_run_ins(body, tool, grasps.rows(pads.widths > 0))
 
@@ -163,15 +171,32 @@ def _seeds(body: Body, stroke: float, up: Floats) -> tuple[Floats, Floats]:
     weights = 1 / np.bincount(parts)[parts]
     drawn = np.random.default_rng(0).choice(len(faces), min(len(faces), MOST_RAYS), False, weights / weights.sum())
     points, axes, parts = points[faces[drawn]], normals[faces[drawn]], parts[drawn]
-    axes = axes - np.where((abs(axes @ up) < UPRIGHT) & (not body.mounted), axes @ up, 0)[:, None] * up
-    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
-    begins, ends = shape.spans(points, -axes)
-    through = np.zeros(len(points))
-    for _ in range(4):  # on through the parts that adjoin
-        through = np.where(begins < through[:, None] + 0.001, ends, 0).max(axis=1)
-    widths = np.r_[through, np.where(ends.max(axis=1) > through + 0.001, ends.max(axis=1), 0)]  # or across a hollow
     points, axes, parts = np.tile(points, (2, 1)), np.tile(axes, (2, 1)), np.tile(parts, 2)
-    fits = (widths > 0.0015) & (widths < stroke - 2 * SPARE[0])
+    across_hollows = np.arange(len(points)) >= len(drawn)
+
+    def widths_along(points: Floats, axes: Floats, across_hollows: Array) -> Floats:
+        begins, ends = shape.spans(points, -axes)
+        through, last = np.zeros(len(points)), ends.max(axis=1)
+        for _ in range(4):  # on through the parts that adjoin
+            through = np.where(begins < through[:, None] + 0.001, ends, 0).max(axis=1)
+        return np.where(across_hollows, np.where(last > through + 0.001, last, 0), through)
+
+    # The pads lie midway between the two faces, which must be nearly opposite.
+    widths = widths_along(points, axes, across_hollows)
+    kept = (widths > 0.0015) & (widths < 1.15 * stroke)
+    points, axes, parts, widths, across_hollows = (each[kept] for each in (points, axes, parts, widths, across_hollows))
+    opposite = -normals[faces[KDTree(shape.dense[0][faces]).query(points - widths[:, None] * axes)[1]]]
+    facing, axes = (axes * opposite).sum(axis=1), axes + opposite
+    axes /= np.linalg.norm(axes, axis=1, keepdims=True) + 1e-9
+    axes -= np.where((abs(axes @ up) < UPRIGHT) & (widths > THIN) & (not body.mounted), axes @ up, 0)[:, None] * up
+    axes /= np.linalg.norm(axes, axis=1, keepdims=True) + 1e-9
+    widths = widths_along(points, axes, across_hollows)
+    fits = (widths > 0.0015) & (widths < stroke - 2 * SPARE[0]) & (facing > FACING)
+    fits &= (
+        body.mounted
+        | (abs(axes @ up) < 0.7)
+        | ((points - shape.dense[0][(shape.dense[0] @ up).argmin()]) @ up > stroke)
+    )
     centres, axes, parts = (points - widths[:, None] / 2 * axes)[fits], axes[fits], parts[fits]
     if not len(centres):
         return centres, axes
@@ -179,7 +204,7 @@ def _seeds(body: Body, stroke: float, up: Floats) -> tuple[Floats, Floats]:
     levers = np.linalg.norm(np.cross(centres - body.centre, up), axis=1)
     sizes = np.array([np.ptp(hull.vertices, axis=0).max() for hull in shape.hulls])[parts]
     density = 1 / (0.03 + sizes) if body.mounted else 1 / (0.015 + levers)
-    apart, chosen = np.ones(len(centres)), []
+    apart, chosen = np.ones(len(centres)), list[int]()
     while len(chosen) < SEEDS and apart[best := (apart * density).argmax()] > 0.004:
         chosen.append(best)
         turn = 0.05 * np.linalg.norm(np.cross(axes, axes[best]), axis=1)
@@ -187,8 +212,20 @@ def _seeds(body: Body, stroke: float, up: Floats) -> tuple[Floats, Floats]:
     return centres[chosen], axes[chosen]
 
 
-def _fitted(tool: Tool, seed: Pose, near: Floats, all_over: Floats, up: Floats, floor: float) -> Grasps:
-    """At one place, from each side (k,) as deep as the open gripper can come. `near` are the fine points around it."""
+def _through_the_middle(body: Body, stroke: float, up: Floats) -> list[tuple[Floats, Floats]]:
+    """Level axes through the centre of mass. Flat pads hold a lens by its rim, where no two faces are opposite."""
+    axes = RING[:16] @ frames_along(up).T
+    begins, ends = body.shape.spans(np.tile(body.centre, (len(axes), 1)), axes)
+    first, last = begins.min(axis=1), ends.max(axis=1)
+    fitting = np.flatnonzero((last > first) & (last < first + stroke - 2 * SPARE[0]) & (not body.mounted))
+    return [(body.centre + (first[n] + last[n]) / 2 * axes[n] + 0.002 * up, axes[n]) for n in fitting]
+
+
+def _fitted(tool: Tool, seed: Pose, near: Floats, all_over: Floats, up: Floats, floor: float) -> tuple[Grasps, float]:
+    """At one place, from each side (k,) as deep as the open gripper can come. `near` are the fine points around it.
+
+    Also returns how far the middle between the pads is from that place, m.
+    """
     fingers, half = tool.fingers, tool.fingers.stroke / 2
     offsets = (np.vstack([near, all_over]) - seed.position).astype(np.float32)
     y = offsets @ seed.rotation[0, :, 1].astype(np.float32)
@@ -200,20 +237,17 @@ def _fitted(tool: Tool, seed: Pose, near: Floats, all_over: Floats, up: Floats, 
     for width, inner, outer, front in FRONTS[tool.type]:
         band = (abs(y) > half + inner - SPARE[0] / 2) & (abs(y) < half + outer + ROOM)
         ahead = np.where(sideways[:, band] < width + ROOM, z[:, band], np.inf).min(axis=1, initial=np.inf)
-        deepest = np.minimum(deepest, ahead - front - ROOM)
+        deepest = np.minimum(deepest, ahead - front - 0.7 * ROOM)
     above = seed.position @ up - floor - FROM_FLOOR - abs(tilts[:, :2]) @ (fingers.width / 2, half + 0.0125)
     deepest = np.minimum(deepest, above / np.maximum(-tilts[:, 2], 1e-6))
 
     between = abs(y) < half
     back = fingers.drawn_back(min(2 * abs(y[np.hypot(x[0], z[0]) < 0.006]).max(initial=0), fingers.stroke))
-    if not (some := (depths := np.minimum(deepest - back, DEPTHS[1])) > DEPTHS[0]).any():
-        return NONE
-    x, z, depths, frames = (
-        x[some][:, between],
-        z[some][:, between],
-        depths[some],
-        Pose(seed.position, seed.rotation[some]),
-    )
+    depths = np.minimum(deepest - back, np.array(DEPTHS[:0:-1])[:, None])
+    if not (some := (depths > DEPTHS[0]) & np.array([depths[0] > 0, depths[0] > 1.5 * DEPTHS[1]])).any():
+        return NONE, 0.0
+    sides, depths = np.nonzero(some)[1], depths[some]
+    x, z, frames = x[:, between][sides], z[:, between][sides], Pose(seed.position, seed.rotation[sides])
     pads = _closed(x, y[between], z, np.True_, fingers.width / 2, depths[:, None], FINGER_LENGTH)
     spare = half - pads.widths / 2
     costs = (
@@ -221,9 +255,9 @@ def _fitted(tool: Tool, seed: Pose, near: Floats, all_over: Floats, up: Floats, 
     )
     costs += 3 * ((SPARE[1] - spare) / SPARE[1]).clip(0)
     tips = Pose(frames.apply(np.c_[0 * depths, pads.centres[:, 1], depths + back]), frames.rotation)
-    usable = (pads.widths > 0.0015) & (spare > SPARE[0]) & (abs(pads.centres[:, 1]) < ROOM)
+    usable = (pads.widths > 0.0015) & (spare > SPARE[0]) & (abs(pads.centres[:, 1]) < ROOM / 2)
     grasps = Grasps(tips, frames.apply(pads.centres), pads.widths, pads.patches, costs, 0 * costs)
-    return grasps.rows(usable & (pads.askew < MOST_ASKEW) & (pads.slopes < STEEPEST))
+    return grasps.rows(usable & (pads.askew < MOST_ASKEW) & (pads.slopes < STEEPEST)), float(pads.centres[0, 1])
 
 
 class _Pads(NamedTuple):
@@ -237,10 +271,16 @@ class _Pads(NamedTuple):
 def _closed(x: Floats, y: Floats, z: Floats, among: Array, half_width: float, front: Floats, length: float) -> _Pads:
     """Where pads stop that close along y on points (k, n). They span ± `half_width` in x, and in z up to `front`."""
     outside = np.where(among, np.maximum(np.maximum(abs(x) - half_width, z - front), front - length - z), np.inf)
-    across, touched, ranges, slopes = np.stack([x, z]), [], [], 0.0
+    across, touched, ranges, slopes = np.stack([x, z]), [], [], np.zeros(len(x))
+    rim = (outside >= 0) & (outside < BEYOND)
+    beyond = rim & (x < -half_width), rim & (x > half_width), rim & (abs(x) < half_width)
     for signed in (y, -y):
         touched.append(extreme := np.where(outside < 0, signed, -1).max(axis=1, initial=-1))
-        slopes = np.maximum(slopes, (np.where(outside < BEYOND, signed, -1).max(axis=1, initial=-1) - extreme) / BEYOND)
+        # A pad whose two edges bear on a hollow face is held between them, so it is the difference that counts.
+        left, right, end = (
+            (np.where(each, signed, -1).max(axis=1, initial=-1) - extreme).clip(0) / BEYOND for each in beyond
+        )
+        slopes[:] = np.maximum(slopes, np.hypot(left - right, end))
         patch = (outside < 0) & (signed > extreme[:, None] - TOUCH)
         ranges.append([np.where(patch, sign * across, -1).max(axis=-1, initial=-1) * sign for sign in (-1, 1)])
     (lows, highs), widths = np.swapaxes(ranges, 0, 1), touched[0] + touched[1]

@@ -156,7 +156,11 @@ def _floors(support: Thing, parts: range, frame: Pose) -> list[tuple[float, Floa
     hulls, seen = [support.shape.hulls[n] for n in parts], frame.inverse() @ support.pose
     level = np.concatenate([hull.normals @ seen.rotation[2] > LEVEL for hull in hulls])
     triangles = seen.apply(np.vstack([hull.triangles for hull in hulls])[level])
-    areas, heights, found = np.concatenate([hull.areas for hull in hulls])[level], triangles[..., 2].mean(axis=1), []
+    areas, heights, found = (
+        np.concatenate([hull.areas for hull in hulls])[level],
+        triangles[..., 2].mean(axis=1),
+        list[tuple[float, Floats]](),
+    )
     while len(found) < MOST_FLOORS and areas.sum() > 1e-4:
         same = abs(heights - heights[areas.argmax()]) < STEP
         xy = triangles[same, :, :2].reshape(-1, 2)

@@ -27,8 +27,7 @@ LONGEST, TOO_LONG = 0.45, 0.02  # m: of a stroke, and by which it is rolled out 
 FROM_FLOOR, GAP, NEARLY = 0.007, 0.025, 0.002  # m: under the tool, and from the object at the start and at the arc's
 LEVER = 0.28  # m of pushing that a radian of error takes to mend
 ANOTHER, EFFORT = 0.04, 0.05  # m that one more stroke is worth, and the share of a stroke's length that counts
-MOST_TILT = 0.12  # rad
-WEDGED = 5.0  # times the force that slides the object
+WEDGED = 3.5  # times the force that slides the object
 SIDEWAYS = np.radians(50)  # between the way that a tool faces and the way that it goes
 TURNING_RADII = 0.05, 0.11  # m
 FINALISTS = 10
@@ -74,6 +73,13 @@ def turn_between(first: Floats, second: Floats) -> Floats:
     """(...) about the vertical, from rotations (..., 3, 3) to others, rad."""
     change = second @ first.mT
     return np.arctan2(change[..., 1, 0] - change[..., 0, 1], change[..., 0, 0] + change[..., 1, 1])
+
+
+def most_tilt(body: Body, pose: Pose) -> float:
+    """By which an object that rests at `pose` may rock as it is pushed, rad: well short of where it would topple."""
+    corners = pose.apply(body.shape.outline.vertices) - pose.apply(body.centre)
+    narrowest = -ConvexHull(corners[:, :2]).equations[:, 2].max()
+    return float(np.clip(0.2 * np.arctan2(narrowest, -corners[:, 2].min()), 0.04, 0.15))
 
 
 class Pusher:
@@ -180,11 +186,11 @@ class Pusher:
         if self._tool.has_fingers:
             place_fingers(model, data.qpos, "tool", self._tool, self._tool.fingers.stroke * (not stroke.shut))
         states, most = [data.qpos[:7].copy()], WEDGED * (1 + friction * model.body_mass[1] * -GRAVITY[2])
-        force, up = 0.0, pose.rotation[2]
+        force, up, steady = 0.0, pose.rotation[2], np.cos(most_tilt(self._body, pose))
         for sample in range(int((length + TOO_LONG) / SAMPLE)):
             mujoco.mj_step(model, data, round(SAMPLE / SPEED / TIMESTEP))
             force += 0.4 * (np.linalg.norm(data.qfrc_constraint[9:12]) - force)
-            if force > most or data.xmat[1, 6:] @ up < np.cos(MOST_TILT):
+            if force > most or data.xmat[1, 6:] @ up < steady:
                 break
             states.append(data.qpos[:7].copy())
             if sample % 6 == 5:

@@ -175,7 +175,7 @@ class Runner:
         self._journal.tell("begin", run.job)
         if run.goal is None and task.parameters.goal:
             run.goal = task.parameters.goal.pose
-        if run.goal is None and run.job == task.name and task.scene.objects and not episode:
+        if run.goal is None and run.job == task.name and task.has_goal and not episode:
             raise InputError("there is no default goal on hardware: send one, or set task.goal")
         run.first_tick = state.tick
         self._runs += 1

@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from prism_core.pose import Floats
+from prism_core.pose import Floats, Pose
 from prism_core.robot.robot import Robot
 from prism_core.robot.tools import Tool
 from prism_core.settings.shapes import Geom, Shape
@@ -67,7 +67,7 @@ def add_object(
         _add_joint(made, joint)
     elif loose or not body.fixed:
         made.add_freejoint(name=name)
-    homes = {}
+    homes: dict[int, tuple[mujoco.MjsBody, Pose]] = {}
     for other, (frame, indices) in body.welded.items():
         homes |= dict.fromkeys(indices, (made.add_body(name=other, pos=frame.position, quat=frame.wxyz), frame))
     volumes = np.array([hull.volume for hull in body.shape.hulls]) if len(body.geoms) > 1 else np.ones(1)

@@ -14,6 +14,7 @@ from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves
 from prism_planner.tasks.parameters import Material, Parameters
 from prism_planner.tasks.phase import Aim, Phase
+from prism_planner.tasks.steps import writing as steps
 from prism_planner.tasks.task import Region, Task
 
 __all__ = ["HAND_E", "PALM", "ROBOTIQ_2F85", "Aim", "Material", "Parameters", "Payload", "Phase", "Pose", "Region"]
@@ -31,4 +32,4 @@ __all__ += [
     "moves",
     "pointing",
 ]
-__all__ += ["pressing", "smooth", "sphere", "square", "terms", "when"]
+__all__ += ["pressing", "smooth", "sphere", "square", "steps", "terms", "when"]

@@ -11,7 +11,7 @@ from prism_planner.tasks.ball import Ball
 from prism_planner.tasks.box import Box
 from prism_planner.tasks.handover import Handover
 from prism_planner.tasks.jobs import ERRANDS
-from prism_planner.tasks.step_file import StepFile
+from prism_planner.tasks.step_file import OWN_STEPS, StepFile
 from prism_planner.tasks.task import Task
 from prism_planner.tasks.task_base import TaskBase
 from prism_planner.tasks.tray import Tray
@@ -24,14 +24,16 @@ def load_task(name: str, settings: Settings) -> TaskBase:
     """`home` and `put_down` have no scene of their own: they run in that of the task that `task.scene` names."""
     if errand := name in ERRANDS:
         parameters = dict(settings.task)
-        name = parameters.pop("scene", (settings.steps and settings.steps[0].file) or "ball")
-        if not isinstance(name, str) or not (name in TASKS or name.endswith(".py") or is_step_file(name)):
+        name = parameters.pop("scene", (settings.steps[0].file or OWN_STEPS) if settings.steps else "ball")
+        if not isinstance(name, str) or not (name in (*TASKS, OWN_STEPS) or name.endswith(".py") or is_step_file(name)):
             raise InputError(f"task.scene: {unknown('task', name, TASKS)}")
         settings = settings.model_copy(update={"task": parameters})
     task: TaskBase
     if is_step_file(name):
         with naming_lines([name]):
             task = StepFile(with_steps_of(name, settings), str(Path(name).expanduser().absolute()))
+    elif settings.steps and name == OWN_STEPS:
+        task = StepFile(settings, name)
     elif settings.steps:
         raise InputError(f"steps: `{name}` has its own. Give the step file in its place")
     elif name.endswith(".py"):

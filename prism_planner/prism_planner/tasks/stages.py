@@ -27,7 +27,7 @@ from prism_planner.tasks.task_base import TaskBase
 AS_FORESEEN = 0.007, 0.05, 0.2  # m and rad for each object, and rad for each joint
 STILL = 0.03  # rad/s
 SECOND_THOUGHTS = 6  # how often a whole look may go back and do an earlier stage in another way
-MOST_STAGES = 16  # of one step
+MOST_STAGES, MOST_CHANGES = 16, 2  # of one step: in all, and those that only change the hold
 PHASES = 12  # that a stage is taken to have, for the look-ahead's budget
 
 
@@ -84,8 +84,8 @@ class StageNavigator(Navigator):
             if self._misses[self._step] >= MAX_ATTEMPTS:
                 self.failure = self.failure or f"{NO_GRASP}: in {phase.label}, {MAX_ATTEMPTS} attempts missed"
                 return False
-            if phase.recovery and not recovering:
-                self._recovery = self.choice._replace(phases=phase.recovery(now), then=self._step)
+            if phase.recovery and not recovering and (undoing := phase.recovery(now)):
+                self._recovery = self.choice._replace(phases=undoing, then=self._step)
             self._foreseen.clear()
             self.failure = None
         else:
@@ -136,8 +136,12 @@ class StageNavigator(Navigator):
         while isinstance(found := (yield from self._lookahead.search(options, PHASES, now.angles)), Itinerary):
             if (then := found.choice.then) is None or found.after is None:
                 return [_Foreseen(step, now, found)]
-            if goes > MOST_STAGES:
-                return f"{found.choice.phases[-1].label} would not be done in {MOST_STAGES} goes"
+            if goes > (
+                most := MOST_STAGES if any(each.name == "push" for each in found.choice.phases) else MOST_CHANGES
+            ):
+                return (
+                    f"{found.choice.phases[-1].label} would not be done in {most + 1} goes: is its place too cramped?"
+                )
             rest = yield from self._through(stages, then, found.after, spare, (goes + 1) * (then == step))
             if not isinstance(rest, str):
                 return [_Foreseen(step, now, found), *rest]

@@ -29,6 +29,7 @@ from prism_planner.tasks.task_base import SHARED_SPEED, Judge, TaskBase
 
 SPARE_SECONDS, TRAVEL = 10.0, 4 * np.pi  # the time limit allows each move so many s, and a joint so many rad
 MOVES = {"move": 1, "home": 1, "push": 8, "insert": 5}  # that a step counts as: any other, as 4
+OWN_STEPS = "steps"  # the name of the task that is no more than its settings' steps
 REDRAWS = 50
 RESERVED, OWN_ENDS = (
     ("table", "world", "rider", "obstacle", "fixture", "goal"),

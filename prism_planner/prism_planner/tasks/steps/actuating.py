@@ -59,19 +59,13 @@ def ways(search: Search, index: int, now: State) -> Ways:
             holding(search, now, hold), hold.arms, at.rows(np.s_[:, :, None]) @ hold.tools, at, True, hold.costs
         )
         if not np.isfinite(fits.best[0]):
-            yield search.fault(
-                index,
-                lambda fits=fits: f"the {now.subject} cannot be moved so far: {fits.hindrance()}",
-                -0.3 if fits.in_reach else -0.4,
-            )  # type: ignore[misc]
+            yield search.hindered(index, f"the {now.subject} cannot be moved so far", fits, -0.3)
             continue
         retreat, left = yield from goals.retreats(
             search, holding(search, now, hold, path.pick(-1)), hold, fits.costs[0]
         )
         if stays and not retreat:
-            yield search.fault(
-                index, lambda left=left: f"as the tool backs away from the {now.subject}, {left.hindrance()}", -0.2
-            )  # type: ignore[misc]
+            yield search.hindered(index, f"the tool cannot back away from the {now.subject}", left, -0.2)
             continue
         branch = fits.costs[0][:, hold.arms].argmin()
         tip = (now.pose @ hold.tools).position[hold.arms][0]
@@ -146,8 +140,8 @@ def _moving(search: Search, hold: Hold, joint: Joint, end: float, planned: State
 
     def there(now: State, aim: Aim) -> bool:
         left, against = length(now) - timing.gone, -now.forces[timing.arm] @ motion(now)[0]
-        return (
-            bool(left < 5e-4 or (left < 0.003 and against > AT_STOP)) and np.linalg.norm(now.carried_velocity) < 0.008
+        return bool(left < 5e-4 or (left < 0.003 and against > AT_STOP)) and bool(
+            np.linalg.norm(now.carried_velocity) < 0.008
         )
 
     def foreseen(now: State) -> list[Aim]:

@@ -20,21 +20,24 @@ from prism_planner.tasks.steps.holds import Hold, holding, holds, present, up_in
 from prism_planner.tasks.steps.search import Search, waiting_at
 
 MOST_HOLDS = 90  # that are tried against the goals
+POOR = 1.6  # s of a grasp's own cost, beyond which a change of hold is the better way
 KINDS = ("pick", "carry", "place", "insert")
 
 
 class Errand(NamedTuple):
-    """Steps in a row that move one object, from `index` on.
+    """Steps in a row that move one object, from the `first` to the `last`.
 
     Attributes:
         arms: (arms,) those that they name, if any.
         places: By step, for those that have a goal.
+        fussy: Whether to pass over poor grasps.
     """
 
-    index: int
+    first: int
     last: int
     arms: Array | None
     places: dict[int, Places]
+    fussy: bool = False
 
     @property
     def rotations(self) -> list[Floats]:
@@ -95,9 +98,11 @@ def ways_to_do(search: Search, work: Errand, now: State) -> Iterator[Way | Fault
     held, tried = bool(now.holding.any()), 0
     if held and work.arms is not None and (work.arms != now.holding).any():
         return
-    for hold in [present(now)] if held else holds(search, work.index, now, work.arms, work.rotations):
+    for hold in [present(now)] if held else holds(search, work.first, now, work.arms, work.rotations):
         if not isinstance(hold, Hold):
             yield hold
+            continue
+        if work.fussy and hold.grasps.costs.max() > POOR:
             continue
         if hold.arms.sum() == 1 and (tried := tried + 1) > MOST_HOLDS:
             continue
@@ -108,8 +113,8 @@ def ways_to_do(search: Search, work: Errand, now: State) -> Iterator[Way | Fault
                 yield goal
                 break
             served, costs, pose = [*served, goal], goal.costs, goal.pose
-        if served or work.index not in work.places:
-            yield (yield from lifted(search, work.index, now, hold, served))
+        if served or work.first not in work.places:
+            yield (yield from lifted(search, work.first, now, hold, served))
 
 
 def lifted(search: Search, index: int, now: State, hold: Hold, served: list[Goal]) -> Work[Way | Fault]:
@@ -143,7 +148,7 @@ def choice(search: Search, index: int, now: State, way: Way, then: int | None, l
     )
     for goal, before, after in zip(way.goals, ups, ups[1:], strict=False):
         phases += search.of_step(
-            goal.index, handling.bringing(search, now, hold, goal, level and before @ after > 0.98), now.subject
+            goal.step, handling.bringing(search, now, hold, goal, level and bool(before @ after > 0.98)), now.subject
         )
     if parked and not held:  # it may not have got there yet
         phases = [*phases[:3], *waiting_at(parked, hold.arms, phases[3:4]), *phases[4:]]

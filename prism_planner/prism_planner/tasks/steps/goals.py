@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prism_core.pose import Floats, Pose
+from prism_core.pose import Array, Floats, Pose
 from prism_planner.guide import spots
 from prism_planner.guide.branches import Fault
 from prism_planner.guide.fit import Fits
 from prism_planner.guide.rrt import Work
 from prism_planner.guide.spots import Thing
 from prism_planner.guide.strokes import turn_between
+from prism_planner.scene.hull import tip_corners
 from prism_planner.scene.poses import backed_off
 from prism_planner.scene.state import State
 from prism_planner.tasks.steps import inserting
@@ -25,6 +26,7 @@ AT_ONCE, ROUNDS, TRIED = 16, 3, 3  # poses that are fitted, how often, and those
 LIFT, DESCENT, HIGHEST = 0.03, 0.05, 0.35  # m
 UNDER_A_ROOF, BACK_OUT = 0.015, (0.12, 0.2, 0.32)  # m up, and then sideways
 RETREATS = np.array([0.135, 0.1, 0.075, 0.05])  # m
+UNDER_FINGERS, MOST_DROP = 0.0045, 0.004  # m
 TILTED = 0.35  # rad from the nearest face, beyond which a stated rotation is no way to rest
 
 
@@ -49,7 +51,7 @@ class Goal(NamedTuple):
     """One of those, which a hold serves.
 
     Attributes:
-        index: Its step.
+        step: Its index.
         inserted: Whether it is pressed in, and not set down.
         way: The offsets (3,) from `pose` by which it comes in or goes out straight, the nearest first, m.
         retreat: How far the tools can then back away, m.
@@ -57,7 +59,7 @@ class Goal(NamedTuple):
         cost: Its own, s.
     """
 
-    index: int
+    step: int
     pose: Pose
     rests: bool
     support: str
@@ -115,8 +117,8 @@ def served(
     """The best of the `options` for a subject that comes from `start`, with the arms' costs (BRANCHES, arms) so far."""
     scene, name, body = search.scene, now.subject, search.scene.objects[now.subject]
     poses, costs = options.poses, options.costs + _turning(search, hold, start, options.poses)
-    if body.is_round:  # its frame never turns, so a wrist must
-        costs = options.costs
+    if options.rests and options.ways_in is None:
+        poses = poses.shifted((0, 0, finger_room(search, now, hold.arms, poses.rows(0), hold.tools)))
     carried, things = holding(search, now, hold), spots.things_around(scene, now)
     carried = replace(carried, touches=(options.support,) if options.ways_in is not None and options.support else ())
     order, fault = np.argsort(costs, kind="stable"), search.fault(index, f"there is no place for the {name}", -0.45)
@@ -160,7 +162,7 @@ def served(
             if retreat:
                 return Goal(
                     index,
-                    pose,
+                    options.poses.rows(rows[row]),
                     True,
                     support,
                     way[0],
@@ -172,6 +174,17 @@ def served(
                 )
             fault = refusal(lambda left=left: f"as the tools back away, {left.hindrance()}", -0.1)  # type: ignore[misc]
     return fault
+
+
+def finger_room(search: Search, now: State, arms: Array, pose: Pose, tools: Pose) -> float:
+    """By how much the subject must stay above a resting `pose`, for the tips of the `arms` to clear its floor, m."""
+    if not (search.scene.tools.grip and arms.any()):
+        return 0.0
+    lowest = min(
+        (pose @ tools.pick(arm)).apply(tip_corners(search.scene.tools.each[arm], True))[:, 2].min()
+        for arm in np.flatnonzero(arms)
+    )
+    return float(np.clip(UNDER_FINGERS - lowest + search.scene.objects[now.subject].shape.lowest(pose), 0, MOST_DROP))
 
 
 def ways_out(search: Search, now: State, hold: Hold, pose: Pose, height: float) -> list[list[Floats]]:
@@ -204,7 +217,7 @@ def along(
     # A way sideways should end in the open, where there is least discomfort.
     first = int(possible.argmax())
     if len(ways[first]) > 1:
-        first = max(row for row in np.flatnonzero(possible) if len(ways[row]) > 1)
+        first = max(row for row in np.flatnonzero(possible).tolist() if len(ways[row]) > 1)
     return ways[first], fits.costs[first], fits.angles[first]
 
 

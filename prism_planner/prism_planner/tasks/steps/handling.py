@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from prism_core.pose import Floats, Pose
-from prism_core.robot.tools import GRAVITY, GripperCommand
+from prism_core.robot.tools import GRAVITY, GripperCommand, GripperStatus
 from prism_planner.costs import terms
 from prism_planner.costs.objective import Term
 from prism_planner.estimate.load import CLEAR
@@ -16,14 +16,15 @@ from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves
 from prism_planner.tasks.moves import Poses
 from prism_planner.tasks.phase import Aim, Phase
-from prism_planner.tasks.steps import inserting, loads
+from prism_planner.tasks.steps import goals, inserting, loads
 from prism_planner.tasks.steps.goals import DESCENT, Goal
 from prism_planner.tasks.steps.holds import Hold
 from prism_planner.tasks.steps.judges import CLEAR as TOOLS_CLEAR
 from prism_planner.tasks.steps.search import Search
 
-SLIP = 0.012, 0.15  # m and rad by which an object may shift in the hand as it is lifted
+SETTLED, SLIPPED = 0.12, (0.018, 0.45)  # by which an object has shifted in the hand as it is lifted: rad, and m and rad
 SEATED = 8.0  # N
+CAREFULLY = 0.06  # m of `lookahead`
 CREEP = 0.005  # m/s at which a lift begins, if the object may be too heavy
 ONE_GRIPPER = terms.brisk(terms.MOVE_TOOLS)
 
@@ -46,8 +47,19 @@ def taking(search: Search, hold: Hold, idle: Pose) -> list[Phase]:
         closing = [replace(each, missed=when.any_of(each.missed, when.after(12))) for each in closing]
     else:
         reach, *closing = moves.take_with_grippers(tips, lambda now: hold.arms, run_in=hold.run_in)
+        # A found grasp may leave only millimetres beside a finger, so the tool lines up first, and comes in slowly.
+        reach = _stopping_short(reach, hold)
+        closing[0] = replace(closing[0], lookahead=CAREFULLY)
         closing += [moves.settle(terms.BETWEEN_GRIPPERS)] * int(hold.arms.sum() > 1)
     return [reach, *(_recovering(each, letting_go(search, hold, hold.run_in)) for each in closing)]
+
+
+def _stopping_short(reach: Phase, hold: Hold) -> Phase:
+    def ready(now: State, aim: Aim) -> bool:
+        is_open = all(now.grippers[arm].status == GripperStatus.OPEN for arm in np.flatnonzero(hold.arms))
+        return is_open and when.lined_up(0.004, 0.04, 0.025, lambda now: hold.arms)(now, aim)
+
+    return replace(reach, aim=lambda now: reach.aim(now).before_run_in(), until=ready)
 
 
 def letting_go(search: Search, hold: Hold, metres: float) -> list[Phase]:
@@ -80,14 +92,27 @@ def lifting(search: Search, hold: Hold, way: Sequence[Floats], ups: list[Floats]
         force = loads.needed(
             search, now.subject, hold.grasps, load.least, load.centre, ups, len(hold.grasps.widths) > 1
         )
-        here, before = now.in_hand.pick(arm).inverse(), now.entry.in_hand.pick(arm).inverse()
-        slipped = here.distance(before) > SLIP[0] or (
-            here.angle(before) > SLIP[1] and not search.scene.objects[now.subject].is_round
-        )
         overloaded = load.least > capacity or force.max() > 1.2 * loads.strongest(search, now.subject, int(arm))
-        return bool(slipped or overloaded) or when.lost_on_the_table(now, aim) or when.after(12)(now, aim)
+        return bool(overloaded) or shifted(now, SLIPPED) or when.lost_on_the_table(now, aim) or when.after(12)(now, aim)
+
+    def shifted(now: State, by: tuple[float, float]) -> bool:
+        here, before = (each.in_hand.pick(hold.arms.argmax()).inverse() for each in (now, now.entry))
+        return here.distance(before) > by[0] or (
+            here.angle(before) > by[1] and not search.scene.objects[now.subject].is_round
+        )
+
+    def missed(now: State, aim: Aim) -> bool:
+        """An object that has only settled between the fingers stays in them, and its way is planned anew."""
+        settled = (
+            high(now, aim)
+            and hold.arms.sum() == 1
+            and now.in_hand.pick(hold.arms.argmax()).inverse().angle(hold.tools.pick(hold.arms.argmax())) > SETTLED
+        )
+        return unsafe(now, aim) or bool(settled and not search.scene.objects[now.subject].is_round)
 
     def put_back(missed: State) -> list[Phase]:
+        if not unsafe(missed, Aim()):
+            return []
         phases = _setting_down(search, hold, lambda now: missed.entry.pose, hold.run_in)[
             1 if missed.holding.any() else 2 :
         ]
@@ -101,7 +126,7 @@ def lifting(search: Search, hold: Hold, way: Sequence[Floats], ups: list[Floats]
             for each in phases
         ]
 
-    lift = Phase("lift", costs, raised, high, 0, when.lost_in_the_air, unsafe, recovery=put_back)
+    lift = Phase("lift", costs, raised, high, 0, when.lost_in_the_air, missed, recovery=put_back)
     lift = replace(lift, foreseen=lambda now: [Aim(payload=now.pose.shifted(way[0]))])
     if len(way) == 1:
         return [lift]
@@ -115,7 +140,20 @@ def lifting(search: Search, hold: Hold, way: Sequence[Floats], ups: list[Floats]
 
 def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) -> list[Phase]:
     """To a goal, and if the subject rests there, let go of it. What `now` has where it is may still move a little."""
-    costs, spot = carry_terms(search, hold), _following(search, now, goal)
+    costs, following = carry_terms(search, hold), _following(search, now, goal)
+
+    def spot(now: State) -> Pose:
+        pose = following(now)
+        return pose.shifted(
+            (
+                0,
+                0,
+                goal.rests
+                * (not goal.inserted)
+                * goals.finger_room(search, now, now.holding, pose, now.in_hand.inverse()),
+            )
+        )
+
     if not goal.rests:
         return [replace(moves.carry("carry", spot, costs, when.payload_within(0.008, 0.04)), level=level)]
     carry, lower, *leaving = _setting_down(search, hold, spot, goal.retreat)

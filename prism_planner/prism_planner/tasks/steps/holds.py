@@ -8,6 +8,7 @@ import numpy as np
 
 from prism_core.pose import Array, Floats, Pose, turn
 from prism_core.robot.tools import PAD_WIDTH
+from prism_core.solids import Solids
 from prism_planner.guide import grasps as found
 from prism_planner.guide.branches import Fault
 from prism_planner.guide.fit import BRANCHES, Fits
@@ -25,6 +26,7 @@ from prism_planner.tasks.task_base import TaskBase
 BATCH, BATCHES = 32, 14  # of candidates, that are fitted to the arms
 ALIKE = 0.012, 0.3  # m and rad, within which a grasp is as one that has missed, or that has been offered
 MISSED, SLANT, STRAIN = 4.0, 1.0, 3.0  # s that it is worth to avoid such a one, a level tool, and all of a tool's force
+LEVERAGE, BURIED = 15.0, 50.0  # the same for each metre from the centre of mass, and for a tool inside something
 PAIRED = 20  # of each arm's grasps, for two grippers
 HALF_TURN = Pose.at(yaw=np.pi)
 PALMS = Pose.stack([Pose(np.zeros(3), turn("x", side * np.pi / 2) @ turn("z", np.pi * (side < 0))) for side in (-1, 1)])
@@ -163,7 +165,7 @@ def _single(
     """With one of the `arms`, which bears the load `alone` or shares it."""
     scene, name, load = search.scene, now.subject, loads.burden(search, now)
     mounted, ranked = scene.objects[name].mounted, []
-    for arm in np.flatnonzero(arms):
+    for arm in np.flatnonzero(arms).tolist():
         libraries, own = [], np.arange(len(arms)) == arm
         for up in ups:
             libraries.append((yield from library(search.task, search.kept, name, arm, up)))
@@ -171,11 +173,17 @@ def _single(
             yield search.fault(index, _no_grasp(search, name, arm), -0.9)
             continue
         tips, costs = now.pose @ grasps.tips, grasps.costs + extra(grasps) + _missed(search, name, grasps.tips)
+        costs = costs + BURIED * _buried(search, now, arm, tips)
         costs = costs + SLANT * (0.3 if mounted else 1) * np.mean(
             [1 + grasps.tips.rotation[..., 2] @ up for up in ups], axis=0
         )
         if alone and not mounted:
             force = loads.needed(search, name, grasps, 1.0, load.centre, ups) / loads.strongest(search, name, arm)
+            costs += (
+                LEVERAGE
+                * min(1, load.most / 0.3)
+                * np.linalg.norm(np.cross(grasps.centres - load.centre, ups[0]), axis=1)
+            )
             if why := _unbearable(search, index, now, own, force.min()):
                 yield why
                 continue
@@ -213,8 +221,8 @@ def _single(
                     tools,
                     some.run_ins,
                     costs[first : first + BATCH],
-                    lambda row, some=some: some.rows([row]),
-                )  # type: ignore[misc]
+                    some,
+                )
         yield from sorted(batch, key=lambda each: each.cost if isinstance(each, Hold) else -1)
 
 
@@ -224,8 +232,8 @@ def _pairs(search: Search, index: int, now: State, ups: list[Floats], asked: boo
     for arm in range(2):
         toward = (search.scene.bases.position[arm] - search.scene.bases.position[1 - arm]) @ now.pose.rotation
 
-        def outward(grasps: Grasps, toward: Floats = toward / np.linalg.norm(toward)) -> Floats:
-            return -8 * (grasps.centres - load.centre) @ toward
+        def outward(grasps: Grasps, toward: Floats = toward) -> Floats:
+            return -8 * (grasps.centres - load.centre) @ toward / np.linalg.norm(toward)
 
         singles.append([])
         for each in _single(search, index, now, np.arange(2) == arm, ups, outward, alone=False):
@@ -309,8 +317,8 @@ def _palms(search: Search, index: int, now: State, ups: list[Floats]) -> Iterato
             tools,
             stand_offs,
             costs[rows[first : first + BATCH]],
-            lambda row, some=some: some.rows([row]),
-        )  # type: ignore[misc]
+            some,
+        )
         yield from sorted(batch, key=lambda each: each.cost if isinstance(each, Hold) else -1)
 
 
@@ -322,7 +330,7 @@ def _fitted(
     tools: Pose,
     run_ins: Floats,
     costs: Floats,
-    grasps: Callable[[int], Grasps],
+    grasps: Grasps,
 ) -> Work[list[Hold | Fault]]:
     """Those of the candidates `tools` (n, arms) that the arms can come in to."""
     tips = now.pose @ tools
@@ -331,15 +339,14 @@ def _fitted(
         now, arms, way_in, Pose.along([now.pose.repeated(len(costs))] * 2, 1), carried=False
     )
     if not (possible := np.isfinite(fits.best)).any():
-        progress = -0.7 if fits.in_reach else -0.8
-        return [search.fault(index, lambda: f"the {now.subject} cannot be taken hold of: {fits.hindrance()}", progress)]
+        return [search.hindered(index, f"the {now.subject} cannot be taken hold of", fits, -0.7)]
     travel = 0.5 * search.fit.travel(now, fits.angles[:, :, 0]) * arms
     totals = costs + (fits.costs + travel).min(axis=1).sum(axis=-1)
     return [
         Hold(
             arms,
             tools.rows(row),
-            grasps(row),
+            grasps.rows([row]),
             float(run_ins[row]),
             float(totals[row]),
             fits.costs[row] + travel[row],
@@ -361,6 +368,17 @@ def _varied(grasps: Grasps, costs: Floats) -> Array:
         seen[kind] = seen.get(kind, -1) + 1
         costs[row] += 0.2 * seen[kind]
     return rows[np.argsort(costs[rows], kind="stable")]
+
+
+def _buried(search: Search, now: State, arm: int, tips: Pose) -> Array:
+    """(n,) whether a finger or the palm would plainly be inside something, which spares most of a drawer's walls a fit."""
+    fixtures, half = search.surroundings.of(now), search.scene.tools.each[arm].fingers.stroke / 2
+    solids = Solids(
+        fixtures.solids.pose.first(fixtures.count), *(each[: fixtures.count] for each in fixtures.solids[1:])
+    )
+    points = tips.position[:, None] + np.array([(0, half, -0.01), (0, -half, -0.01), (0, 0, -0.08)]) @ tips.rotation.mT
+    gaps = np.minimum(solids.distance(points.reshape(-1, 3)).reshape(-1, 3), points[..., 2] + 0.012)
+    return (gaps < (0.008, 0.008, 0.035)).any(axis=1)
 
 
 def _missed(search: Search, name: str, tips: Pose) -> Floats:

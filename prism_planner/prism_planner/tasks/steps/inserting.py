@@ -168,7 +168,9 @@ class _Press:
     def home(self, now: State, aim: Aim) -> bool:
         left = self._length - self._pace.gone
         against = -(now.forces - now.entry.forces)[self._pace.arm] @ self._inward
-        return bool(left < 1e-4 or (left < HOME and against > BLOCKED)) and np.linalg.norm(now.carried_velocity) < 0.004
+        return bool(left < 1e-4 or (left < HOME and against > BLOCKED)) and bool(
+            np.linalg.norm(now.carried_velocity) < 0.004
+        )
 
     def stuck(self, now: State, aim: Aim) -> bool:
         return self._radius > WIDEST or now.time - now.entry.time > 25 + 3 * self._length / SPEEDS[2]

@@ -10,8 +10,7 @@ from prism_core.errors import InputError
 from prism_core.pose import Floats, Pose
 from prism_core.settings.steps import Move, Place, Step
 from prism_planner.costs import terms
-from prism_planner.guide.branches import Fault
-from prism_planner.guide.lookahead import LAST_RESORTS, LookAhead
+from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.reachability import Reachability
 from prism_planner.scene.poses import swing
 from prism_planner.scene.state import Choice, State
@@ -19,7 +18,7 @@ from prism_planner.scene.truth import Truth
 from prism_planner.tasks import moves
 from prism_planner.tasks.jobs import Job, made_safe
 from prism_planner.tasks.phase import Aim, Phase, never
-from prism_planner.tasks.steps import actuating, carrying, handling, pace, pushing, transfers
+from prism_planner.tasks.steps import actuating, carrying, errands, handling, pace, pushing, transfers
 from prism_planner.tasks.steps.carrying import Errand, Way
 from prism_planner.tasks.steps.holds import present
 from prism_planner.tasks.steps.judges import frame_of, is_at, judges_of, rests_at
@@ -28,7 +27,6 @@ from prism_planner.tasks.steps.search import Search, Ways
 from prism_planner.tasks.task_base import TaskBase
 
 PLACED, INSERTED = (0.016, 0.08), (0.003, 0.05)  # m and rad, as the planner sees them
-OFFERED, PARTLY = 10, 4  # ways that serve all of an errand, and that serve its first steps
 CARRYING = ("lift", "leave", "carry", "enter", "lower", "present", "settle", "rest")
 
 
@@ -116,7 +114,7 @@ class _Stages:
         if (name := listing.subject(index)) is None:
             return self._moves(index, now)
         step = listing.steps[index]
-        kind = pushing.ways if step.push else actuating.ways if step.actuate else _carrying
+        kind = pushing.ways if step.push else actuating.ways if step.actuate else errands.ways
         return kind(search, index, now.about(name))
 
     def _resting(self, now: State) -> Choice:
@@ -210,57 +208,6 @@ class _PutDown(_Stages):
             )
             for way in carrying.ways_to_do(search, Errand(0, 0, None, {0: places}), now):
                 yield (yield from carrying.choice(search, 0, now, way, 0)) if isinstance(way, Way) else way
-
-
-def _carrying(search: Search, index: int, now: State) -> Ways:
-    """One hold for all of an errand if there is one, or for its first steps, and otherwise a change of hold."""
-    work = yield from carrying.errand(search, index, now)
-    if isinstance(work, Fault):
-        yield work
-        return
-    whole, partly = list[Way](), list[Way]()
-
-    def offered(way: Way, level: bool) -> Ways:
-        last = work.last if len(way.goals) == len(work.places) else ([index, *(each.index for each in way.goals)])[-1]
-        # A step that lets go is looked at again, to see that it has worked.
-        yield (
-            yield from carrying.choice(
-                search, index, now, way, last if way.goals and way.goals[-1].rests else search.after(last), level
-            )
-        )
-
-    batch = list[Way]()
-    for way in carrying.ways_to_do(search, work, now):
-        if not isinstance(way, Way):
-            yield way
-        elif len(way.goals) < len(work.places):
-            partly.append(way)
-        else:
-            batch.append(way)
-        # The first that serves is seldom the best, once its goals count too.
-        if batch and (len(batch) == 4 or batch[0].cost < batch[0].hold.cost + 0.8):
-            whole, some, batch = whole + batch, sorted(batch, key=lambda each: each.cost), []
-            for each in some:
-                yield from offered(each, True)
-        if len(whole) >= OFFERED:
-            break
-    for each in sorted(batch, key=lambda each: each.cost):
-        yield from offered(each, True)
-    yield LAST_RESORTS
-    for each in sorted(whole + batch, key=lambda each: each.cost)[: PARTLY * (not now.riders)]:
-        yield from offered(each, False)
-    yield LAST_RESORTS
-    for each in sorted(partly, key=lambda each: -len(each.goals))[:PARTLY]:
-        yield from offered(each, True)
-    yield LAST_RESORTS
-    level = all(each[2] @ now.pose.rotation[2] > 0.9 for each in work.rotations) and not now.holding.any()
-    first = Errand(index, index, work.arms, {key: each for key, each in work.places.items() if key == index})
-    changes = [transfers.regrasps(search, first, now, False), transfers.handovers(search, first, now)]
-    for change in (*changes[:: 1 if level or now.riders else -1], transfers.regrasps(search, first, now, True))[
-        : 1 if now.riders else 3
-    ]:
-        yield from change
-        yield LAST_RESORTS
 
 
 def _aim(task: TaskBase, move: Move, now: State) -> Aim:

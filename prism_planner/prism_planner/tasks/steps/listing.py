@@ -60,9 +60,9 @@ class Listing:
             raise InputError(f"{key}.with: there is one arm, since cell.right is null")
         if given.arms == "both" and step.kind in ("push", "actuate", "insert"):
             raise InputError(f"{key}.with: `{step.kind}` takes one arm")
-        if not scene.tools.grip and step.kind != "push":
-            if step.kind in ("actuate", "insert") or len(scene.robot.arms) < 2 or given.arms in SIDES:
-                raise InputError(f"{key}: it needs a gripper on each arm, and cell has a palm")
+        alone = step.kind in ("actuate", "insert") or len(scene.robot.arms) < 2 or given.arms in SIDES
+        if alone and not (scene.tools.grip or step.push):
+            raise InputError(f"{key}: it needs a gripper on each arm, and cell has a palm")
         if step.actuate:
             if given.joint not in self._links:
                 problem = unknown("joint", given.joint, self._links) if self._links else "no object has a joint"

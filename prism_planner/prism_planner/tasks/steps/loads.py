@@ -97,7 +97,7 @@ def squeeze_for(
     if search.scene.tools.grip:
         forces = MARGIN * needed(search, now.subject, grasps, load.most, load.centre, ups, arms.sum() > 1)
         slipped = any(name == now.subject for name, _ in search.missed)
-        for arm, force in zip(np.flatnonzero(arms), forces, strict=True):
+        for arm, force in zip(np.flatnonzero(arms).tolist(), forces, strict=True):
             allowed, tool = levels(search, now.subject, arm), search.scene.tools.each[arm]
             commands[arm] = next(
                 (each for each in allowed if tool.force_of(each) >= force and not slipped), allowed[-1]

@@ -4,30 +4,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from prism_core.pose import Floats, Pose
+from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.tools import GripperCommand, GripperStatus
 from prism_planner.costs import terms
 from prism_planner.guide import spots
 from prism_planner.guide.fit import Fits
 from prism_planner.guide.rrt import Work
-from prism_planner.guide.strokes import SAMPLE, Pusher, Stroke, planar, turn_between
+from prism_planner.guide.strokes import SAMPLE, Pusher, Stroke, most_tilt, planar, turn_between
 from prism_planner.scene.poses import backed_off, where
 from prism_planner.scene.state import Choice, State
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.steps import pace
 from prism_planner.tasks.steps.holds import HALF_TURN
-from prism_planner.tasks.steps.search import Search, Ways
 from prism_planner.tasks.steps.judges import ROCKING
+from prism_planner.tasks.steps.search import Search, Ways
 
 THERE = 0.013, 0.065  # m and rad
 SHARES = 1, 0.7, 0.4  # of a stroke's best length, for where an arm cannot follow all of it
 POSES = 5  # of a stroke, that are fitted to an arm
 RUN_IN, DRAW_BACK = 0.06, 0.02  # m along the tool, and away from the object
 SPEED, FIRST_TOUCH = 0.07, 0.025  # m/s
-ASTRAY, TIPPING = (0.025, 0.25), 0.2  # m and rad from what physics foresaw, and rad, at which a stroke ends early
+ASTRAY, TIPPING = (0.025, 0.25), 0.04  # at which a stroke ends early: m and rad off its track, and rad too much tilt
 SECONDS = 40  # that a metre which is left to push is worth
 BRUSHING, STRAINED = 55.0, 35.0  # N: the most as the tool draws back, and at which a stroke slows
+LIGHT = 0.3  # kg
 OFFERED = 8
 
 
@@ -50,7 +51,7 @@ def ways(search: Search, index: int, now: State) -> Ways:
     goal = np.r_[given.to.xyz[:2], turn_between(now.pose.rotation, rotation) if turned else np.nan]
 
     options, strokes = [], dict[str, list[Stroke]]()
-    for arm in np.flatnonzero(arms):
+    for arm in np.flatnonzero(arms).tolist():
         tool = scene.tools.each[arm]
         if (key := ("pusher", name, tool.type)) not in search.kept:
             search.kept[key] = Pusher(body, scene.robot.arms[arm], tool, scene.tools.grip)
@@ -68,13 +69,8 @@ def ways(search: Search, index: int, now: State) -> Ways:
         gaining = [(_nearer_roll(stroke, now.tools.pick(arm)), end) for stroke, end in gaining]
         fits = yield from _fitted(search, now, int(arm), gaining)
         if not np.isfinite(fits.best).any():
-            yield search.fault(
-                index,
-                lambda fits=fits: (
-                    f"the {name} cannot be pushed on from {np.round(now.pose.position[:2], 2).tolist()}: {fits.hindrance()}"
-                ),
-                -0.5 if fits.in_reach else -0.6,
-            )  # type: ignore[misc]
+            place = np.round(now.pose.position[:2], 2).tolist()
+            yield search.hindered(index, f"the {name} cannot be pushed on from {place}", fits, -0.5)
         each = (fits.costs + 0.5 * search.fit.travel(now, fits.angles[:, :, 0]))[..., arm]
         for row in np.flatnonzero(np.isfinite(fits.best)):
             stroke, end = gaining[row]
@@ -95,15 +91,11 @@ def ways(search: Search, index: int, now: State) -> Ways:
             yield search.fault(index, f"the {name} would fall off the {now.of_subject.over}", -0.1)
             continue
         idle = (yield from search.parked(now, own, angles.copy(), track)) or now.tools
-        phases = _phases(
-            now,
-            arm,
-            stroke,
-            end,
-            idle,
-            pace.top_speeds(angles[2:-1], SAMPLE * end, search.task.limits),
-            scene.tools.grip,
-        )
+        tilt = most_tilt(body, now.pose)
+        # What is heavy strikes the tool harder as it sticks and slips, and what is tall topples sooner.
+        most = SPEED * np.clip(min(LIGHT / np.mean(body.mass), tilt / 0.1), 0.6, 1)
+        speeds = pace.top_speeds(angles[2:-1], SAMPLE * end, search.task.limits).clip(max=most)
+        phases = _phases(now, arm, stroke, end, idle, speeds, tilt, scene.tools.grip)
         yield Choice(phases=search.of_step(index, phases), then=index, cost=cost)
 
 
@@ -112,7 +104,7 @@ def _nearer_roll(stroke: Stroke, tool: Pose) -> Stroke:
     return stroke._replace(tip=stroke.tip @ HALF_TURN) if flipped else stroke
 
 
-def _track(start: Pose, stroke: Stroke, rows: Floats) -> Pose:
+def _track(start: Pose, stroke: Stroke, rows: Array) -> Pose:
     """(n,) the object's poses at some of a stroke's samples."""
     return planar(stroke.track[rows]) @ Pose(start.position * (0, 0, 1), start.rotation)
 
@@ -133,7 +125,9 @@ def _fitted(search: Search, now: State, arm: int, strokes: list[tuple[Stroke, in
     return (yield from search.fit(sliding, own, Pose.along(tips), Pose.along(subject), carried=True))
 
 
-def _phases(planned: State, arm: int, stroke: Stroke, end: int, idle: Pose, speeds: Floats, grips: bool) -> list[Phase]:
+def _phases(
+    planned: State, arm: int, stroke: Stroke, end: int, idle: Pose, speeds: Floats, tilt: float, grips: bool
+) -> list[Phase]:
     own, length, timing = (
         np.arange(len(planned.busy)) == arm,
         SAMPLE * end,
@@ -172,7 +166,7 @@ def _phases(planned: State, arm: int, stroke: Stroke, end: int, idle: Pose, spee
     def over(now: State, aim: Aim) -> bool:
         expected = _track(planned.pose, stroke, np.clip([round((timing.gone - stroke.lead) / SAMPLE)], 0, end)).pick(0)
         astray = now.pose.distance(expected) > ASTRAY[0] or now.pose.angle(expected) > ASTRAY[1]
-        tipping = now.pose.rotation[2] @ planned.pose.rotation[2] < np.cos(TIPPING)
+        tipping = now.pose.rotation[2] @ planned.pose.rotation[2] < np.cos(tilt + TIPPING)
         return astray or tipping or timing.gone > stroke.lead + length - 0.002
 
     def foreseen(now: State) -> list[Aim]:

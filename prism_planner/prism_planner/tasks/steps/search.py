@@ -11,7 +11,7 @@ from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.inverse import nearest_turn
 from prism_planner.collision.clearance import Clearances
 from prism_planner.guide.branches import Fault
-from prism_planner.guide.fit import Fit
+from prism_planner.guide.fit import Fit, Fits
 from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.rrt import Work
 from prism_planner.scene.poses import where
@@ -39,11 +39,16 @@ class Search:
     def __init__(self, task: TaskBase, listing: Listing, lookahead: LookAhead, kept: dict[Any, Any]) -> None:
         self.task, self.scene, self.listing, self.fit, self.kept = task, task.scene, listing, Fit(lookahead), dict(kept)
         self._reachability, self._margins = lookahead.reachability, lookahead.margins
+        self.surroundings = lookahead.reachability.surroundings
         self.missed, self.heavier = list[tuple[str, Pose]](), dict[str, float]()
 
     def fault(self, index: int, why: str | Callable[[], str], progress: float = -0.5) -> Fault:
         """Why a step cannot be done. Of several, the one with most `progress` is told."""
         return Fault(progress, lambda: f"in {self.listing.labels[index]}, {why if isinstance(why, str) else why()}")
+
+    def hindered(self, index: int, lead_in: str, fits: Fits, progress: float) -> Fault:
+        """The same, from candidates of which none fits. What is out of reach has got less far."""
+        return self.fault(index, lambda: f"{lead_in}: {fits.hindrance()}", progress - 0.1 * (not fits.in_reach))
 
     def of_step(self, index: int, phases: Iterable[Phase], about: str | None = None) -> list[Phase]:
         """With the step's label, its object, and its bound on the force."""
@@ -80,7 +85,7 @@ class Search:
         gaps = Clearances.of(flat.reshape(len(stands), len(passed), -1), len(arms))
         room = np.minimum(gaps.other_arm.min(axis=(1, 2)), gaps.subject[:, :, index].min(axis=(1, 2)))
         clear = (flat >= 0.6 * self._margins.comfortable(arms))[:, self._margins.arm == index].reshape(len(stands), -1)
-        usable = clear.all(axis=1) & ((stands > limits.lower) & (stands < limits.upper))[:, own].all(axis=1)
+        usable: Array = clear.all(axis=1) & ((stands > limits.lower) & (stands < limits.upper))[:, own].all(axis=1)
         usable[0] = True
         effort = abs(nearest_turn(stands, now.angles) - now.angles)[:, own].max(axis=1)
         best = np.where(usable, np.minimum(room, OUT_OF_THE_WAY) - 0.003 * effort, -np.inf).argmax()

@@ -48,7 +48,7 @@ def clear_spots(search: Search, now: State, around: Floats, rotation: Floats, by
 
 def regrasps(search: Search, work: Errand, now: State, other_faces: bool) -> Ways:
     """On the face that is down, or on `other_faces`, somewhere from which another hold serves."""
-    scene, body, index = search.scene, search.scene.objects[now.subject], work.index
+    scene, body, index = search.scene, search.scene.objects[now.subject], work.first
     end = work.places[min(work.places)].poses.position[0] if work.places else now.pose.position
     faces = [body.face_under(now.pose.rotation)]
     if other_faces:
@@ -66,7 +66,7 @@ def regrasps(search: Search, work: Errand, now: State, other_faces: bool) -> Way
             now.pose.rotation if body.is_round else swing(halfway @ down, (0, 0, -1)) @ halfway @ now.pose.rotation
         )
         places, tried = clear_spots(search, now, (now.pose.position + end) / 2, rotation, by), 0
-        for way in carrying.ways_to_do(search, Errand(index, index, None, {index: places}), now):
+        for way in carrying.ways_to_do(search, Errand(index, index, None, {index: places}, work.fussy), now):
             if not isinstance(way, Way):
                 yield None
                 continue
@@ -82,7 +82,7 @@ def handovers(search: Search, work: Errand, now: State) -> Ways:
         search.scene.tools.grip and len(now.busy) == 2 and now.holding.sum() < 2 and not (now.busy & ~now.holding).any()
     ):
         return
-    index, offered = work.index, 0
+    index, offered = work.first, 0
     for giver in (
         np.flatnonzero(now.holding)
         if now.holding.any()
