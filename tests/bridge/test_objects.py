@@ -10,9 +10,9 @@ from prism_core.observation import ArmState
 from prism_core.pose import Pose
 from prism_core.robot.tools import HAND_E, PALM, GripperState, GripperStatus
 from prism_core.settings import Settings
-from prism_core.settings.shapes import Shape
+from prism_core.settings.shapes import Geom
 
-CUBE = (Shape(name="cube", shape="box", size=(0.06, 0.06, 0.06), xyz=(0, 0, 0)),)
+CUBE = (Geom(shape="box", size=(0.06, 0.06, 0.06), xyz=(0, 0, 0)),)
 HOLDING, OPEN = GripperState(GripperStatus.HOLDING), GripperState()
 
 
@@ -21,7 +21,12 @@ def judged(tool, grippers, die, pressing=False):
     cell, angles = Settings(cell={"right": None}).cell, HOME[:6]
     equipment = Equipment(tools=cell.tools(tool), objects={"mug": CUBE, "die": CUBE})
     tip = (cell.robot.flanges(angles) @ equipment.tools.tips).position[0]
-    objects = Objects(cell, equipment, {"mug": Pose.at((0.3, 0.3, 0.03)), "die": Pose.at(die or tip)}, angles)
+    objects = Objects(
+        Settings(cell={"right": None}),
+        equipment,
+        {"mug": Pose.at((0.3, 0.3, 0.03)), "die": Pose.at(die or tip)},
+        angles,
+    )
     held = objects.held(ArmState(angles, np.zeros(6), np.zeros((1, 6)), grippers), pressing)
     return held, objects.refusal(held), objects.touching.tolist()
 

@@ -34,9 +34,17 @@ def blocks(language):
 @pytest.mark.parametrize("text", blocks("yaml"), ids=lambda text: text[:30])
 def test_settings_pass_the_check(tmp_path, text):
     (tmp_path / "arm.urdf").write_text((EXAMPLES / "arms" / "seven.urdf").read_text().replace('"flange"', '"tool0"'))
+    shutil.copytree(EXAMPLES / "steps" / "things", tmp_path / "things")
     (tmp_path / "cell.yaml").write_text(text.replace("LEFT_ADDRESS", "127.0.0.1").replace("RIGHT_ADDRESS", "127.0.0.2"))
     task = str(tmp_path / "cell.yaml") if "steps:" in text else "ball"
     assert check_settings(load_task(task, load_settings([tmp_path / "cell.yaml"])))
+
+
+def test_steps_in_python_do_their_job():
+    (code,) = blocks("py")
+    exec(code, found := {})
+    assert found["result"]["success"]
+    assert load_task(found["result"]["task"], load_settings(base=found["result"]["settings"])).scene.first == "die"
 
 
 def test_the_loop_of_ones_own_carries_the_ball(capsys):

@@ -12,6 +12,7 @@ from prism_core.pose import Pose
 from prism_core.settings import Settings
 from prism_core.settings_file import load_settings
 from prism_planner import Planner
+from prism_planner.tasks.kit import steps
 from prism_planner.tasks.registry import load_task
 from prism_tuning.episode import Episode
 
@@ -62,8 +63,15 @@ def test_an_arm_that_is_not_named_stands_still(write):
 def test_a_step_that_is_left_out_fails_the_episode(write):
     planner = Planner(file := write(f"task: {{time_limit_s: 2}}\n{LEVEL}  - home\n"))
     job = planner.jobs[planner.task.name]
-    planner.jobs[job.name] = job._replace(phases=job.phases[1:])
+    planner.jobs[job.name] = job._replace(stages=steps.job([steps.home()]).own_jobs()[0].stages)
     assert Episode(planner, 0).run(file).record["failure"].startswith("time limit")
+
+
+def test_another_step_file_of_the_same_name_lends_its_settings_and_not_its_steps(write, tmp_path):
+    (other := tmp_path / "other" / "job.yaml").parent.mkdir()
+    other.write_text("seed: 7\nsteps: [home]\n")
+    task = load_task(write(LEVEL), load_settings([other]))
+    assert ([step.kind for step in task.settings.steps], task.settings.seed) == (["move"], 7)
 
 
 def test_one_arm_of_seven_joints_goes_to_a_pose_and_to_its_limit(write):

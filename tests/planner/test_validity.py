@@ -72,7 +72,11 @@ def moving():
     scene, clearance = task.scene, Clearance(task.scene)
     angles, _ = joint_angles(scene, task.limits, downward(0.27, z=0.3), task.reference_angles)
     frames = scene.robot.chain.frames(scene.robot.by_arm(np.tile(angles, (1, SEGMENTS, 1))))
-    measure = jax.jit(lambda pose: clearance(clearance.geometry("payload"), frames, pose, Solids.of([])))
+    measure = jax.jit(
+        lambda pose: clearance(
+            clearance.geometry("payload"), frames, pose, Solids.of([]), clearance.surroundings.at({}, "payload")
+        )
+    )
 
     def moving(start, end, height, attachment=(1.0, 0.0), entry=None):
         positions = np.linspace(start, end, SEGMENTS - 1)[None, [0, *range(SEGMENTS - 1)]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from prism_core.equipment import RESTING
 from prism_core.observation import StampedPose
-from prism_core.pose import Array, Floats, Pose
+from prism_core.pose import Array, Floats, Pose, rotation_error
 from prism_planner.scene.objects import SIZE_TOLERANCE
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import ON_TABLE, ObjectState
@@ -18,7 +18,7 @@ SHORT_MEMORY, LONG_MEMORY = (
 )  # poses in the estimate: while tools may be moving it, and while it rests or is gripped
 JUMP = np.array([0.012, 0.08])  # m and rad; a pose this far from the estimate is motion, however noisy the tracker
 LEAST_JUMP = np.array([0.0005, 0.005])  # the same, for a tracker with no noise
-NOISE_GAIN = 0.1
+NOISE_GAIN, BIAS_GAIN = 0.1, 0.3
 REPEATED = 0.003  # m
 HISTORY = 64  # cycles of tool poses
 NEAR = 0.03  # m from the largest object that is accepted, within which a tool may be touching it
@@ -129,6 +129,7 @@ class PoseFilter:
         self._position_only, self._seen = position_only, first
         self.stamp, self._pose, self._count = first.time, first.pose, 1
         self.noise = JUMP / 4  # the usual distance of a pose from the estimate
+        self._bias = np.zeros((2, 3))
         self._tools: deque[StampedPose] = deque(maxlen=HISTORY)
 
     def update(
@@ -145,7 +146,13 @@ class PoseFilter:
             measured = _carried(pose, then, tools, holding)
             error = np.array([measured.distance(self._pose), measured.angle(self._pose)])
             moved = (error > np.minimum(JUMP, LEAST_JUMP + 4 * self.noise)).any()
-            self._count = 1 if moved else min(self._count + 1, memory)
+            # A slow slip hides in the noise of each pose, but not in that of the last few together.
+            offset = np.array(
+                [measured.position - self._pose.position, rotation_error(measured.rotation, self._pose.rotation)]
+            )
+            self._bias += BIAS_GAIN * (offset - self._bias)
+            creeping = (np.linalg.norm(self._bias, axis=1) > LEAST_JUMP / 2 + 1.1 * self.noise).any()
+            self._count = 1 if moved else min(self._count + 1, SHORT_MEMORY - 1 if creeping else memory)
             self.noise += NOISE_GAIN * (np.minimum(error, JUMP / 3) - self.noise)
             self.stamp, self._pose = seen.time, self._pose.toward(measured, 1 / self._count)
         return self._pose

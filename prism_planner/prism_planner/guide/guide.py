@@ -94,7 +94,7 @@ class Guide:
         posture = np.broadcast_to(leg.end if leg else now.entry.angles, predicted.shape)
         narrows = np.broadcast_to(self._narrows, (steps, len(self._narrows)))
         heights = [scene.height(each, now.subject, now.poses) for each in subject] if subject else [NO_HEIGHT] * 2
-        lowest, flying = np.minimum(heights, min(now.height, FLYING_HEIGHT)) - ON_TABLE
+        lowest, flying = np.minimum(heights, min(max(now.height, now.entry.height), FLYING_HEIGHT)) - ON_TABLE
         if leg and len(now.objects) > 1:  # it may have to pass nearer to other objects than it flies over the table
             flying = min(flying, beside := Clearances.of(leg.narrows, len(carriers)).subject_fixtures)
             lowest = min(lowest, max(beside, -ON_TABLE))

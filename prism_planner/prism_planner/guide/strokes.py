@@ -25,11 +25,12 @@ from prism_planner.scene.spec import add_object, add_table, new_spec, place_fing
 TIMESTEP, SPEED, SAMPLE = 0.005, 0.0714, 0.005  # s, m/s, and m of the stroke between the poses that are kept
 LONGEST, TOO_LONG = 0.45, 0.02  # m: of a stroke, and by which it is rolled out beyond its end
 FROM_FLOOR, GAP, NEARLY = 0.007, 0.025, 0.002  # m: under the tool, and from the object at the start and at the arc's
-LEVER = 0.28  # m of pushing that a radian of error takes to mend
+LEVER = 0.2  # m of pushing that a radian of error takes to mend
 ANOTHER, EFFORT = 0.04, 0.05  # m that one more stroke is worth, and the share of a stroke's length that counts
 WEDGED = 3.5  # times the force that slides the object
 SIDEWAYS = np.radians(50)  # between the way that a tool faces and the way that it goes
-TURNING_RADII = 0.05, 0.11  # m
+USUAL, TURNING_RATES = 0.11, (0, 6, -6, 14, -14)  # m and rad/m, of the strokes that every object is tried with
+DOUBT = 0.25
 FINALISTS = 10
 
 
@@ -83,7 +84,7 @@ def most_tilt(body: Body, pose: Pose) -> float:
 
 
 class Pusher:
-    """One tool and one object, on a floor without end."""
+    """One tool and one object, on a floor without end. So what a stroke does in one place, it does in any."""
 
     def __init__(self, body: Body, arm: Arm, tool: Tool, may_open: bool) -> None:
         self._body, self._tool, self._may_open = body, tool, may_open and tool.has_fingers
@@ -106,6 +107,7 @@ class Pusher:
             tip.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, fromto=ends, size=(shell.radius, 0, 0), mass=1e-3)
         self._model = spec.compile()
         self._model.stat.meaninertia = np.mean(body.mass)  # which scales the solver's tolerance
+        self._repertoire: dict[int, tuple[Pose, list[Stroke]]] = {}  # by the face that is down
         self._data = mujoco.MjData(self._model)
 
     def strokes(self, pose: Pose, goal: Floats, tolerance: tuple[float, float]) -> Work[list[Stroke]]:
@@ -115,28 +117,54 @@ class Pusher:
             goal: (3,) x, y, and the turn from `pose`: NaN if any will do.
             tolerance: m and rad, within which no more strokes are needed.
         """
-        found, friction = [], self._body.friction
-        for stroke, length in self._candidates(pose, goal):
-            track = yield from self._rolled_out(stroke, length, pose, float(np.mean(friction)), 0.0)
-            if len(track) > 1:
-                found.append(stroke._replace(track=track, costs=_costs(track, goal, tolerance)))
-        finalists = []
-        for stroke in sorted(found, key=lambda each: each.costs.min())[:FINALISTS]:
-            # What holds only for one friction, or only to the millimetre, is worth less.
-            costs = stroke.costs[: stroke.costs.argmin() + 1].copy()
-            for each, aside in zip(friction, (0.003, -0.003), strict=True):
-                track = yield from self._rolled_out(stroke, SAMPLE * len(costs), pose, each, aside)
-                costs += np.r_[_costs(track, goal, tolerance), np.full(len(costs), np.inf)][: len(costs)]
-            finalists.append(stroke._replace(costs=costs / 3))
-        return sorted(finalists, key=lambda each: each.costs.min())
+        friction, here = self._body.friction, Pose(pose.position * (1, 1, 0), np.eye(3))
+        if (face := self._body.face_under(pose.rotation)) not in self._repertoire:
+            self._repertoire[face] = pose, (yield from self._tracked(self._candidates(pose, None), pose))
+        first, known = self._repertoire[face]
+        here = here @ Pose.at(yaw=float(turn_between(first.rotation, pose.rotation)))
+        onward = np.vstack([np.zeros((1, 3)), *(each.track[2::2] - np.r_[first.position[:2], 0] for each in known)])
+        found = [
+            _moved(each, here @ Pose.at(-first.position * (1, 1, 0)), pose.position[2] - first.position[2])
+            for each in known
+        ]
+        found += yield from self._tracked(self._candidates(pose, goal), pose)
 
-    def _candidates(self, pose: Pose, goal: Floats) -> list[tuple[Stroke, float]]:
-        """Each with its length. The object is taken to stick to the tool, and physics says whether it does."""
-        tool, points, centre = self._tool, pose.apply(self._body.shape.dense[0]), pose.apply(self._body.centre)[:2]
-        floor, offset, turn = points[:, 2].min(), goal[:2] - pose.position[:2], float(np.nan_to_num(goal[2]))
+        def costs(track: Floats) -> Floats:
+            return _costs(track, goal, tolerance, onward @ here.rotation.T)
+
+        for number, stroke in enumerate(found):
+            found[number] = stroke._replace(costs=costs(stroke.track))
+            if number % 4 == 0:
+                yield
+        finalists = []
+        for stroke in sorted(found, key=lambda each: each.costs[1:].min())[:FINALISTS]:
+            # What holds only for one friction, or only to the millimetre, is worth less.
+            summed = stroke.costs[: stroke.costs[1:].argmin() + 2].copy()
+            for each, aside in zip(friction, (0.002, -0.002), strict=True):
+                track = yield from self._rolled_out(stroke, SAMPLE * len(summed) - TOO_LONG, pose, each, aside)
+                summed += np.r_[costs(track), np.full(len(summed), summed[0] + ANOTHER)][: len(summed)]
+            finalists.append(stroke._replace(costs=summed / 3))
+        return sorted(finalists, key=lambda each: each.costs[1:].min())
+
+    def _tracked(self, candidates: list[tuple[Stroke, float]], pose: Pose) -> Work[list[Stroke]]:
+        found = []
+        for stroke, length in candidates:
+            if (
+                len(
+                    track := (yield from self._rolled_out(stroke, length, pose, float(np.mean(self._body.friction)), 0))
+                )
+                > 1
+            ):
+                found.append(stroke._replace(track=track))
+        return found
+
+    def _candidates(self, pose: Pose, goal: Floats | None) -> list[tuple[Stroke, float]]:
+        """Each with its length: those that would end at a `goal` if the object stuck to the tool, or else some of all kinds."""
+        tool, points, centre = self._tool, pose.apply(self._body.shape.dense[0][::2]), pose.apply(self._body.centre)[:2]
+        floor, offset = points[:, 2].min(), np.ones(2) if goal is None else goal[:2] - pose.position[:2]
         points[:, 2] -= floor
         # A tall object must be pushed low down, so the tool leans away from it.
-        tilt = np.radians(35 * (points[:, 2].max() > 0.04) if tool.has_fingers else 24 * (points[:, 2].max() > 0.11))
+        tilt = np.radians(35 * (points[:, 2].max() > 0.04) if tool.has_fingers else 15 * (points[:, 2].max() > 0.11))
         corners = hull.tip_corners(tool, False)[:4]
         half = corners[:, 0].max()
         tip = pointing((0, 0, floor + FROM_FLOOR + half * np.sin(tilt)), (np.sin(tilt), 0, -np.cos(tilt)), (0, 1, 0))
@@ -144,30 +172,40 @@ class Pusher:
         rim = points[ConvexHull(points[:, :2]).vertices, :2]
         edges = np.roll(rim, -1, axis=0) - rim
         inward = np.arctan2(edges[:, 0], -edges[:, 1])[np.argsort(-np.linalg.norm(edges, axis=1))[:6]]
+        others = (
+            np.arange(8) * np.pi / 4 + inward[0]
+            if goal is None
+            else np.arctan2(*offset[::-1]) + np.radians([0, 30, -30])
+        )
         headings = list[float]()
-        for each in [*inward, *np.arctan2(*offset[::-1]) + np.radians([0, 30, -30, 90, -90, 180, 60, -60, 135, -135])]:
-            headings += [each] * all(np.cos(each - other) < 0.99 for other in headings)
+        for each in [*inward, *others]:
+            headings += [each] * all(np.cos(each - other) < (0.95 if goal is None else 0.995) for other in headings)
 
         found = []
-        for heading in headings:
+        for heading, share in product(headings, (0, 0.6, -0.6) if goal is None else [0]):
             axes = Pose.at(yaw=heading).rotation[:2, :2]
             x, y = ((points[:, :2] - centre) @ axes).T
             low = points[:, 2] < tip.position[2] - floor + 0.02
-            stroke = tool.fingers.stroke if self._may_open else np.inf
             # Open fingers touch in two places, which keeps an object from turning away.
-            for shut, share in product([False] * bool(np.ptp(y[low]) > stroke + 0.015) or [True], (0, 0.5, -0.5)):
-                aside = share * max(y[low].max() * (share > 0), -y[low].min() * (share < 0))
-                inner, outer = (0, corners[:, 1].max()) if shut else (stroke / 2, stroke / 2 + 0.01)
-                touching = low & (abs(y - aside) > inner) & (abs(y - aside) < outer)
-                if not touching.any() or (share and share * turn > -0.05):
-                    continue
-                contact = x[touching].min() - half * np.cos(tilt) - NEARLY
-                behind = x[abs(y - aside) < outer + 0.02].min() - half - GAP
-                start = np.r_[centre + axes @ (contact, aside), heading]
-                found += [
-                    (Stroke(start, twist, contact - behind, tip, shut and tool.has_fingers), length)
-                    for twist, length in _twists(start, pose.position[:2], offset, turn, bool(share))
-                ]
+            shut = not (self._may_open and np.ptp(y[low]) > tool.fingers.stroke + 0.015)
+            inner, outer = (
+                (-1, corners[:, 1].max()) if shut else (tool.fingers.stroke / 2, tool.fingers.stroke / 2 + 0.01)
+            )
+            aside = share * max(y[low].max() * (share > 0), -y[low].min() * (share < 0))
+            aside += np.sign(share) * outer * (not tool.has_fingers)  # with a corner of the pad
+            if not (touching := low & (abs(y - aside) > inner) & (abs(y - aside) < outer)).any():
+                continue
+            contact = x[touching].min() - half * np.cos(tilt) - NEARLY
+            behind = x[abs(y - aside) < outer + 0.02].min() - half - GAP
+            start = np.r_[centre + axes @ (contact, aside), heading]
+            if goal is None:
+                twists = [(np.array([1, 0, rate]), USUAL) for rate in (TURNING_RATES if not share else [0])]
+            else:
+                twists = _twists(start, pose.position[:2], offset, float(np.nan_to_num(goal[2])))
+            found += [
+                (Stroke(start, twist, contact - behind, tip, shut and tool.has_fingers), length)
+                for twist, length in twists
+            ]
         return found
 
     def _rolled_out(self, stroke: Stroke, length: float, pose: Pose, friction: float, aside: float) -> Work[Floats]:
@@ -201,27 +239,40 @@ class Pusher:
         return np.c_[poses.position[:, :2], np.unwrap(turn_between(pose.rotation, poses.rotation))]
 
 
-def _twists(start: Floats, place: Floats, offset: Floats, turn: float, off_centre: bool) -> list[tuple[Floats, float]]:
-    """Motions of a tool at `start`, with their lengths: to the goal in one, straight toward it, and round on the spot."""
+def _twists(start: Floats, place: Floats, offset: Floats, turn: float) -> list[tuple[Floats, float]]:
+    """Motions of a tool at `start`, with their lengths: as it faces, straight toward the goal, and to the goal in one."""
     axes = Pose.at(yaw=start[2]).rotation[:2, :2]
-    moves = [(np.r_[max(offset @ axes[:, 0], 0.06 * off_centre), 0], 0.0)]
-    for each in {0.0, turn * (abs(turn) > 0.03)} if not off_centre else [turn]:
+    moves = [(np.r_[offset @ axes[:, 0], 0], 0.0)]
+    for each in {0.0, turn * (abs(turn) > 0.03)}:
         chord = (place + offset + Pose.at(yaw=each).rotation[:2, :2] @ (start[:2] - place) - start[:2]) @ axes
         moves.append((Pose.at(yaw=-each / 2).rotation[:2, :2] @ chord / np.sinc(each / 2 / np.pi), each))
-    if abs(turn) > 0.15 and not off_centre:
-        moves += [(np.r_[radius * abs(turn), 0], turn) for radius in TURNING_RADII]
     lengths = [float(np.linalg.norm(way)) for way, _ in moves]
     return [
         (np.r_[way, angle] / length, min(length, LONGEST))
         for (way, angle), length in zip(moves, lengths, strict=True)
-        if length > 0.004 and way[0] > np.cos(SIDEWAYS) * length and abs(angle) < 30 * length
+        if length > 0.004 and way[0] > np.cos(SIDEWAYS) * length and abs(angle) < 20 * length
     ]
 
 
-def _costs(track: Floats, goal: Floats, tolerance: tuple[float, float]) -> Floats:
-    away, turn = (
-        np.linalg.norm(track[:, :2] - goal[:2], axis=1),
-        abs(np.nan_to_num((track[:, 2] - goal[2] + np.pi) % (2 * np.pi) - np.pi)),
+def _moved(stroke: Stroke, by: Pose, up: float) -> Stroke:
+    """The same push on the object where it has been moved `by` a level motion, and raised so many metres."""
+    start, track = (by.apply(each * (1, 1, 0)) + each * (0, 0, 1) for each in (stroke.start, stroke.track))
+    start[2] += np.arctan2(*by.rotation[1::-1, 0])
+    return stroke._replace(start=start, track=track, tip=stroke.tip.shifted((0, 0, up)))
+
+
+def _costs(track: Floats, goal: Floats, tolerance: tuple[float, float], onward: Floats) -> Floats:
+    """(n,) of ending at each place of a track, if the best of the motions `onward` (m, 3) may follow. The first is none."""
+    cos, sin = np.cos(track[:, 2:]), np.sin(track[:, 2:])
+    x, y = (
+        track[:, :1] + cos * onward[:, 0] - sin * onward[:, 1],
+        track[:, 1:2] + sin * onward[:, 0] + cos * onward[:, 1],
     )
-    outside = np.maximum(away / tolerance[0], turn / tolerance[1])
-    return away + LEVER * turn + ANOTHER * (2 * outside - 1).clip(0, 1) + EFFORT * SAMPLE * np.arange(len(track))
+    away = np.hypot(x - goal[0], y - goal[1])
+    turn = abs(np.nan_to_num((track[:, 2:] + onward[:, 2] - goal[2] + np.pi) % (2 * np.pi) - np.pi))
+    left = away + LEVER * turn + ANOTHER * (2 * np.maximum(away / tolerance[0], turn / tolerance[1]) - 1).clip(0, 1)
+    # What a further stroke gains is less sure than what this one does.
+    later = (left + (np.arange(len(onward)) > 0) * (ANOTHER / 2 + DOUBT * (left[:, :1] - left))).min(
+        axis=1, initial=np.inf
+    )
+    return np.minimum(left[:, 0], later) + EFFORT * SAMPLE * np.arange(len(track))

@@ -131,7 +131,8 @@ class StageNavigator(Navigator):
     ) -> rrt.Work[list[_Foreseen] | str]:
         """All stages from here. `spare` holds the second thoughts that are left, and `goes` counts this step's stages."""
         now = at_rest(self._task.scene, replace(now, choice=Choice(), touches=(), _entry=None))
-        step, refusal = stages.first_undone(step, now), None
+        undone, refusal = stages.first_undone(step, now), None
+        step, goes = undone, goes * (undone == step)
         options = iter(self._options(stages.ways(step, now), now))
         while isinstance(found := (yield from self._lookahead.search(options, PHASES, now.angles)), Itinerary):
             if (then := found.choice.then) is None or found.after is None:

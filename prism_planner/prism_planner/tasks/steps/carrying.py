@@ -21,6 +21,7 @@ from prism_planner.tasks.steps.search import Search, waiting_at
 
 MOST_HOLDS = 90  # that are tried against the goals
 POOR = 1.6  # s of a grasp's own cost, beyond which a change of hold is the better way
+STRAIGHT = 0.35  # rad
 KINDS = ("pick", "carry", "place", "insert")
 
 
@@ -30,7 +31,7 @@ class Errand(NamedTuple):
     Attributes:
         arms: (arms,) those that they name, if any.
         places: By step, for those that have a goal.
-        fussy: Whether to pass over poor grasps.
+        fussy: Whether to pass over poor grasps, and an arm at full stretch.
     """
 
     first: int
@@ -113,8 +114,23 @@ def ways_to_do(search: Search, work: Errand, now: State) -> Iterator[Way | Fault
                 yield goal
                 break
             served, costs, pose = [*served, goal], goal.costs, goal.pose
+        if work.fussy and any(
+            _stretched(search, hold, each.angles, costs) for each in (hold, *served) if not (held and each is hold)
+        ):
+            continue
         if served or work.first not in work.places:
             yield (yield from lifted(search, work.first, now, hold, served))
+
+
+def _stretched(search: Search, hold: Hold, angles: Floats, costs: Floats) -> bool:
+    """Whether a UR arm's elbow is nearly straight on its best branch, where it follows poorly."""
+    robot = search.scene.robot
+    elbows = (
+        angles[costs[:, n].argmin(), :, robot.slices[n].start + 2]
+        for n in np.flatnonzero(hold.arms)
+        if robot.arms[n].model.dh
+    )
+    return any(np.cos(each).max() > np.cos(STRAIGHT) for each in elbows)
 
 
 def lifted(search: Search, index: int, now: State, hold: Hold, served: list[Goal]) -> Work[Way | Fault]:

@@ -23,7 +23,7 @@ from prism_planner.tasks.steps.search import Search
 
 YAWS = np.radians(np.arange(-165, 181, 15))
 AT_ONCE, ROUNDS, TRIED = 16, 3, 3  # poses that are fitted, how often, and those of them whose way in is
-LIFT, DESCENT, HIGHEST = 0.03, 0.05, 0.35  # m
+LIFT, DESCENT, HIGHEST = 0.04, 0.05, 0.35  # m
 UNDER_A_ROOF, BACK_OUT = 0.015, (0.12, 0.2, 0.32)  # m up, and then sideways
 RETREATS = np.array([0.135, 0.1, 0.075, 0.05])  # m
 UNDER_FINGERS, MOST_DROP = 0.0045, 0.004  # m

@@ -25,6 +25,8 @@ from prism_planner.tasks.steps.search import Search
 SETTLED, SLIPPED = 0.12, (0.018, 0.45)  # by which an object has shifted in the hand as it is lifted: rad, and m and rad
 SEATED = 8.0  # N
 CAREFULLY = 0.06  # m of `lookahead`
+PATIENCE = 15.0  # s for a carry at the default limits, after which it is planned anew
+EASING = 0.45  # of the way down, that is left out of the aim
 CREEP = 0.005  # m/s at which a lift begins, if the object may be too heavy
 ONE_GRIPPER = terms.brisk(terms.MOVE_TOOLS)
 
@@ -154,6 +156,7 @@ def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) ->
             )
         )
 
+    patience = PATIENCE / min(1, search.task.limits.rates[0].min(), search.task.limits.tool_speed)
     if not goal.rests:
         return [replace(moves.carry("carry", spot, costs, when.payload_within(0.008, 0.04)), level=level)]
     carry, lower, *leaving = _setting_down(search, hold, spot, goal.retreat)
@@ -168,7 +171,10 @@ def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) ->
         others = {name: at for name, at in now.poses.items() if name not in now.riders}
         leaving *= bool(search.scene.support(goal.pose, now.subject, others)[0] < 0.004)  # or it would fall
     else:
-        down = [*entering, replace(lower, terms=(*lower.terms, terms.CENTRED), touches=touches)]
+        down = [
+            *entering,
+            replace(_easing(lower), terms=(*lower.terms, terms.CENTRED), touches=touches, lookahead=CAREFULLY),
+        ]
     if leaving and goal.retreat - 0.03 * search.scene.tools.grip < TOOLS_CLEAR + 0.01:
         home = search.scene.tips(now.home)
         leaving.append(
@@ -180,13 +186,27 @@ def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) ->
                 guided=True,
             )
         )
-    return [replace(carry, level=level), *down, *leaving]
+    return [replace(carry, level=level, missed=when.any_of(carry.missed, when.after(patience))), *down, *leaving]
 
 
 def _setting_down(search: Search, hold: Hold, spot: Poses, retreat: float) -> list[Phase]:
     tool = search.task.tool
     return moves.set_down(
         spot, carry_terms(search, hold), tool, retreat_m=lambda now: retreat, arms=lambda now: hold.arms
+    )
+
+
+def _easing(lower: Phase) -> Phase:
+    """It aims ever lower. Under the jerk limit, a plan straight to the floor overshoots by millimetres, which rigid fingers cannot give."""
+
+    def aim(now: State) -> Aim:
+        last = lower.aim(now)
+        assert last.payload
+        left = now.pose.position[2] - last.payload.position[2]
+        return last._replace(payload=last.payload.shifted((0, 0, np.clip(EASING * (left - 0.004), 0, 0.012))))
+
+    return replace(
+        lower, aim=aim, until=lambda now, aim: lower.until(now, lower.aim(now)), foreseen=lambda now: [lower.aim(now)]
     )
 
 

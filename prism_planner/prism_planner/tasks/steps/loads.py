@@ -14,7 +14,10 @@ from prism_planner.tasks.fitness import guarded_force, hardest_squeeze
 from prism_planner.tasks.steps.search import Search
 
 WEIGHING_ERROR = 0.15  # kg; a weight this near to the declared range says no more than that does
-MARGIN = 2.0  # how many times what friction just needs fingers squeeze with
+MARGIN, UNSURE = (
+    2.5,
+    0.012,
+)  # how many times what friction just needs fingers squeeze with, and m by which the centre may be off
 BORNE_SHARE = 0.8  # of the guard's force, that a weight may take
 PALM_TORSION = 0.01  # m
 
@@ -95,7 +98,10 @@ def squeeze_for(
     """Each gripper's command, for the subject in the `grasps` of these `arms`. After a slip, it is the hardest."""
     commands, load = [GripperCommand.KEEP] * len(arms), burden(search, now)
     if search.scene.tools.grip:
-        forces = MARGIN * needed(search, now.subject, grasps, load.most, load.centre, ups, arms.sum() > 1)
+        centres = load.centre + UNSURE * np.vstack([np.eye(3), -np.eye(3)])
+        forces = MARGIN * np.max(
+            [needed(search, now.subject, grasps, load.most, each, ups, arms.sum() > 1) for each in centres], axis=0
+        )
         slipped = any(name == now.subject for name, _ in search.missed)
         for arm, force in zip(np.flatnonzero(arms).tolist(), forces, strict=True):
             allowed, tool = levels(search, now.subject, arm), search.scene.tools.each[arm]

@@ -57,11 +57,15 @@ def ways(search: Search, index: int, now: State) -> Ways:
             search.kept[key] = Pusher(body, scene.robot.arms[arm], tool, scene.tools.grip)
         if tool.type not in strokes:
             strokes[tool.type] = yield from search.kept[key].strokes(now.pose, goal, THERE)
-        tried = {(n, int(share * each.costs.argmin())) for n, each in enumerate(strokes[tool.type]) for share in SHARES}
+        tried = {
+            (n, max(1, int(share * (1 + each.costs[1:].argmin()))))
+            for n, each in enumerate(strokes[tool.type])
+            for share in SHARES
+        }
         gaining = [
             (strokes[tool.type][n], end)
             for n, end in sorted(tried)
-            if np.diff(strokes[tool.type][n].costs[[0, end]]) < -0.003
+            if np.diff(strokes[tool.type][n].costs[[0, end]]) < 0
         ]
         if not gaining:
             yield search.fault(index, f"no push moves the {name} nearer to there without tipping it over", -0.9)
@@ -178,8 +182,7 @@ def _phases(
     def away(now: State) -> Aim:
         heading = np.cross(now.entry.tools.rotation[arm, :, 1], (0, 0, 1))
         heading *= np.sign(heading @ (now.entry.pose.position - now.entry.tools.position[arm]))
-        back = heading if not stroke.tip.rotation[0, 2] else 0 * heading
-        return Aim(backed_off(now.entry.tools, RUN_IN * own).shifted(-DRAW_BACK * np.outer(own, back)))
+        return Aim(backed_off(now.entry.tools, RUN_IN * own).shifted(-DRAW_BACK * np.outer(own, heading)))
 
     def displaced(now: State, aim: Aim) -> bool:
         return now.pose.distance(planned.pose) > 0.015 or now.pose.angle(planned.pose) > 0.15
