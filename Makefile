@@ -30,7 +30,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Every figure in docs/benchmarks.md, on an idle machine. It takes about two hours on two cores.
+# Every figure in docs/benchmarks.md, on an idle machine. It takes about three hours on two cores.
 benchmark: install
 	$(UV_INSTALL) --editable '.[peers]'
 	$(BENCH) $(TASKS) --episodes 50 --out results/nominal
@@ -48,6 +48,10 @@ benchmark: install
 	$(SCRIPT) benchmarks/lookahead.py starts --first-seed 3000
 	$(SCRIPT) benchmarks/lookahead.py moves --count 200 --first-seed 2000
 	$(SCRIPT) benchmarks/lookahead.py unsolvable --first-seed 3000
+	$(SCRIPT) benchmarks/objects.py ycb joints peg bin
+	$(SCRIPT) benchmarks/objects.py shapes --count 5
+	$(SCRIPT) benchmarks/objects.py push --count 10
+	$(SCRIPT) benchmarks/many_objects.py
 	$(SCRIPT) benchmarks/clutter.py
 	$(SCRIPT) benchmarks/clutter.py --moving --episodes 20
 	for search in bayes random; do \

@@ -103,7 +103,7 @@ def shape(family, rng, folder):
 
 
 def geom(size, xyz):
-    return f'<geom type="box" size="{" ".join(f"{each / 2:.4f}" for each in size)}" pos="{" ".join(f"{each:.4f}" for each in xyz)}"/>'
+    return '<geom type="box" size="{:.4f} {:.4f} {:.4f}" pos="{:.4f} {:.4f} {:.4f}"/>'.format(*np.divide(size, 2), *xyz)
 
 
 def open_box(x, y, z, wall, floor=0.0):
@@ -129,7 +129,8 @@ def chest(kind, rng, folder):
             *(((0.01, out, 0.01), (s * 0.05, -(y + out) / 2, at)) for s in (-1, 1)),
         ]
         grip = grip if bar else [((0.022, out, 0.022), (0, -(y + out) / 2, at))]
-        moving = f'<joint name="joint" type="slide" axis="0 -1 0" range="0 {0.85 * y:.3f}" damping="{rng.uniform(2, 15):.1f}" frictionloss="{rng.uniform(0.5, 5):.1f}"/>'
+        moving = f'<joint name="joint" type="slide" axis="0 -1 0" range="0 {0.85 * y:.3f}" '
+        moving += f'damping="{rng.uniform(2, 15):.1f}" frictionloss="{rng.uniform(0.5, 5):.1f}"/>'
         moving += open_box(x, y, z, wall, low)
     else:
         out, to, fixed = rng.uniform(0.03, 0.045), round(rng.uniform(1.6, 1.8), 2), open_box(x, y, z, wall)
@@ -139,7 +140,8 @@ def chest(kind, rng, folder):
             *(((0.01, 0.01, out), (s * 0.05, at, top + out / 2)) for s in (-1, 1)),
         ]
         grip = grip if bar else [((0.022, 0.022, out), (0, at, top + out / 2))]
-        moving = f'<joint name="joint" axis="-1 0 0" pos="0 {y / 2:.4f} {top:.4f}" range="0 1.9" damping="0.02" frictionloss="{rng.uniform(0.1, 0.25):.2f}"/>'
+        moving = f'<joint name="joint" axis="-1 0 0" pos="0 {y / 2:.4f} {top:.4f}" range="0 1.9" '
+        moving += f'damping="0.02" frictionloss="{rng.uniform(0.1, 0.25):.2f}"/>'
         moving += geom((x, y, wall), (0, 0, top - wall / 2))
     moving += "".join(geom(*each) for each in grip)
     head = '<mujoco><compiler angle="radian"/><default><geom density="600"/></default>'

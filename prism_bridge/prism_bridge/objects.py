@@ -59,7 +59,8 @@ class Objects:
             if height > 0 and not self._grip and self._between_tools(name):
                 return f"`{name}` is between the tools, but the wrists read no force, as if zeroed: take it out by hand"
             return (
-                f"the pose of `{name}` puts it {height:.3f} m above the table, and nothing holds it: check the frames"
+                f"the pose of `{name}` puts it {height:.3f} m above what is under it, and nothing holds it: "
+                "check the frames"
             )
         return None
 

@@ -36,9 +36,9 @@ def test_objects_at_rest_pass(die):
     assert judged(HAND_E, (OPEN,), die) == ([], None, [False])
 
 
-@pytest.mark.parametrize(("z", "height"), [(0.15, "0.120"), (0.0, "-0.030")], ids=["over the mug", "in the table"])
+@pytest.mark.parametrize(("z", "height"), [(0.15, "0.060"), (0.0, "-0.030")], ids=["over the mug", "in the table"])
 def test_the_object_whose_pose_cannot_be_right_is_named(z, height):
-    assert f"`die` puts it {height} m above the table" in judged(HAND_E, (HOLDING,), (0.3, 0.3, z))[1]
+    assert f"`die` puts it {height} m above what is under it" in judged(HAND_E, (HOLDING,), (0.3, 0.3, z))[1]
 
 
 def test_one_gripper_holds_an_object_in_the_air_and_one_palm_does_not():

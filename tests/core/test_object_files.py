@@ -21,7 +21,8 @@ THINGS = EXAMPLES / "steps" / "things"
 CUP = [(0, 0), (0.04, 0), (0.04, 0.08), (0.035, 0.08), (0.035, 0.01), (0, 0.01)]
 URDF = """<robot name="r"><link name="base">
   <visual><geometry><mesh filename="package://parts/meshes/missing.dae"/></geometry></visual>
-  <collision><origin xyz="0.1 0 0"/><geometry><mesh filename="package://parts/meshes/cup.stl" scale="1e-3 1e-3 1e-3"/></geometry></collision>
+  <collision><origin xyz="0.1 0 0"/>
+    <geometry><mesh filename="package://parts/meshes/cup.stl" scale="1e-3 1e-3 1e-3"/></geometry></collision>
   {inertial}</link></robot>"""
 PLACEHOLDER = '<inertial><mass value="0.2"/><inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial>'
 
@@ -115,7 +116,8 @@ def test_what_cannot_serve_is_refused_by_name(tmp_path, thing, reason):
         '<robot><link name="a"><collision><geometry><box size=".1 .1 .1"/></geometry></collision></link></robot>'
     )
     (tmp_path / "lost.xml").write_text(
-        '<mujoco><asset><mesh name="m" file="gone.stl"/></asset><worldbody><body><geom type="mesh" mesh="m"/></body></worldbody></mujoco>'
+        '<mujoco><asset><mesh name="m" file="gone.stl"/></asset>'
+        '<worldbody><body><geom type="mesh" mesh="m"/></body></worldbody></mujoco>'
     )
     loose = '<body><freejoint/><geom size=".05"/></body>'
     (tmp_path / "two.xml").write_text(f"<mujoco><worldbody>{loose}{loose}</worldbody></mujoco>")
@@ -131,7 +133,8 @@ def test_too_many_objects_are_refused_before_any_is_read():
 def test_a_jointed_object_moves_as_mujoco_has_it(tmp_path):
     text = """<mujoco><worldbody><body name="case" pos="1 2 3"><geom type="box" size=".1 .1 .02"/>
       <body name="post" pos="0 .1 .02" euler="0 0 30"><geom size=".01"/>
-        <body name="lid-1" pos=".02 0 .01" euler="10 0 0"><joint name="h" axis="1 1 0" pos="0 .01 0" ref="20" range="0 90"/>
+        <body name="lid-1" pos=".02 0 .01" euler="10 0 0">
+          <joint name="h" axis="1 1 0" pos="0 .01 0" ref="20" range="0 90"/>
           <geom type="box" size=".05 .05 .004"/></body></body></body></worldbody></mujoco>"""
     (tmp_path / "case.xml").write_text(text)
     bodies = bodies_of("thing", load(tmp_path, file="case.xml").objects["thing"])

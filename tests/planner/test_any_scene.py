@@ -21,7 +21,7 @@ from prism_planner.world.disturbances import draw_physics
 from prism_planner.world.judge import Judge
 from prism_planner.world.plant import Plant
 
-KEEP, OPEN, CLOSE = GripperCommand
+KEEP, OPEN, CLOSE, *_ = GripperCommand
 DOWNWARD = np.array([0, -1.5, 1.8, -1.9, -1.57, 0])
 DIE = Body((box("cube", (0.03, 0.03, 0.03)),), mass=(0.02, 0.1), friction=(0.8, 1.2))
 SLAB = Body((box("top", (0.2, 0.2, 0.05)),), mass=(0.5, 1), friction=(0.3, 0.4))

@@ -17,7 +17,7 @@ from prism_planner.world.disturbances import Sensors, draw_physics
 from prism_planner.world.judge import Judge
 from prism_planner.world.plant import Plant
 
-KEEP, OPEN, CLOSE = GripperCommand
+KEEP, OPEN, CLOSE, *_ = GripperCommand
 
 
 class Rig:

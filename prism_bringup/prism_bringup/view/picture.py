@@ -80,7 +80,7 @@ class Picture:
         look = {
             "color": colour,
             "opacity": opacity,
-            "flat_shading": bool(is_box or geom.type[0] > mujoco.mjtGeom.mjGEOM_CAPSULE),
+            "flat_shading": bool(is_box or geom.type[0] == mujoco.mjtGeom.mjGEOM_MESH),
             "cast_shadow": opacity is None,
         }
         self._scene.add_mesh_simple(name, mesh.vertices, mesh.faces, position=geom.pos, wxyz=geom.quat, **look)

@@ -18,6 +18,7 @@ from prism_core.solids import Solids
 DIMENSIONS = {"box": ["size"], "sphere": ["radius"], "capsule": ["radius", "length"], "cylinder": ["radius", "length"]}
 MOST_PARTS = 256  # convex ones, of one file
 Name = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_]{0,63}", "up to 64 of A-Z, a-z, 0-9 and _, a letter first")]
+Figure = Annotated[float, within(-1e9, 1e9)]  # of a file, which MuJoCo has checked
 Scale = Annotated[Number, within(1e-4, 1e3)]
 Speed = Annotated[Number, within(-5, 5, "m/s")]
 
@@ -88,10 +89,10 @@ class JointContent(BaseModel, frozen=True, allow_inf_nan=False):
 
     name: str
     kind: Literal["hinge", "slide"]
-    axis: tuple[float, float, float]
-    anchor: tuple[float, float, float]
-    range: tuple[float, float] | None
-    dynamics: dict[Literal["ref", "damping", "frictionloss", "stiffness", "springref", "armature"], float]
+    axis: tuple[Figure, Figure, Figure]
+    anchor: tuple[Figure, Figure, Figure]
+    range: tuple[Figure, Figure] | None
+    dynamics: dict[Literal["ref", "damping", "frictionloss", "stiffness", "springref", "armature"], Figure]
 
 
 class BodyContent(BaseModel, frozen=True, allow_inf_nan=False):
@@ -106,9 +107,9 @@ class BodyContent(BaseModel, frozen=True, allow_inf_nan=False):
     parent: str | None = None
     origin: Placement = Placement(xyz=(0, 0, 0))
     joint: JointContent | None = None
-    mass: float = 0.0
-    centre: tuple[float, float, float] = (0, 0, 0)
-    inertia: tuple[tuple[float, float, float], ...] = ((0, 0, 0),) * 3
+    mass: Figure = 0.0
+    centre: tuple[Figure, Figure, Figure] = (0, 0, 0)
+    inertia: tuple[tuple[Figure, Figure, Figure], ...] = ((0, 0, 0),) * 3
     geoms: tuple[Geom, ...] = ()
 
 
@@ -116,8 +117,8 @@ class Content(BaseModel, frozen=True, allow_inf_nan=False):
     """What was read from a `file` at a `scale`, so that stored settings need no other file."""
 
     file: str
-    scale: float
-    friction: float = 1.0
+    scale: Figure
+    friction: Figure = 1.0
     bodies: Annotated[tuple[BodyContent, ...], Field(min_length=1)]
 
     @property

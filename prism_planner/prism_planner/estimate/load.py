@@ -27,7 +27,7 @@ class Scales:
         self.load: Load | None = None
 
     def update(self, now: State, flanges: Pose, torques: Floats, noise: Floats) -> None:
-        """It is the subject `now`. `torques` (arms, 3) are the wrists' own, N m, and `noise` (arms,) their forces', N."""
+        """It is the subject `now`. `torques` (arms, 3) are the wrists', N m, and `noise` (arms,) their forces', N."""
         holders = now.holding
         if not holders.any():
             forces, is_open = np.linalg.norm(now.forces, axis=1), [g.status == GripperStatus.OPEN for g in now.grippers]

@@ -61,7 +61,7 @@ class Fit:
         before: Floats | float = 0.0,
         resting: bool = True,
     ) -> Work[Fits]:
-        """For the `tips` (n, k, arms) of some `arms` (arms,), with the subject at poses (n, k), `carried` by them or not.
+        """For the `tips` (n, k, arms) of some `arms`, with the subject at poses (n, k), `carried` by them or not.
 
         Args:
             before: Costs so far, to which these add: each arm stays on its branch.

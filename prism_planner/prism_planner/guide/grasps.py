@@ -70,7 +70,7 @@ class Grasps(NamedTuple):
         return cls(tips, *map(np.concatenate, zip(*(each[1:] for each in several), strict=True)))
 
     def forces(self, mass: float, centre: Floats, friction: float, up: Floats, torsion: float = 0.003) -> Floats:
-        """(n,) the force on each pad at which friction just bears a `mass` at `centre`, N. `up` is in the same frame."""
+        """(n,) the force on each pad at which friction just bears a `mass` at `centre`, with this way `up`, N."""
         torques = abs((np.cross(centre - self.centres, up)[:, None] @ self.tips.rotation)[:, 0])
         about_pads, across = torsion + self.patches / 4, torsion + (self.widths + self.patches) / 3
         levers = np.sqrt(1 + (torques[:, 1] / about_pads) ** 2 + (torques[:, ::2] ** 2).sum(axis=1) / across**2)
@@ -184,7 +184,8 @@ def _seeds(body: Body, stroke: float, up: Floats) -> tuple[Floats, Floats]:
     # The pads lie midway between the two faces, which must be nearly opposite.
     widths = widths_along(points, axes, across_hollows)
     kept = (widths > 0.0015) & (widths < 1.15 * stroke)
-    points, axes, parts, widths, across_hollows = (each[kept] for each in (points, axes, parts, widths, across_hollows))
+    points, axes, parts = points[kept], axes[kept], parts[kept]
+    widths, across_hollows = widths[kept], across_hollows[kept]
     opposite = -normals[faces[KDTree(shape.dense[0][faces]).query(points - widths[:, None] * axes)[1]]]
     facing, axes = (axes * opposite).sum(axis=1), axes + opposite
     axes /= np.linalg.norm(axes, axis=1, keepdims=True) + 1e-9

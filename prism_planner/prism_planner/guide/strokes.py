@@ -1,6 +1,6 @@
 """Pushes, chosen by physics: each candidate stroke is rolled out in MuJoCo with the object's own shape and mass.
 
-In a stroke the tool keeps its height and its tilt. It comes up to the object in a straight line, and then follows an arc.
+In a stroke the tool keeps its height and its tilt. It comes straight up to the object, and then follows an arc.
 """
 
 from itertools import product
@@ -159,7 +159,7 @@ class Pusher:
         return found
 
     def _candidates(self, pose: Pose, goal: Floats | None) -> list[tuple[Stroke, float]]:
-        """Each with its length: those that would end at a `goal` if the object stuck to the tool, or else some of all kinds."""
+        """With their lengths: those that end at a `goal` if the object sticks to the tool, or else of all kinds."""
         tool, points, centre = self._tool, pose.apply(self._body.shape.dense[0][::2]), pose.apply(self._body.centre)[:2]
         floor, offset = points[:, 2].min(), np.ones(2) if goal is None else goal[:2] - pose.position[:2]
         points[:, 2] -= floor
@@ -240,7 +240,7 @@ class Pusher:
 
 
 def _twists(start: Floats, place: Floats, offset: Floats, turn: float) -> list[tuple[Floats, float]]:
-    """Motions of a tool at `start`, with their lengths: as it faces, straight toward the goal, and to the goal in one."""
+    """Motions of a tool at `start`, with their lengths: as it faces, toward the goal, and to the goal in one."""
     axes = Pose.at(yaw=start[2]).rotation[:2, :2]
     moves = [(np.r_[offset @ axes[:, 0], 0], 0.0)]
     for each in {0.0, turn * (abs(turn) > 0.03)}:
@@ -262,7 +262,7 @@ def _moved(stroke: Stroke, by: Pose, up: float) -> Stroke:
 
 
 def _costs(track: Floats, goal: Floats, tolerance: tuple[float, float], onward: Floats) -> Floats:
-    """(n,) of ending at each place of a track, if the best of the motions `onward` (m, 3) may follow. The first is none."""
+    """(n,) of ending at each place of a track, if any of the motions `onward` (m, 3) may follow. The first is none."""
     cos, sin = np.cos(track[:, 2:]), np.sin(track[:, 2:])
     x, y = (
         track[:, :1] + cos * onward[:, 0] - sin * onward[:, 1],

@@ -82,7 +82,7 @@ def hull(arm: Arm, tool: Tool, grips: bool) -> tuple[Shell, ...]:
 
 
 def tip_corners(tool: Tool, grips: bool) -> Floats:
-    """(8, 3) in the tip's frame. Their hull has the pad or the fingers in it, and unlike a capsule ends where they do."""
+    """(8, 3) in the tip's frame. Their hull holds the pad or the fingers, and unlike a capsule ends where they do."""
     if not tool.has_fingers:
         ends = (PAD_WIDTH / 2, PAD_WIDTH / 2, 0), (PAD_WIDTH / 2, PAD_WIDTH / 2, -0.035)
     else:

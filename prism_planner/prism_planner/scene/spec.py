@@ -67,7 +67,7 @@ def add_object(
         _add_joint(made, joint)
     elif loose or not body.fixed:
         made.add_freejoint(name=name)
-    homes: dict[int, tuple[mujoco.MjsBody, Pose]] = {}
+    homes: dict[int, tuple[mujoco.MjsBody, Pose | None]] = {}
     for other, (frame, indices) in body.welded.items():
         homes |= dict.fromkeys(indices, (made.add_body(name=other, pos=frame.position, quat=frame.wxyz), frame))
     volumes = np.array([hull.volume for hull in body.shape.hulls]) if len(body.geoms) > 1 else np.ones(1)

@@ -26,7 +26,7 @@ def guarded_force(settings: Settings) -> float:
 
 
 def palm_squeeze(body: Body, carriers: int, settings: Settings, mass: float | None = None) -> float:
-    """The force for the most slippery object, at a `mass` or its heaviest, N, as far as wrists and object can bear it."""
+    """The force for the most slippery object, at a `mass` or its heaviest, N, as far as wrists and object bear it."""
     needed = PALM_MARGIN * _holding_force(body, carriers) * (mass or body.mass[1]) / body.mass[1]
     return float(min(max(SQUEEZE, needed), _hardest(settings), max(SQUEEZE, _denting_force(body))))
 

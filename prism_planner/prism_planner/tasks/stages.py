@@ -20,11 +20,12 @@ from prism_planner.guide.lookahead import LookAhead, Options
 from prism_planner.scene.state import Choice, State
 from prism_planner.tasks.dry_run import at_rest, dry_run
 from prism_planner.tasks.jobs import Job, Stages
-from prism_planner.tasks.navigator import AT_REST, Navigator, with_cause
+from prism_planner.tasks.navigator import Navigator, with_cause
 from prism_planner.tasks.sequencer import MAX_ATTEMPTS, Sequencer
 from prism_planner.tasks.task_base import TaskBase
 
 AS_FORESEEN = 0.007, 0.05, 0.2  # m and rad for each object, and rad for each joint
+AT_REST = 15  # pauses that a cycle has time for: each is longer than a plain look-ahead's
 STILL = 0.03  # rad/s
 SECOND_THOUGHTS = 6  # how often a whole look may go back and do an earlier stage in another way
 MOST_STAGES, MOST_CHANGES = 16, 2  # of one step: in all, and those that only change the hold
@@ -129,7 +130,7 @@ class StageNavigator(Navigator):
     def _through(
         self, stages: Stages, step: int, now: State, spare: list[int], goes: int = 0
     ) -> rrt.Work[list[_Foreseen] | str]:
-        """All stages from here. `spare` holds the second thoughts that are left, and `goes` counts this step's stages."""
+        """All stages from here. `spare` holds the second thoughts left, and `goes` counts this step's stages."""
         now = at_rest(self._task.scene, replace(now, choice=Choice(), touches=(), _entry=None))
         undone, refusal = stages.first_undone(step, now), None
         step, goes = undone, goes * (undone == step)

@@ -157,6 +157,11 @@ class StepFile(TaskBase):
 
     @override
     def warm_up(self, layout: Layout) -> None:
+        for shape in (
+            *(each.shape for each in self.scene.objects.values()),
+            *(each.compound for each in self.scene.cell.fixtures),
+        ):
+            _ = shape.sparse, shape.outline
         for index, step in enumerate(self._steps):
             if not step.push and (name := self._listing.subject(index)):
                 holds.keep_library(self, self._kept, name, layout.starts[name].rotation)

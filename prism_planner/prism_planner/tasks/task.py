@@ -220,9 +220,10 @@ class Task(TaskBase):
         )
 
     def _check_outside(self, where: str, pose: Pose, obstacles: Sequence[Obstacle]) -> None:
-        if (height := self.scene.height(pose)) < -ON_TABLE:
-            resting = pose.position[2] - height
-            raise InputError(f"{where} puts the payload inside the table: it would rest at z = {resting:.3f}")
+        height, below = self.scene.support(pose, self.scene.first, {})
+        if height < -ON_TABLE:
+            resting, what = pose.position[2] - height, f"fixture `{below}`" if below else "table"
+            raise InputError(f"{where} puts the payload inside the {what}: it would rest at z = {resting:.3f}")
         still = [("obstacle", each) for each in obstacles if not self.settings.tracks(each)]
         for kind, shape in [*still, *(("fixture", each) for each in self.scene.cell.fixtures)]:
             centres, radii = self._outline

@@ -114,9 +114,8 @@ def ways_to_do(search: Search, work: Errand, now: State) -> Iterator[Way | Fault
                 yield goal
                 break
             served, costs, pose = [*served, goal], goal.costs, goal.pose
-        if work.fussy and any(
-            _stretched(search, hold, each.angles, costs) for each in (hold, *served) if not (held and each is hold)
-        ):
+        visited = [*([] if held else [hold.angles]), *(each.angles for each in served)]
+        if work.fussy and any(_stretched(search, hold, each, costs) for each in visited):
             continue
         if served or work.first not in work.places:
             yield (yield from lifted(search, work.first, now, hold, served))

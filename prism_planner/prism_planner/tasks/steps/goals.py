@@ -26,7 +26,7 @@ AT_ONCE, ROUNDS, TRIED = 16, 3, 3  # poses that are fitted, how often, and those
 LIFT, DESCENT, HIGHEST = 0.04, 0.05, 0.35  # m
 UNDER_A_ROOF, BACK_OUT = 0.015, (0.12, 0.2, 0.32)  # m up, and then sideways
 RETREATS = np.array([0.135, 0.1, 0.075, 0.05])  # m
-UNDER_FINGERS, MOST_DROP = 0.0045, 0.004  # m
+UNDER_FINGERS, MOST_DROP = 0.0045, 0.002  # m
 TILTED = 0.35  # rad from the nearest face, beyond which a stated rotation is no way to rest
 
 
@@ -104,7 +104,7 @@ def places(search: Search, index: int, now: State) -> Work[Places | Fault]:
             where = np.round(pose.position, 3).tolist()
             return search.fault(
                 index,
-                f"the {name} would rest at z = {pose.position[2] - height:.3f}, not at {where}: give two numbers for xyz",
+                f"the {name} would rest at z = {pose.position[2] - height:.3f}, not at {where}: leave z out",
             )
         poses.append(pose.shifted((0, 0, -height if rests else max(0, 0.005 - height))))
     yield

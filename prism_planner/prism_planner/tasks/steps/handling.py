@@ -70,7 +70,7 @@ def letting_go(search: Search, hold: Hold, metres: float) -> list[Phase]:
 
 
 def lifting(search: Search, hold: Hold, way: Sequence[Floats], ups: list[Floats]) -> list[Phase]:
-    """Lift the subject along the offsets of a `way`, weigh it, and squeeze to suit. If it slips or is too heavy, put it back."""
+    """Lift the subject along a `way`, weigh it, and squeeze to suit. If it slips or is too heavy, put it back."""
     costs, capacity = carry_terms(search, hold), loads.capacity(search, hold.arms)
 
     def raised(now: State) -> Aim:
@@ -173,7 +173,12 @@ def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) ->
     else:
         down = [
             *entering,
-            replace(_easing(lower), terms=(*lower.terms, terms.CENTRED), touches=touches, lookahead=CAREFULLY),
+            replace(
+                _easing(lower, spot, 0.002 * (not search.scene.tools.grip)),
+                terms=(*lower.terms, terms.CENTRED),
+                touches=touches,
+                lookahead=CAREFULLY,
+            ),
         ]
     if leaving and goal.retreat - 0.03 * search.scene.tools.grip < TOOLS_CLEAR + 0.01:
         home = search.scene.tips(now.home)
@@ -196,18 +201,25 @@ def _setting_down(search: Search, hold: Hold, spot: Poses, retreat: float) -> li
     )
 
 
-def _easing(lower: Phase) -> Phase:
-    """It aims ever lower. Under the jerk limit, a plan straight to the floor overshoots by millimetres, which rigid fingers cannot give."""
+def _easing(lower: Phase, spot: Poses, foam: float) -> Phase:
+    """It aims ever lower: a plan straight to the floor overshoots by millimetres, which fingers cannot give."""
 
     def aim(now: State) -> Aim:
-        last = lower.aim(now)
-        assert last.payload
-        left = now.pose.position[2] - last.payload.position[2]
-        return last._replace(payload=last.payload.shifted((0, 0, np.clip(EASING * (left - 0.004), 0, 0.012))))
+        pose = spot(now)
+        return Aim(
+            payload=pose.shifted(
+                (0, 0, np.clip(EASING * (now.pose.position[2] - pose.position[2] - 0.004), 0, 0.012) - foam)
+            )
+        )
 
-    return replace(
-        lower, aim=aim, until=lambda now, aim: lower.until(now, lower.aim(now)), foreseen=lambda now: [lower.aim(now)]
-    )
+    def down(now: State, aim: Aim) -> bool:
+        """Lower than `set_down` asks, since the fingers may have to leave it a little above its floor."""
+        low = now.pose.position[2] - spot(now).position[2] < 0.0012
+        return lower.until(now, lower.aim(now)) and bool(
+            low or (now.forces - now.entry.forces)[now.holding, 2].sum() > moves.SUPPORTED
+        )
+
+    return replace(lower, aim=aim, until=down, foreseen=lambda now: [Aim(payload=spot(now))])
 
 
 def _straight(name: str, costs: Sequence[Term], to: Poses) -> Phase:

@@ -285,7 +285,7 @@ def _palms(search: Search, index: int, now: State, ups: list[Floats]) -> Iterato
     if not len((grasps := (yield from library(search.task, search.kept, name, 0, ups[0]))).widths):
         yield search.fault(
             index,
-            f"the {name} has no two faces that palms can press on, {found.PALM_HEIGHTS[0] - PAD_WIDTH / 2:g} m or more above its base",
+            f"the {name} has no two faces for palms, {found.PALM_HEIGHTS[0] - PAD_WIDTH / 2:g} m or more over its base",
             -0.9,
         )
         return
@@ -357,7 +357,7 @@ def _fitted(
 
 
 def _varied(grasps: Grasps, costs: Floats) -> Array:
-    """The rows by cost, but with one that is much like a better one put back, so that a batch holds some of each kind."""
+    """The rows by cost, with one that is much like a better one put back, so that a batch has some of each kind."""
     rows = np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]
     kinds = np.c_[
         grasps.centres / 0.025, 2.5 * grasps.tips.rotation[..., 2], 1.5 * abs(grasps.tips.rotation[..., 1])
@@ -371,7 +371,7 @@ def _varied(grasps: Grasps, costs: Floats) -> Array:
 
 
 def _buried(search: Search, now: State, arm: int, tips: Pose) -> Array:
-    """(n,) whether a finger or the palm would plainly be inside something, which spares most of a drawer's walls a fit."""
+    """(n,) whether the gripper would plainly be inside something, as on most of a shut drawer's walls."""
     fixtures, half = search.surroundings.of(now), search.scene.tools.each[arm].fingers.stroke / 2
     solids = Solids(
         fixtures.solids.pose.first(fixtures.count), *(each[: fixtures.count] for each in fixtures.solids[1:])
@@ -409,4 +409,5 @@ def _no_grasp(search: Search, name: str, arm: int) -> str:
     if search.task.settings.pose_source(name).grasps:
         return f"none of objects.{name}.grasps has the {name} between the fingers"
     widest = 1e3 * (tool.fingers.stroke - 2 * found.SPARE[0])
-    return f"no grasp of the {name} fits a {tool.type}, which takes {widest:.0f} mm: use a wider gripper or palms, or give its `grasps`"
+    advice = "use a wider gripper or palms, or give its `grasps`"
+    return f"no grasp of the {name} fits a {tool.type}, which takes {widest:.0f} mm: {advice}"

@@ -125,7 +125,7 @@ def press_in(seat: Poses, arms: Array, way: Floats, touches: tuple[str, ...]) ->
 
 
 class _Press:
-    """Goes in slowly. Where the rim blocks it, it keeps a light touch and spirals out; inside, it gives way to the walls."""
+    """Goes in slowly. On the rim it keeps a light touch and spirals out. Inside, it gives way to the walls."""
 
     def __init__(self, seat: Poses, arm: int, way: Floats) -> None:
         self._seat, self._pace, self._length = (

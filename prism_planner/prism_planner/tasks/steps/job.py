@@ -143,7 +143,7 @@ class _Stages:
             ):
                 yield search.fault(
                     index,
-                    f"an arm cannot move freely while the arms hold the {' and the '.join(moved)}: use `carry`, or `place` first",
+                    f"the arms cannot move freely with the {' and the '.join(moved)}: use `carry`, or `place` first",
                 )
                 return
             phase = moves.move("move", partial(_aim, task, move), task) if move else moves.go_home("home", task)

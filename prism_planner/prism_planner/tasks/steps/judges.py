@@ -16,6 +16,7 @@ from prism_planner.tasks.task_base import Judge, TaskBase
 AT_POSE, AT_JOINTS = (0.003, 0.02), 0.01  # m and rad for a tip, and rad
 AT_SPOT, INSERTED = (0.02, 0.1), (0.003, 0.05)  # m and rad for an object
 ROCKING = 0.25  # rad by which an object may lean on an uneven base, and still rest on the same side
+LIFTED = 0.008  # m
 AT_REST, CLEAR = 0.01, 0.05  # m/s, and m from every tip
 
 
@@ -62,8 +63,11 @@ def _done(task: TaskBase, listing: Listing, index: int, truth: Truth, home: Floa
         return is_at(wanted @ found.pose, given.to, given.to.rotation, INSERTED) and found.speed < AT_REST
     if step.pick or step.carry:
         sides = {*np.compress(arms, task.scene.robot.sides)} if (arms := listing.arms(given)) is not None else None
-        held = bool(found.held_by) and sides in (None, found.held_by)
-        return held and (is_at(found.pose, given.to, given.to.rotation, AT_SPOT) if step.carry else not found.on_table)
+        if not found.held_by or sides not in (None, found.held_by):
+            return False
+        if step.carry:
+            return is_at(found.pose, given.to, given.to.rotation, AT_SPOT)
+        return task.scene.height(found.pose, name, {n: each.pose for n, each in truth.objects.items()}) > LIFTED
     if not (found.on_table and not found.held_by and (left or found.speed < AT_REST)):
         return False
     if step.place and not left and found.tools_clear < CLEAR:

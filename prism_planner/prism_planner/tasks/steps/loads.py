@@ -115,4 +115,5 @@ def too_heavy(search: Search, index: int, now: State, why: str) -> str:
     """The refusal, where `why` says what cannot bear the subject."""
     load = burden(search, now)
     about = "over " if now.subject in search.heavier or load.least < load.most else ""
-    return f"{TOO_HEAVY}: in {search.listing.labels[index]}, the {now.subject} weighs {about}{load.least:.2f} kg, and {why}"
+    weight = f"the {now.subject} weighs {about}{load.least:.2f} kg"
+    return f"{TOO_HEAVY}: in {search.listing.labels[index]}, {weight}, and {why}"

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from prism_core.pose import Floats, Pose
 from prism_planner.guide.branches import Fault
+from prism_planner.guide.grasps import Grasps
 from prism_planner.guide.rrt import Work
 from prism_planner.scene.poses import backed_off, swing, where
 from prism_planner.scene.state import Choice, State
@@ -24,7 +26,7 @@ GRID = np.array(list(product(np.arange(-0.6, 0.61, 0.075), repeat=2)))  # m, aro
 SPOTS, YAWS = 10, np.radians([0, 45, -45, 90, -90, 180])
 OTHER_FACES, EACH_FACE = 3, 4  # to set it down on, and the ways that are tried for each
 EASY_REACH = 0.25, 0.6  # shares of an arm's reach, between which it works with ease
-GIVERS, TAKERS, MEETINGS = 12, 60, 8
+GIVERS, TAKERS, MEETINGS, OFFERED = 6, 2, 8, 6  # grasps of each to try, turns of the object to meet in, and ways
 MEETING_PLACES = np.array([(0, 0, 0.3), (0, -0.2, 0.3), (0, 0.2, 0.3), (0, 0, 0.45)])  # m, from between the bases
 APART = 0.005  # m between two grippers on one object
 
@@ -82,51 +84,43 @@ def handovers(search: Search, work: Errand, now: State) -> Ways:
         search.scene.tools.grip and len(now.busy) == 2 and now.holding.sum() < 2 and not (now.busy & ~now.holding).any()
     ):
         return
-    index, offered = work.first, 0
-    for giver in (
-        np.flatnonzero(now.holding)
-        if now.holding.any()
-        else np.argsort(np.linalg.norm(search.scene.bases.position - now.pose.position, axis=1))
-    ):
-        own = np.arange(2) == giver
+    index, offered, places = work.first, 0, next(iter(work.places.values()), None)
+    ends = (
+        [_between_arms(search, now)]
+        if places is None
+        else [*map(places.poses.rows, range(0, len(places.costs), 1 + len(places.costs) // 3))]
+    )
+    nearest = np.argsort(np.linalg.norm(search.scene.bases.position - now.pose.position, axis=1))
+    for arm in np.flatnonzero(now.holding) if now.holding.any() else nearest:
+        own = np.arange(2) == arm
         if work.arms is not None and (work.arms != ~own).any():
             continue
         givers = (
             [present(now)]
             if now.holding.any()
-            else (yield from _some(holds(search, index, now, own, work.rotations), 4 * GIVERS))
+            else (yield from _some(holds(search, index, now, own, work.rotations), 64))
         )
-        takers: list[Hold] = []
-        places = work.places[min(work.places)] if work.places else None
-        for pose in (
-            [places.poses.rows(n) for n in range(0, len(places.costs), 1 + len(places.costs) // 4)]
-            if places
-            else [_between_arms(search, now)]
-        ):
-            there = _left_at(search, now, pose)
-            there = replace(there, touches=(places.support,)) if places and places.support else there
-            if givers:
-                takers += yield from _some(holds(search, index, there, ~own, [now.pose.rotation]), TAKERS // 2)
-        if not (givers and takers):
-            continue
-        giving, taking = (Pose.stack([hold.tools.rows(hold.arms) for hold in each]) for each in (givers, takers))
-        gaps = []
-        for share in (0, 0.4):  # and on the taker's way in, and the giver's way out
-            for first, second in (
-                (giving, backed_off(taking, share * moves.HOVER)),
-                (backed_off(giving, share * moves.HOVER), taking),
-            ):
-                gaps.append(tools_apart(search, first, second) if giver == 0 else tools_apart(search, second, first).T)
-                yield None
-        facing = giving.rotation[..., 2] @ taking.rotation[..., 2].T
-        costs = np.add.outer([each.cost for each in givers], [each.cost for each in takers]) + 1 + facing
-        costs = np.where(np.min(gaps, axis=0) > APART, costs + 30 * (0.02 - gaps[0]).clip(0), np.inf)
-        for row in np.argsort(costs, axis=None, kind="stable")[: min(GIVERS, np.isfinite(costs).sum())]:
-            pair = givers[row // len(takers)], takers[row % len(takers)]
-            if found := (yield from _meeting(search, index, now, *pair)):
-                yield found
-                if (offered := offered + 1) == 5:
-                    return
+        for giver, end in product(givers[:: 1 + len(givers) // GIVERS], ends):
+            crowding = partial(_crowding, search, giver)
+            there = replace(_left_at(search, now, end), touches=(places.support,) if places and places.support else ())
+            takers = yield from _some(holds(search, index, there, ~own, [now.pose.rotation], crowding), TAKERS)
+            for taker in takers:
+                if work.fussy and max(giver.grasps.costs[0], taker.grasps.costs[0]) > carrying.POOR:
+                    continue
+                if found := (yield from _meeting(search, index, now, giver, taker)):
+                    yield found
+                    if (offered := offered + 1) == OFFERED:
+                        return
+
+
+def _crowding(search: Search, giver: Hold, grasps: Grasps) -> Floats:
+    """(n,) s for the other gripper's grasps: infinite where the two would touch, also as either moves in or out."""
+    giving, gaps = giver.tools.rows(giver.arms), []
+    for one, other in (0, 0), (0, moves.HOVER / 2), (moves.HOVER / 2, 0):
+        pair = backed_off(giving, one), backed_off(grasps.tips, other)
+        gaps.append(tools_apart(search, *pair[:: 1 if giver.arms[0] else -1]).ravel())
+    facing = grasps.tips.rotation[..., 2] @ giving.rotation[0, :, 2]
+    return np.where(np.min(gaps, axis=0) > APART, 1 + facing + 60 * (0.025 - gaps[0]).clip(0), np.inf)
 
 
 def _meeting(search: Search, index: int, now: State, giver: Hold, taker: Hold) -> Work[Choice | None]:
