@@ -115,7 +115,8 @@ class Planner:
         self._progress = best = self.search(*self.last_search)
 
         # 6. Splice it onto the running plan, and report.
-        plan = splicer.splice(anchor, np.asarray(best.points), step.aim.grippers[: len(now.grippers)])
+        points = np.where(job.braced(step)[:, None], anchor.points, np.asarray(best.points))
+        plan = splicer.splice(anchor, points, step.aim.grippers[: len(now.grippers)])
         costs = np.asarray(best.term_costs) * problem.weights
         job.status = replace(
             job.status,

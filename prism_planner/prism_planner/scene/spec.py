@@ -74,10 +74,10 @@ def add_object(
     shares, labels = volumes / volumes.sum() * (body.inertial is None), [getattr(p, "name", "") for p in body.parts]
     for index, part in enumerate(body.geoms):
         label = (len(labels) == len(shares) and labels[index]) or index
-        home, frame = homes.get(index, (made, None))
+        home, own = homes.get(index, (made, None))
         look = {"mass": mass * shares[index], "rgba": (0.6, 0.5, 0.4, 1) if body.mounted else (0.95, 0.5, 0.15, 1)}
         geoms.append(
-            add_geom(spec, home, f"{name}/{label}", part.placed(frame.inverse()) if frame else part, **look, **geom)
+            add_geom(spec, home, f"{name}/{label}", part.placed(own.inverse()) if own else part, **look, **geom)
         )
         geoms[-1].friction[0] = friction
     if joint and joint.content.range:  # its stops serve. MuJoCo passes over a body's parent too, unless that is fixed.

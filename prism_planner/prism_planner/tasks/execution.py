@@ -8,7 +8,7 @@ import numpy as np
 from prism_core.errors import InputError
 from prism_core.failures import BAD_POSE, FORCE, NO_WAY
 from prism_core.observation import Observation
-from prism_core.pose import Floats, Pose
+from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.tools import GripperCommand, GripperStatus
 from prism_planner.costs import terms
 from prism_planner.costs.objective import Targets
@@ -158,6 +158,13 @@ class Execution:
         if leg and leg.hint:
             phase = replace(phase, terms=(*phase.terms, HINT))
         return Step(now, TRAVEL if navigator.travels(sequencer) else phase, self._aim, leg)
+
+    def braced(self, step: Step) -> Array:
+        """(joints,) of an arm that holds a lid or a drawer still, where a hair's breadth of motion is 100 N."""
+        now, scene = step.now, self._task.scene
+        moved = now.subject if step.aim.path or self._backing_off else None
+        holders = (each.held_by for name, each in now.objects.items() if scene.objects[name].mounted and name != moved)
+        return np.any([now.holding & False, *holders], axis=0)[scene.robot.arm_of]
 
     def check(self, now: State) -> None:
         """Raises InputError unless the whole job can be done from `now`."""

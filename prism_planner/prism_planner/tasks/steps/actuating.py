@@ -71,8 +71,8 @@ def ways(search: Search, index: int, now: State) -> Ways:
         tip = (now.pose @ hold.tools).position[hold.arms][0]
         length = abs(end - now.of_subject.position) * float(np.linalg.norm(joint.velocity(now.pose, tip)))
         speeds = pace.top_speeds(fits.angles[0, branch], length, search.task.limits).clip(max=SPEED)
-        parked = None if held else (yield from search.parked(now, hold.arms, fits.angles[0, branch].copy(), path))
-        phases = [] if held else handling.taking(search, hold, parked or now.tools)
+        parked = yield from search.parked(now, hold.arms, fits.angles[0, branch].copy(), path)
+        phases = handling.preparing(search, now, hold, parked)
         phases.append(_moving(search, hold, joint, end, replace(now, _entry=None), speeds))
         phases += (
             handling.letting_go(search, hold, min(retreat, max(hold.run_in, 0.08))) * stays

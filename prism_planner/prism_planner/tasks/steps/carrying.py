@@ -10,10 +10,7 @@ from prism_core.pose import Array, Floats, Pose
 from prism_planner.guide.branches import Fault
 from prism_planner.guide.fit import Fits
 from prism_planner.guide.rrt import Work
-from prism_planner.scene.poses import where
 from prism_planner.scene.state import Choice, State
-from prism_planner.tasks import moves
-from prism_planner.tasks.phase import Aim
 from prism_planner.tasks.steps import goals, handling
 from prism_planner.tasks.steps.goals import Goal, Places
 from prism_planner.tasks.steps.holds import Hold, holding, holds, present, up_in
@@ -155,9 +152,7 @@ def choice(search: Search, index: int, now: State, way: Way, then: int | None, l
     parked = yield from search.parked(now, hold.arms, angles, Pose.stack(passed))
     ups = [up_in(search, now.subject, each.rotation) for each in (now.pose, *(goal.pose for goal in way.goals))]
 
-    phases = [] if held else handling.taking(search, hold, parked or now.tools)
-    if held and parked:
-        phases.append(moves.move("make_way", lambda now: Aim(where(hold.arms, now.entry.tools, parked)), search.task))
+    phases = handling.preparing(search, now, hold, parked)
     phases = search.of_step(
         index, [*phases, *(handling.lifting(search, hold, way.lift, ups) if way.lift else ())], now.subject
     )

@@ -38,6 +38,15 @@ def carry_terms(search: Search, hold: Hold) -> Sequence[Term]:
     return terms.BETWEEN_GRIPPERS if hold.arms.sum() > 1 else ONE_GRIPPER
 
 
+def preparing(search: Search, now: State, hold: Hold, parked: Pose | None) -> list[Phase]:
+    """Take hold unless the arms have it, and bring an idle arm to where it is `parked` (arms,), if it must move."""
+    if not now.holding.any():
+        return taking(search, hold, parked or now.tools)
+    if not parked:
+        return []
+    return [moves.move("make_way", lambda now: Aim(where(hold.arms, now.entry.tools, parked)), search.task)]
+
+
 def taking(search: Search, hold: Hold, idle: Pose) -> list[Phase]:
     """Take hold, while any other arm goes to its pose in `idle` (arms,). A miss lets go, and backs away."""
 
