@@ -88,3 +88,8 @@ $(BIN)/uv:
 	$(UV_INSTALL) --editable '.[dev,ros,robot]'
 	$(UV_INSTALL) --reinstall-package prism-msgs ./prism_msgs
 	touch $@
+
+examples/robosuite/.venv/.installed: examples/robosuite/requirements.txt | .venv/.planner
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --no-deps --python $(@D)/bin/python --requirement $<
+	touch $@

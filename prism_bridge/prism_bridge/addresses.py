@@ -24,7 +24,9 @@ def address_of(settings: Settings, hardware: str, arm: int) -> str:
 
 def addresses(settings: Settings, hardware: str, tools: Tools) -> list[str]:
     """Those that this hardware needs: under ros2_control, only a gripper's. Raises InputError if it cannot serve."""
-    for arm in settings.cell.robot.arms:
+    for arm, tool in zip(settings.cell.robot.arms, tools.each, strict=True):
+        if tool.type == "franka_hand":
+            raise InputError(f"cell.{arm.side}.tool: `{hardware}` speaks only to Robotiq's grippers, not a franka_hand")
         if hardware != "ros2_control" and arm.model.dh is None:
             raise InputError(
                 f"cell.{arm.side}.model is read from {arm.model.name}, and `{hardware}` speaks only to UR controllers: "

@@ -118,7 +118,8 @@ def _with_files(layer: Any, folder: Path) -> Any:
     listed = (
         each for each in (value_at(layer, "obstacles"), value_at(layer, "cell", "fixtures")) if isinstance(each, list)
     )
-    for thing in chain(objects.values() if isinstance(objects, dict) else (), *listed):
+    tools = (value_at(layer, "cell", side, "tool") for side in SIDES)
+    for thing in chain(objects.values() if isinstance(objects, dict) else (), tools, *listed):
         if isinstance(name := value_at(thing, "file"), str) and "content" not in thing:
             thing["file"] = str(located(name))
     if rule := re.fullmatch(RULE_IN_FILE, text_at("planner", "optimizer")):

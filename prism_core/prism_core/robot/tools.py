@@ -14,20 +14,22 @@ import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.pose import Array, Floats, Pose, rotate
+from prism_core.robot.model import Capsule, Origin
+
+ToolType = Literal["palm", "hand_e", "2f85", "franka_hand", "rigid"]
 
 GRAVITY = np.array([0.0, 0.0, -9.81])
 
 PAD_WIDTH, PAD_TRAVEL = 0.06, 0.015
 PAD_STIFFNESS = (2000.0, 4000.0)  # N/m; the planner knows only the middle
-FINGER_SPEEDS = (0.02, 0.15)  # m/s of the opening, for both models
-SHORTEST_GRIPPER = 0.12  # m
+FINGER_SPEEDS = (0.02, 0.15)  # m/s of the opening
 
 
 class Fingers(NamedTuple):
-    """A Robotiq model: its `stroke` and each finger's `width` in m, and the range of its `forces` in N.
+    """A gripper's model: its `stroke` and each finger's `width` in m, and the range of its `forces` in N.
 
-    `shut` is the position that it reports when its fingers meet. If they swing, `arc` is the radius of their path,
-    and the half opening at which they reach furthest, m.
+    `shut` is the position that a Robotiq reports when its fingers meet. If they swing, `arc` is the radius of their
+    path, and the half opening at which they reach furthest, m. It is no shorter than `shortest`, m.
     """
 
     stroke: float
@@ -35,6 +37,7 @@ class Fingers(NamedTuple):
     forces: tuple[float, float]
     shut: int
     arc: tuple[float, float] | None = None
+    shortest: float = 0.12
 
     def drawn_back(self, opening: Array) -> Array:
         """How far short of the tool's length the fingertips are at this opening, m."""
@@ -47,6 +50,7 @@ class Fingers(NamedTuple):
 FINGERS = {
     "hand_e": Fingers(0.05, 0.02, (20, 185), 255),
     "2f85": Fingers(0.085, 0.029, (20, 235), 230, arc=(0.05715, 0.00534)),
+    "franka_hand": Fingers(0.08, 0.02, (20, 70), 0, shortest=0.1),
 }
 
 
@@ -57,19 +61,22 @@ class Tool:
     Attributes:
         length: From the flange to the tip, with any fingers shut, m.
         yaw_deg: Its turn about the flange's z. At 0 fingers close along the flange's x, as on Robotiq's coupling.
+        capsules, own_tip: A rigid tool's shape, and any tip that is not on its axis, in its frame on the flange.
     """
 
-    type: Literal["palm", "hand_e", "2f85"]
+    type: ToolType
     length: float = 0.15
     mass: float = 1.0
     speed: float = 0.04  # the force with which a finger strikes grows with this
     force: float = 20.0
     yaw_deg: float = 0.0
+    capsules: tuple[Capsule, ...] = ()
+    own_tip: Origin | None = None
 
     @property
     def has_fingers(self) -> bool:
         """Whether it is a gripper."""
-        return self.type != "palm"
+        return self.type in FINGERS
 
     @property
     def fingers(self) -> Fingers:
@@ -83,10 +90,13 @@ class Tool:
     @property
     def tip(self) -> Pose:
         """The middle of the pad's face, or the point where the fingertips meet, in the flange's frame."""
+        if self.own_tip:
+            return Pose.at(yaw=np.radians(self.yaw_deg)) @ self.own_tip.pose
         return Pose.at((0, 0, self.length), np.radians(self.yaw_deg - 90 * self.has_fingers))
 
 
 PALM, HAND_E, ROBOTIQ_2F85 = Tool("palm", mass=0.4), Tool("hand_e"), Tool("2f85", length=0.163, mass=0.93)
+FRANKA_HAND, RIGID = Tool("franka_hand", length=0.112, mass=0.73), Tool("rigid", length=0.0)
 
 
 @dataclass(frozen=True)

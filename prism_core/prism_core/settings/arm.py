@@ -3,7 +3,7 @@
 from dataclasses import replace
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
@@ -14,6 +14,7 @@ from prism_core.robot.ur import MODELS
 from prism_core.settings.quantities import Degrees, Number, Radians, Range, Vector, metres, within
 from prism_core.settings.rotations import as_angles
 from prism_core.settings.schema import KeyProblem, Section, about, matching
+from prism_core.settings.tool import ToolSettings
 
 FACTORY_SPREAD = 0.005, 0.03  # m and rad; well over a factory calibration, and well under another model's difference
 TOOL_MASS = 0.1, 35  # kg; the most is for an arm with no rating
@@ -105,28 +106,6 @@ class Base(Section):
     def pose(self) -> Pose:
         """The same as arrays."""
         return Pose.from_rpy(self.xyz, np.radians([self.roll_deg, self.pitch_deg, self.yaw_deg]))
-
-
-class ToolSettings(Section):
-    """What is left out is the type's own, and a type that is left out is the task's.
-
-    `yaw_deg` turns the tool about tool0's z. At 0, as when it is left out, a gripper closes along tool0's x.
-    """
-
-    type: Literal["palm", "hand_e", "2f85"] | None = None
-    yaw_deg: Degrees | None = None
-    length: Annotated[Number, metres(0.08, 0.4)] | None = None
-    mass: Number | None = None  # its range goes by the arm
-    speed: Annotated[Number, within(0.02, 0.15, "m/s")] | None = None
-    force: Annotated[Number, within(20, 235, "newtons")] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _any_rotation(cls, given: Any) -> Any:
-        angles = as_angles(given)
-        if angles is not given and any([angles.pop("roll_deg"), angles.pop("pitch_deg")]):
-            raise ValueError("a tool turns about the flange's z alone: expected no roll and no pitch")
-        return angles
 
 
 def _as_tool(value: Any) -> Any:

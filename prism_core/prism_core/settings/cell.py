@@ -1,6 +1,5 @@
 """The `cell` section of the settings: its one or two arms, and what stands on the table."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
@@ -8,11 +7,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from prism_core.errors import InputError
-from prism_core.pose import Pose
+from prism_core.pose import Floats, Pose
 from prism_core.robot.robot import SIDES, Arm, Robot
-from prism_core.robot.tools import HAND_E, PALM, ROBOTIQ_2F85, SHORTEST_GRIPPER, Tool, Tools, check_force
+from prism_core.robot.tools import Tool, Tools, check_force
 from prism_core.settings.arm import ArmSettings
-from prism_core.settings.schema import KeyProblem, Section, merge
+from prism_core.settings.quantities import Coordinate, Degrees, Length
+from prism_core.settings.schema import KeyProblem, Section, merge, unstated
 from prism_core.settings.shapes import Shape
 from prism_core.solids import Solids
 
@@ -21,14 +21,28 @@ SHOULDER_SHARE = 0.144  # of an arm's reach: the room that its shoulder takes, w
 TOOLS_SPAN = 0.42  # m that two tools and an object between them add to the arms' reach
 
 
+class Table(Section):
+    """A rectangle of the plane z = 0 that bears things: its middle `xy`, and its full `size`, m."""
+
+    xy: tuple[Coordinate, Coordinate]
+    size: tuple[Length, Length]
+    yaw_deg: Degrees = 0.0
+
+    def inside(self, points: Floats) -> Floats:
+        """(...) how far `points` (..., 2 or 3) are within its edges, m."""
+        within = (points[..., :2] - self.xy) @ Pose.at(yaw=np.radians(self.yaw_deg)).rotation[:2, :2]
+        return (np.divide(self.size, 2) - abs(within)).min(axis=-1)
+
+
 class Cell(Section):
-    """With `right: null` it has one arm."""
+    """With `right: null` it has one arm. With no `tables`, all of the plane z = 0 is one."""
 
     null_is_a_value: ClassVar[tuple[str, ...]] = ("right",)
 
     left: ArmSettings
     right: ArmSettings | None  # no default, or a dump without defaults would bring the arm back
     fixtures: Annotated[tuple[Shape, ...], Field(max_length=16)] = ()
+    tables: Annotated[tuple[Table, ...], Field(min_length=1, max_length=8)] | None = unstated()
 
     @model_validator(mode="before")
     @classmethod
@@ -97,19 +111,26 @@ class Cell(Section):
         """As /joint_states has them, left arm first."""
         return [arm.joint_prefix + link.joint for arm in self.arms for link in arm.nominal.links]
 
+    def on_table(self, points: Floats) -> Floats:
+        """(...) how far `points` (..., 2 or 3) are within the edges of a table, m."""
+        if not self.tables:
+            return np.full(points.shape[:-1], np.inf)
+        return np.max([each.inside(points) for each in self.tables], axis=0)
+
     def tools(self, default: Tool) -> Tools:
         """What the arms carry in a task whose own tool is `default`. Raises InputError if they cannot do its work."""
         each = []
         for side, arm in zip(self.sides, self.arms, strict=True):
-            given, field = arm.tool.model_dump(exclude_none=True), f"cell.{side}.tool"
-            model = next(tool for tool in (default, PALM, HAND_E, ROBOTIQ_2F85) if arm.tool.type in (None, tool.type))
-            each.append(tool := replace(model, **given))
+            tool, field = arm.tool.tool(default), f"cell.{side}.tool"
+            each.append(tool)
+            if tool.type == "rigid" and default.type != "rigid":
+                raise InputError(f"{field}.type: a rigid tool takes hold of nothing, so it serves only in a step file")
             if tool.has_fingers:
                 check_force(tool, f"{field}.force")
-                if tool.length < SHORTEST_GRIPPER:
-                    raise InputError(f"{field}.length: a gripper is at least {SHORTEST_GRIPPER} m long")
+                if tool.length < tool.fingers.shortest:
+                    raise InputError(f"{field}.length: a gripper is at least {tool.fingers.shortest} m long")
             elif default.has_fingers:
                 raise InputError(f"{field}.type: this task needs a gripper on each arm, and a palm cannot grip")
-            elif unused := given.keys() & {"speed", "force"}:
-                raise InputError(f"{field}.{min(unused)}: a palm has no fingers")
+            elif unused := [key for key in ("force", "speed") if getattr(arm.tool, key)]:
+                raise InputError(f"{field}.{unused[0]}: a {tool.type} has no fingers")
         return Tools(tuple(each), default.has_fingers)

@@ -166,7 +166,7 @@ def check_dimensions(primitive: Primitive) -> None:
 
 def parts_of(given: Any) -> tuple[Geom, ...]:
     """Of what is a `Primitive` or `FromFile`, in its own frame. Raises ValueError if it is both, or neither."""
-    stated = {key: value for key in Primitive.model_fields if (value := getattr(given, key)) is not None}
+    stated = {key: value for key in Primitive.model_fields if (value := getattr(given, key, None)) is not None}
     if given.content is None:
         if "shape" not in stated or given.scale:
             raise ValueError("expected a `shape` with its dimensions, or a `file` with any `scale`")

@@ -2,8 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from prism_core.pose import Pose
 from prism_core.settings.quantities import Count, Number, Radians, Vector, within
 from prism_core.settings.rotations import Orientation
 from prism_core.settings.schema import Section, unknown, unstated
@@ -14,20 +16,33 @@ INNER_KEYS = ("left", "right", "object", "to", "onto", "into", "with", "joint")
 
 
 class ArmGoal(Orientation):
-    """The tip's pose, with z along the tool and any rotation unless one is given, or else the arm's `joints`."""
+    """The tip's pose, with z along the tool and any rotation unless one is given, or else the arm's `joints`.
+
+    A pose that is `relative_to` the other arm is in the frame of that one's tip.
+    """
 
     xyz: Vector | None = None
     joints: tuple[Radians, ...] | None = None
+    relative_to: Literal["left", "right"] | None = unstated()
 
     @model_validator(mode="after")
     def _pose_or_joints(self) -> Self:
-        if (self.xyz is None) == (self.joints is None) or (self.joints is not None and self.turned):
+        if (self.xyz is None) == (self.joints is None) or (
+            self.joints is not None and (self.turned or self.relative_to)
+        ):
             raise ValueError("expected `xyz`, with a rotation if that matters, or else `joints` alone")
+        if self.relative_to and not self.turned:
+            raise ValueError("a pose that is `relative_to` the other tip needs its rotation")
         return self
+
+    @property
+    def pose(self) -> Pose:
+        """Of one with `xyz`."""
+        return Pose(np.array(self.xyz, float), self.rotation)
 
 
 class Move(Section):
-    """An arm that is not named stands still."""
+    """An arm that is not named stands still, unless the other's goal is relative to it and needs it to move."""
 
     left: ArmGoal | None = None
     right: ArmGoal | None = None
@@ -36,6 +51,11 @@ class Move(Section):
     def _names_an_arm(self) -> Self:
         if not (self.left or self.right):
             raise ValueError("expected a goal for `left`, for `right` or for both")
+        goals = [each for each in (self.left, self.right) if each]
+        if (relative := sum(bool(each.relative_to) for each in goals)) > 1:
+            raise ValueError("only one arm's goal can be `relative_to` the other")
+        if relative and not all(each.turned or each.joints for each in goals):
+            raise ValueError("a goal that the other arm's is `relative_to` needs its rotation")
         return self
 
 

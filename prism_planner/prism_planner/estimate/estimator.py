@@ -72,7 +72,7 @@ class Estimator:
             else Grippers(scene, name, self._wrists)
             for name in scene.objects
         }
-        self.tracks_obstacles, self._coupled = bool(self._obstacles.seen), False
+        self.tracks_obstacles, self._coupled = bool(self._obstacles.seen), self._any([])
         self.constrained = False
         self._strayed: str | None = None
 
@@ -131,9 +131,9 @@ class Estimator:
             choice=choice,
         )
         closed = scene.tools.grip and all(each.status != GripperStatus.OPEN for each in grippers)
-        self._coupled = closed and any(each.near.sum() > 1 for each in objects.values())
         shut = np.array([each.status != GripperStatus.OPEN for each in grippers])
-        self._coupled |= any((each.near & shut).any() for name, each in objects.items() if scene.objects[name].joint)
+        self._coupled = self._any([each.near & shut for name, each in objects.items() if scene.objects[name].joint])
+        self._coupled |= closed and any(each.near.sum() > 1 for each in objects.values())
         return self._with_holders(now, flanges, arms.wrenches[:, 3:]) if objects else now
 
     def hold(self, now: State, pressing: bool) -> Pose:
@@ -176,7 +176,7 @@ class Estimator:
     def _joints(self, observation: Observation, running: Plan) -> tuple[float, Floats, Floats]:
         """The time, angles and velocities. Rollouts begin on the plan's grid, so they are taken back along it."""
         arms, time = observation.arms, observation.time
-        self._strayed = self._tracking.update(running, time, arms.position, self._coupled or self.constrained)
+        self._strayed = self._tracking.update(running, time, arms.position, self._coupled | self.constrained)
         # Arms that bend each other are measured where the object holds them. Their force follows from the commands.
         angles, began = arms.position - self._tracking.bend, running.from_tick(round(time / TICK)).start_time
         if abs(time - began) < TICK / 2:

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from prism_core.plan import Plan
-from prism_core.pose import Floats
+from prism_core.pose import Array, Floats
 from prism_core.robot.robot import Robot
 from prism_core.spline import MAX_DELAY, TICK
 
@@ -36,8 +36,8 @@ class Tracking:
         """The arms may have been moved by hand."""
         self._recent.clear()
 
-    def update(self, running: Plan, time: float, angles: Floats, coupled: bool) -> str | None:
-        """Names a joint that does not follow the running plan. Arms that are `coupled` teach nothing of the delay."""
+    def update(self, running: Plan, time: float, angles: Floats, coupled: Array | bool) -> str | None:
+        """Names a joint that does not follow the running plan. An arm that is `coupled` teaches nothing of its delay."""
         commanded, (velocity, soon), recent = (
             running.position(time),
             running.velocity([time, time + TICK]),
@@ -49,14 +49,15 @@ class Tracking:
         self._followed = running
         while recent and not time - WINDOW <= recent[0][0] < time:
             recent.popleft()
-        if recent and not coupled:
+        coupled = np.resize(coupled, len(self.delays))
+        if recent:
             error, speed, acceleration = self._robot.by_arm(sample - recent[-1][1])
+            speed = speed * ~coupled[:, None]
             lag = self.delays[:, None] ** 2 / 2 * acceleration - error
             self._moments *= np.where(abs(speed).max(axis=1) > 0.005, MEMORY, 1)
             self._moments += (lag * speed).sum(axis=1), (speed**2).sum(axis=1)
             self.delays = np.clip(self._moments[0] / self._moments[1], 0, MAX_DELAY)
-        if not (recent and coupled):
-            self._unloaded = self._unexplained(sample)
+        self._unloaded = np.where(coupled[self._robot.arm_of] & bool(recent), self._unloaded, self._unexplained(sample))
         self.bend = np.clip(self._unexplained(sample) - self._unloaded, -MAX_BEND, MAX_BEND)
         recent.append((time, sample))
 

@@ -32,6 +32,7 @@ PALM_HEIGHTS = 0.055, 0.07, 0.09  # m above the floor, at the least: a wrist han
 # An open gripper's front, as slabs: half their width, their inner and outer y from a finger's face, and their z, m.
 FRONTS = {
     "hand_e": ((0.01, 0, 0.01, 0), (0.0375, -1, 0.0125, -0.05)),
+    "franka_hand": ((0.01, 0, 0.016, 0), (0.0105, 0, 0.026, -0.015), (0.029, -1, 0.075, -0.033)),
     "2f85": (
         (0.0145, 0, 0.012, -0.012),
         (0.018, 0, 0.024, -0.022),
@@ -230,7 +231,8 @@ def _fitted(tool: Tool, seed: Pose, near: Floats, all_over: Floats, up: Floats, 
     fingers, half = tool.fingers, tool.fingers.stroke / 2
     offsets = (np.vstack([near, all_over]) - seed.position).astype(np.float32)
     y = offsets @ seed.rotation[0, :, 1].astype(np.float32)
-    offsets, y = offsets[abs(y) < half + 0.055], y[abs(y) < half + 0.055]
+    ahead_of_it = abs(y) < half + FRONTS[tool.type][-1][2] + ROOM
+    offsets, y = offsets[ahead_of_it], y[ahead_of_it]
     x, z = (seed.rotation[..., axis].astype(np.float32) @ offsets.T for axis in (0, 2))
 
     # Whatever is behind the gripper's front is in the way as it comes in.

@@ -71,10 +71,10 @@ def topples(scene: Scene, name: str, pose: Pose, things: list[Thing]) -> bool:
     centre, lowest = pose.apply(body.centre), body.shape.lowest(pose)
     corners = pose.apply(body.shape.outline.vertices)[:, :2]
     rays = np.linspace(centre[:2], corners[ConvexHull(corners).vertices], 8).reshape(-1, 2)
-    floors = np.zeros(len(rays))
+    floors = np.where(scene.cell.on_table(rays) > 0, 0.0, -np.inf)
     for each in near(body.shape, pose, things, 0.01):
         tops = each.shape.columns(each.pose, rays)[1]
-        floors = np.maximum(floors, np.where(tops < centre[2], tops, 0).max(axis=1))
+        floors = np.maximum(floors, np.where(tops < centre[2], tops, -np.inf).max(axis=1))
     borne = rays[floors > lowest - 0.005] - centre[:2]
     turns = np.sort(np.arctan2(*borne[np.linalg.norm(borne, axis=1) > 1e-6].T))
     return len(turns) < 3 or bool(np.diff(turns, append=turns[0] + 2 * np.pi).max() > np.pi)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from prism_core.pose import Floats
+from prism_core.pose import Floats, Pose
 from prism_core.robot.model import Point
 from prism_core.robot.robot import Arm
 from prism_core.robot.tools import PAD_WIDTH, Tool
@@ -26,7 +26,7 @@ class Shell(NamedTuple):
     """A capsule on a link, which counts from the base, 0. The ends are in that link's frame, m.
 
     One that is `between_fingers` covers them only when they are nearly shut. What one `at_tip` covers lies
-    within the `tip_corners` too.
+    within the `tip_corners` too. One that `protrudes` may reach any link of its own arm.
     """
 
     link: int
@@ -36,6 +36,7 @@ class Shell(NamedTuple):
     radius: float
     between_fingers: bool = False
     at_tip: bool = False
+    protrudes: bool = False
 
 
 def can_meet(left: Shell, right: Shell) -> bool:
@@ -45,7 +46,7 @@ def can_meet(left: Shell, right: Shell) -> bool:
 
 def can_touch(arm: Arm, first: Shell, second: Shell) -> bool:
     """The same for two of one arm, the first nearer the base. A file's nested links say nothing of a tool's tips."""
-    far_tips = arm.model.dh is None and second.part == Part.TIPS and second.link - first.link >= 2
+    far_tips = (arm.model.dh is None or second.protrudes) and second.part == Part.TIPS and second.link - first.link >= 2
     return far_tips or arm.model.can_touch(first.link, second.link)
 
 
@@ -55,6 +56,14 @@ def tool_body(arm: Arm, tool: Tool) -> list[Shell]:
     def housing(start: float, end: float, radius: float) -> Shell:
         return _on_tool(arm, tool, Part.TOOL, (0, 0, start - tool.length), (0, 0, end), radius)
 
+    if tool.type == "rigid":
+        frame = tool.tip.inverse() @ Pose.at(yaw=np.radians(tool.yaw_deg))
+        ends = [(frame.apply(np.array([each.start, each.end])), each.radius) for each in tool.capsules]
+        return [_on_tool(arm, tool, Part.TIPS, a, b, radius)._replace(protrudes=True) for (a, b), radius in ends]
+    if tool.type == "franka_hand":
+        back = _on_tool(arm, tool, Part.TOOL, (0, -0.092, -0.098), (0, 0.092, -0.098), 0.04)
+        front = _on_tool(arm, tool, Part.TIPS, (0, -0.09, -0.061), (0, 0.09, -0.061), 0.029)
+        return [housing(0.01, -0.095, 0.032), back, front]
     if tool.type == "2f85":  # its linkage spreads to either side, and comes as near to a large object as fingers do
         linkage = _on_tool(arm, tool, Part.TIPS, (0, -0.0502, -0.0834), (0, 0.0502, -0.0834), 0.0415)
         return [housing(0, -0.11, 0.042), linkage]
@@ -73,6 +82,11 @@ def hull(arm: Arm, tool: Tool, grips: bool) -> tuple[Shell, ...]:
         if grips:
             tips = [each._replace(between_fingers=True) for each in tips]
             tips += pair((0, 0.044, -0.0497), (0, 0.0272, -0.0196), 0.026)
+    elif tool.type == "franka_hand":
+        y = grips * tool.fingers.stroke / 2
+        tips = pair((0, y + 0.013, -0.04), (0, y + 0.007, -0.008), 0.0165)
+    elif tool.type == "rigid":
+        tips = []
     elif tool.has_fingers:
         y = 0.024 if grips else 0.002
         tips = pair((0, y, -0.045), (0, y, -0.01), 0.017)
@@ -85,6 +99,9 @@ def tip_corners(tool: Tool, grips: bool) -> Floats:
     """(8, 3) in the tip's frame. Their hull holds the pad or the fingers, and unlike a capsule ends where they do."""
     if not tool.has_fingers:
         ends = (PAD_WIDTH / 2, PAD_WIDTH / 2, 0), (PAD_WIDTH / 2, PAD_WIDTH / 2, -0.035)
+    elif tool.type == "franka_hand":
+        y = grips * tool.fingers.stroke / 2
+        ends = (0.01, y + 0.0155, 0), (0.0105, y + 0.031, -0.05)
     else:
         x, y = tool.fingers.width / 2, grips * tool.fingers.stroke / 2 + 0.0105
         ends = (

@@ -10,7 +10,7 @@ from typing_extensions import override
 
 from prism_core.errors import InputError
 from prism_core.pose import Pose
-from prism_core.robot.tools import HAND_E, PALM, Tools
+from prism_core.robot.tools import HAND_E, PALM, RIGID, Tools
 from prism_core.settings import Settings
 from prism_core.settings.objects import Start
 from prism_planner.guide import spots
@@ -47,7 +47,8 @@ class StepFile(TaskBase):
         assert settings.steps
         self._steps, self.name = settings.steps, Path(source).name
         # Beside a palm, a gripper is kept shut, as in any task that presses.
-        self.tool = PALM if any(arm.tool.type == "palm" for arm in settings.cell.arms) else HAND_E
+        types = {arm.tool.type for arm in settings.cell.arms}
+        self.tool = next((each for each in (RIGID, PALM) if each.type in types), HAND_E)
         super().__init__(settings)
         self.source, self._kept = source, dict[Any, Any]()
         if settings.task.get("time_limit_s") is None:

@@ -71,6 +71,8 @@ def add_tool(
         if tool.type == "2f85":
             for finger, sign in zip(moving, (1, -1), strict=True):
                 _add_finger_back(finger, sign)
+    elif tool.type == "rigid":
+        moving = []
     else:
         moving = [add_pad(tip, side, tool, axis=(0, 0, -1), range=(0, PAD_TRAVEL))]
         spring = moving[0].first_joint()

@@ -22,6 +22,7 @@ SHORT_OF_STOP = 0.2  # of the joint's tolerance
 SEATED, AT_STOP, STUCK = 15.0, 25.0, 42.0  # N: across the fingers to begin, and against the way
 SEATING, STIFF = 0.06, 15.0  # the share of the spare opening that it gives in a cycle; N along the way, to grip harder
 RAMP, SETTLING = 1.0, 1.5  # s to come to its speed, and for the fingers to seat
+SEATED_BY = 0.02  # m along the way: later, an opening comes from a blow, and to give by it would ring
 MOST_HOLDS, OFFERED = 200, 24
 
 
@@ -67,7 +68,8 @@ def ways(search: Search, index: int, now: State) -> Ways:
         if stays and not retreat:
             yield search.hindered(index, f"the tool cannot back away from the {now.subject}", left, -0.2)
             continue
-        branch = fits.costs[0][:, hold.arms].argmin()
+        # An arm that has hold already stays on its branch.
+        branch = (fits.costs[0] + 10 * held * search.fit.travel(now, fits.angles[0, :, 0]))[:, hold.arms].argmin()
         tip = (now.pose @ hold.tools).position[hold.arms][0]
         length = abs(end - now.of_subject.position) * float(np.linalg.norm(joint.velocity(now.pose, tip)))
         speeds = pace.top_speeds(fits.angles[0, branch], length, search.task.limits).clip(max=SPEED)
@@ -117,7 +119,7 @@ def _moving(search: Search, hold: Hold, joint: Joint, end: float, planned: State
             now.tools.rotation[timing.arm, :, 1],
             now.grippers[timing.arm].opening - hold.widths[timing.arm],
         )
-        one_sided = abs(force @ closing) > SEATED and spare > PLAY / 2
+        one_sided = abs(force @ closing) > SEATED and spare > PLAY / 2 and timing.gone < SEATED_BY
         timing.give_way(
             now, force, along, seconds, one_sided * np.sign(force @ closing) * closing * min(SEATING * spare, QUICKEST)
         )

@@ -1,5 +1,6 @@
 """`pick`, `carry`, `place` and `insert`, for as many of them in a row as one hold can serve."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from prism_planner.tasks.steps.goals import Goal, Places
 from prism_planner.tasks.steps.holds import Hold, holding, holds, present, up_in
 from prism_planner.tasks.steps.search import Search, waiting_at
 
-MOST_HOLDS = 90  # that are tried against the goals
+MOST_HOLDS, TOO_FAR = 90, 8  # that are tried against the goals, and in a row by an arm that does not reach them
 POOR = 1.6  # s of a grasp's own cost, beyond which a change of hold is the better way
 STRAIGHT = 0.35  # rad
 KINDS = ("pick", "carry", "place", "insert")
@@ -93,20 +94,22 @@ def errand(search: Search, index: int, now: State) -> Work[Errand | Fault]:
 
 def ways_to_do(search: Search, work: Errand, now: State) -> Iterator[Way | Fault | None]:
     """With the hold that the arms have, or else with each that they can take. A way may serve only the first goals."""
-    held, tried = bool(now.holding.any()), 0
+    held, tried, short = bool(now.holding.any()), 0, Counter[bytes]()
     if held and work.arms is not None and (work.arms != now.holding).any():
         return
     for hold in [present(now)] if held else holds(search, work.first, now, work.arms, work.rotations):
         if not isinstance(hold, Hold):
             yield hold
             continue
-        if work.fussy and hold.grasps.costs.max() > POOR:
+        if work.fussy and (hold.grasps.costs.max() > POOR or short[hold.arms.tobytes()] == TOO_FAR):
             continue
         if hold.arms.sum() == 1 and (tried := tried + 1) > MOST_HOLDS:
             continue
         served, costs, pose = list[Goal](), hold.costs, now.pose
         for index, places in work.places.items():
             goal = yield from goals.served(search, index, now, hold, pose, places, costs)
+            too_far = isinstance(goal, Fault) and goal.progress == goals.OUT_OF_REACH and not served
+            short[hold.arms.tobytes()] = too_far * (short[hold.arms.tobytes()] + 1)
             if isinstance(goal, Fault):
                 yield goal
                 break

@@ -27,6 +27,7 @@ LIFT, DESCENT, HIGHEST = 0.04, 0.05, 0.35  # m
 UNDER_A_ROOF, BACK_OUT = 0.015, (0.12, 0.2, 0.32)  # m up, and then sideways
 RETREATS = np.array([0.135, 0.1, 0.075, 0.05])  # m
 UNDER_FINGERS, MOST_DROP = 0.0045, 0.002  # m
+OUT_OF_REACH = -0.4  # the progress of that fault
 TILTED = 0.35  # rad from the nearest face, beyond which a stated rotation is no way to rest
 
 
@@ -82,15 +83,16 @@ def places(search: Search, index: int, now: State) -> Work[Places | Fault]:
             if isinstance(found, Fault)
             else Places(found[0], np.zeros(len(found[1])), True, search.listing.owner(given.into), found[1])
         )
+    kept = search.tilts[index] = search.tilts.get(index, now.pose.rotation) if now.holding.any() else now.pose.rotation
     if step.place and given.onto:
-        return (yield from _onto(search, index, now))
+        return (yield from _onto(search, index, now, body.level(kept)))
     rests = bool(step.place)
     if given.to.turned and not body.is_round:
         rotations = [search.listing.resting_rotation(name, given.to) if rests else given.to.rotation]
         if Pose(0, rotations[0]).angle(Pose(0, given.to.rotation)) > TILTED:
             return search.fault(index, f"the {name} cannot rest in that rotation: it would topple")
     else:
-        base = given.to.rotation if given.to.turned else body.level(now.pose.rotation) if rests else now.pose.rotation
+        base = given.to.rotation if given.to.turned else body.level(kept) if rests else kept
         rotations = [Pose.at(yaw=yaw).rotation @ base for yaw in ([0] if body.is_round else YAWS)]
     things, poses = spots.things_around(scene, now), []
     others = {each.name: each.pose for each in things if each.name in scene.objects}
@@ -136,7 +138,7 @@ def served(
             carried, hold.arms, at.rows(np.s_[:, :, None]) @ hold.tools, at, True, before, options.rests
         )
         if not np.isfinite(totals := fits.best + costs[rows]).any():
-            fault = refusal(fits.hindrance, -0.3 if fits.in_reach else -0.4)
+            fault = refusal(fits.hindrance, -0.3 if fits.in_reach else OUT_OF_REACH)
         for row in np.argsort(totals, kind="stable")[: min(TRIED, np.isfinite(totals).sum())]:
             pose, cost = poses.rows(rows[row]), float(costs[rows[row]])
             if not options.rests:
@@ -147,8 +149,8 @@ def served(
                 if thing := spots.in_the_way(body.shape, pose.shifted((0, 0, 0.006)), things, 0.002):
                     fault = refusal(lambda thing=thing: f"it would touch the {thing}", -0.2)  # type: ignore[misc]
                     continue
-                if support and spots.topples(scene, name, pose, things):
-                    fault = refusal(lambda support=support: f"it would topple off the {support}", -0.2)  # type: ignore[misc]
+                if (support or scene.cell.tables) and spots.topples(scene, name, pose, things):
+                    fault = refusal(lambda support=support: f"it would topple off the {support or 'table'}", -0.2)  # type: ignore[misc]
                     continue
                 ways = ways_out(search, now, hold, pose, DESCENT)
             else:
@@ -253,7 +255,7 @@ def _turning(search: Search, hold: Hold, start: Pose, poses: Pose) -> Floats:
     return 0.4 * abs((turns - swings + np.pi) % (2 * np.pi) - np.pi) + 0.1 * abs(turns)
 
 
-def _onto(search: Search, index: int, now: State) -> Work[Places | Fault]:
+def _onto(search: Search, index: int, now: State, rotation: Floats) -> Work[Places | Fault]:
     scene, listing, name = search.scene, search.listing, now.subject
     onto, body = listing.steps[index].given.onto, scene.objects[name]
     support: Thing | None = next(
@@ -263,7 +265,6 @@ def _onto(search: Search, index: int, now: State) -> Work[Places | Fault]:
         return search.fault(index, f"the {onto} rests on the {name}, so it cannot bear it")
     parts = range(len(support.shape.parts)) if support.name == onto else scene.objects[support.name].welded[onto][1]
     later = any(step.place and step.place.onto == onto for step in listing.steps[index + 1 :])
-    rotation = body.level(now.pose.rotation)
     poses, costs = (
         (yield from spots.spots_on(scene, now, support, parts, rotation, later)) if parts else (None, np.zeros(0))
     )

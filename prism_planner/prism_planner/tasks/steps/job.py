@@ -7,8 +7,8 @@ import numpy as np
 
 from prism_core.equipment import RESTING
 from prism_core.errors import InputError
-from prism_core.pose import Floats, Pose
-from prism_core.settings.steps import Move, Place, Step
+from prism_core.pose import Floats
+from prism_core.settings.steps import Place, Step
 from prism_planner.costs import terms
 from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.reachability import Reachability
@@ -18,11 +18,11 @@ from prism_planner.scene.truth import Truth
 from prism_planner.tasks import moves
 from prism_planner.tasks.jobs import Job, made_safe
 from prism_planner.tasks.phase import Aim, Phase, never
-from prism_planner.tasks.steps import actuating, carrying, errands, handling, pace, pushing, transfers
+from prism_planner.tasks.steps import actuating, carrying, errands, handling, moving, pace, pushing, transfers
 from prism_planner.tasks.steps.carrying import Errand, Way
 from prism_planner.tasks.steps.holds import present
 from prism_planner.tasks.steps.judges import frame_of, is_at, judges_of, rests_at
-from prism_planner.tasks.steps.listing import Listing, arm_goals, stated_joints
+from prism_planner.tasks.steps.listing import Listing
 from prism_planner.tasks.steps.search import Search, Ways
 from prism_planner.tasks.task_base import TaskBase
 
@@ -112,7 +112,7 @@ class _Stages:
         if index == len(listing.steps):
             return iter([self._resting(now)])
         if (name := listing.subject(index)) is None:
-            return self._moves(index, now)
+            return moving.ways(search, index, now)
         step = listing.steps[index]
         kind = pushing.ways if step.push else actuating.ways if step.actuate else errands.ways
         return kind(search, index, now.about(name))
@@ -128,29 +128,6 @@ class _Stages:
             label="the job's end",
         )
         return Choice(phases=[rest])
-
-    def _moves(self, first: int, now: State) -> Ways:
-        """All `move` and `home` steps in a row, so that each arm's branch suits those to come."""
-        search, task, steps, phases = self._search, self._search.task, self._listing.steps, list[Phase]()
-        for index in range(first, len(steps)):
-            if self._listing.subject(index):
-                break
-            move, last = steps[index].move, index
-            arms = np.isin(np.arange(len(now.holding)), [*arm_goals(move)]) if move else np.ones_like(now.holding)
-            moved = [name for name in now.held if (now.objects[name].held_by & arms).any()]
-            if len(moved) > 1 or any(
-                now.objects[name].held_by.sum() > 1 or task.scene.objects[name].joint for name in moved
-            ):
-                yield search.fault(
-                    index,
-                    f"the arms cannot move freely with the {' and the '.join(moved)}: use `carry`, or `place` first",
-                )
-                return
-            phase = moves.move("move", partial(_aim, task, move), task) if move else moves.go_home("home", task)
-            phases += search.of_step(
-                index, [phase], moved[0] if moved else next((n for n in now.objects if n not in now.held), None)
-            )
-        yield Choice(phases=phases, then=search.after(last))
 
     def _is_done(self, index: int, now: State) -> bool:
         listing, step = self._listing, self._listing.steps[index]
@@ -208,12 +185,3 @@ class _PutDown(_Stages):
             )
             for way in carrying.ways_to_do(search, Errand(0, 0, None, {0: places}), now):
                 yield (yield from carrying.choice(search, 0, now, way, 0)) if isinstance(way, Way) else way
-
-
-def _aim(task: TaskBase, move: Move, now: State) -> Aim:
-    goals, joints, arms = arm_goals(move), stated_joints(move, task.scene), range(len(now.holding))
-    tools, by_joints = [now.entry.tools.pick(arm) for arm in arms], task.scene.tips(np.nan_to_num(joints))
-    for arm, goal in goals.items():
-        tools[arm] = Pose(np.array(goal.xyz), goal.rotation) if goal.xyz else by_joints.pick(arm)
-    unturned = [arm in goals and not (goals[arm].joints or goals[arm].turned) for arm in arms]
-    return Aim(Pose.stack(tools), joints=joints, any_rotation=np.array(unturned))

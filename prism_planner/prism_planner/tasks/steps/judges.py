@@ -90,7 +90,7 @@ def _moved(task: TaskBase, move: Move, truth: Truth) -> bool:
     tips = task.scene.tips(truth.angles)
     for arm, goal in arm_goals(move).items():
         if goal.xyz:
-            tip, wanted = tips.pick(arm), Pose(np.array(goal.xyz), goal.rotation)
+            tip, wanted = tips.pick(arm), tips.pick(1 - arm) @ goal.pose if goal.relative_to else goal.pose
             if tip.distance(wanted) > AT_POSE[0] or (goal.turned and tip.angle(wanted) > AT_POSE[1]):
                 return False
     return not (abs(truth.angles - stated_joints(move, task.scene)) > AT_JOINTS).any()

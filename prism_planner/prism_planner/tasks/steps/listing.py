@@ -56,6 +56,8 @@ class Listing:
 
     def _check_contact(self, key: str, step: Step) -> None:
         scene, given = self._scene, step.given
+        if any(tool.type == "rigid" for tool in scene.tools.each):
+            raise InputError(f"{key}: with a rigid tool in the cell, the only steps are `move` and `home`")
         if given.arms in ("right", "both") and len(scene.robot.arms) < 2:
             raise InputError(f"{key}.with: there is one arm, since cell.right is null")
         if given.arms == "both" and step.kind in ("push", "actuate", "insert"):
@@ -94,6 +96,8 @@ class Listing:
         for arm, goal in arm_goals(move).items():
             if arm >= len(robot.arms):
                 raise InputError(f"{key}.{SIDES[arm]}: there is no such arm, since cell.right is null")
+            if goal.relative_to and (len(robot.arms) < 2 or goal.relative_to == SIDES[arm]):
+                raise InputError(f"{key}.{SIDES[arm]}.relative_to: expected the other arm of two")
             if goal.joints is None:
                 continue
             if len(goal.joints) != robot.arms[arm].joints:

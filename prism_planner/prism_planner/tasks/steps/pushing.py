@@ -91,8 +91,8 @@ def ways(search: Search, index: int, now: State) -> Ways:
     things = spots.things_around(scene, now)
     for cost, arm, stroke, end, angles in sorted(options, key=lambda each: each[0])[:OFFERED]:
         own, track = np.arange(len(arms)) == arm, _track(now.pose, stroke, np.linspace(0, end, len(angles)).astype(int))
-        if now.of_subject.over and spots.topples(scene, name, track.pick(-1), things):
-            yield search.fault(index, f"the {name} would fall off the {now.of_subject.over}", -0.1)
+        if (now.of_subject.over or scene.cell.tables) and spots.topples(scene, name, track.pick(-1), things):
+            yield search.fault(index, f"the {name} would fall off the {now.of_subject.over or 'table'}", -0.1)
             continue
         idle = (yield from search.parked(now, own, angles.copy(), track)) or now.tools
         tilt = most_tilt(body, now.pose)

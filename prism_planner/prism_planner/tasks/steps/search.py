@@ -34,6 +34,7 @@ class Search:
         kept: Whatever is slow to work out, by any key.
         missed: The object and the tip's pose on it, of each grasp that has missed or slipped.
         heavier: For an object that could not be lifted, the least that it weighs, kg.
+        tilts: By step, its object's rotation before any handover turned it.
     """
 
     def __init__(self, task: TaskBase, listing: Listing, lookahead: LookAhead, kept: dict[Any, Any]) -> None:
@@ -41,6 +42,7 @@ class Search:
         self._reachability, self._margins = lookahead.reachability, lookahead.margins
         self.surroundings = lookahead.reachability.surroundings
         self.missed, self.heavier = list[tuple[str, Pose]](), dict[str, float]()
+        self.tilts = dict[int, Floats]()
 
     def fault(self, index: int, why: str | Callable[[], str], progress: float = -0.5) -> Fault:
         """Why a step cannot be done. Of several, the one with most `progress` is told."""

@@ -16,7 +16,7 @@ from prism_planner.scene.state import Choice, State
 from prism_planner.tasks import moves
 from prism_planner.tasks.dry_run import moved
 from prism_planner.tasks.phase import Aim
-from prism_planner.tasks.steps import carrying, handling, loads
+from prism_planner.tasks.steps import carrying, goals, handling, loads
 from prism_planner.tasks.steps.carrying import Errand, Way
 from prism_planner.tasks.steps.goals import Places
 from prism_planner.tasks.steps.holds import Hold, holds, present, tools_apart, up_in
@@ -38,6 +38,7 @@ def clear_spots(search: Search, now: State, around: Floats, rotation: Floats, by
     for arm in by:
         share = np.linalg.norm(xy - scene.bases.position[arm, :2], axis=1) / scene.robot.arms[arm].model.reach
         costs += 15 * abs(share - share.clip(*EASY_REACH))
+    costs += 30 * (body.shape.ball[1] / 2 - scene.cell.on_table(xy)).clip(0)
     others = [name for name in now.objects if name != now.subject and name not in now.riders]
     for solids in (now.obstacles, *(scene.objects[name].solids.carried_by(now.poses[name]) for name in others)):
         costs += 30 * (body.shape.ball[1] + 0.08 - solids.distance(np.c_[xy, np.full(len(xy), 0.03)])).clip(0)
@@ -106,6 +107,10 @@ def handovers(search: Search, work: Errand, now: State) -> Ways:
             takers = yield from _some(holds(search, index, there, ~own, [now.pose.rotation], crowding), TAKERS)
             for taker in takers:
                 if work.fussy and max(giver.grasps.costs[0], taker.grasps.costs[0]) > carrying.POOR:
+                    continue
+                if places and isinstance(
+                    (yield from goals.served(search, min(work.places), there, taker, end, places, taker.costs)), Fault
+                ):
                     continue
                 if found := (yield from _meeting(search, index, now, giver, taker)):
                     yield found
