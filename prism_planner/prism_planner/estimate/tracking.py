@@ -37,7 +37,7 @@ class Tracking:
         self._recent.clear()
 
     def update(self, running: Plan, time: float, angles: Floats, coupled: Array | bool) -> str | None:
-        """Names a joint that does not follow the running plan. An arm that is `coupled` teaches nothing of its delay."""
+        """Names a joint that does not follow the running plan. A `coupled` arm teaches nothing of its delay."""
         commanded, (velocity, soon), recent = (
             running.position(time),
             running.velocity([time, time + TICK]),

@@ -130,6 +130,9 @@ class Branches:
         poses = Pose(*(each.repeat(len(starts), axis=0) for each in subject))
         gaps = self._reachability.measure(angles.reshape(-1, starts.shape[1]), motion.before, poses)
         gaps, least = gaps.reshape(*angles.shape[:2], -1), self._margins.least(motion.holders, motion.by_joints)
+        # An arm that stands still may be as near to the cell as it is.
+        standing = np.append(motion.still, False)[self._margins.arm] & ~self._margins.to_subject
+        least = np.where(standing, -np.inf, least)
         if len(angles) > 1:  # a gap that is too small to begin with may stay so
             least = np.minimum(least, gaps[0] - 0.001)
         margins = np.concatenate([*map(singularity.margins, self._robot.arms, self._robot.split(angles))], axis=-1)

@@ -150,7 +150,7 @@ def served(
                     fault = refusal(lambda thing=thing: f"it would touch the {thing}", -0.2)  # type: ignore[misc]
                     continue
                 if (support or scene.cell.tables) and spots.topples(scene, name, pose, things):
-                    fault = refusal(lambda support=support: f"it would topple off the {support or 'table'}", -0.2)  # type: ignore[misc]
+                    fault = refusal(lambda support=support: f"it would topple off the {support or 'table'}", -0.35)  # type: ignore[misc]
                     continue
                 ways = ways_out(search, now, hold, pose, DESCENT)
             else:

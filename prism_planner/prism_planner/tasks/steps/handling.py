@@ -44,7 +44,8 @@ def preparing(search: Search, now: State, hold: Hold, parked: Pose | None) -> li
         return taking(search, hold, parked or now.tools)
     if not parked:
         return []
-    return [moves.move("make_way", lambda now: Aim(where(hold.arms, now.entry.tools, parked)), search.task)]
+    away = moves.move("make_way", lambda now: Aim(where(hold.arms, now.entry.tools, parked)), search.task)
+    return [replace(away, until=when.tools_within(0.02, 0.15, speed=0.1))]
 
 
 def taking(search: Search, hold: Hold, idle: Pose) -> list[Phase]:

@@ -26,8 +26,9 @@ GRID = np.array(list(product(np.arange(-0.6, 0.61, 0.075), repeat=2)))  # m, aro
 SPOTS, YAWS = 10, np.radians([0, 45, -45, 90, -90, 180])
 OTHER_FACES, EACH_FACE = 3, 4  # to set it down on, and the ways that are tried for each
 EASY_REACH = 0.25, 0.6  # shares of an arm's reach, between which it works with ease
-GIVERS, TAKERS, MEETINGS, OFFERED = 6, 2, 8, 6  # grasps of each to try, turns of the object to meet in, and ways
+GIVERS, TAKERS, MEETINGS, OFFERED = 8, 2, 8, 6  # grasps of each to try, turns of the object to meet in, and ways
 MEETING_PLACES = np.array([(0, 0, 0.3), (0, -0.2, 0.3), (0, 0.2, 0.3), (0, 0, 0.45)])  # m, from between the bases
+CREEP = 20.0  # s for each metre from the centre of mass: however light it is, an object turns slowly between pads
 APART = 0.005  # m between two grippers on one object
 
 
@@ -99,33 +100,45 @@ def handovers(search: Search, work: Errand, now: State) -> Ways:
         givers = (
             [present(now)]
             if now.holding.any()
-            else (yield from _some(holds(search, index, now, own, work.rotations), 64))
+            else _spread((yield from _some(holds(search, index, now, own, work.rotations), 96)))
         )
-        for giver, end in product(givers[:: 1 + len(givers) // GIVERS], ends):
-            crowding = partial(_crowding, search, giver)
+        pairs = []
+        for giver, end in product(givers, ends):
             there = replace(_left_at(search, now, end), touches=(places.support,) if places and places.support else ())
-            takers = yield from _some(holds(search, index, there, ~own, [now.pose.rotation], crowding), TAKERS)
-            for taker in takers:
-                if work.fussy and max(giver.grasps.costs[0], taker.grasps.costs[0]) > carrying.POOR:
+            crowding = partial(_crowding, search, now, giver)
+            for taker in (yield from _some(holds(search, index, there, ~own, [now.pose.rotation], crowding), TAKERS)):
+                if not work.fussy or max(giver.grasps.costs[0], taker.grasps.costs[0]) <= carrying.POOR:
+                    pairs.append((giver.cost + taker.cost, giver, taker, there))
+        for _, giver, taker, there in sorted(pairs, key=lambda each: each[0]):
+            if places:
+                goal = yield from goals.served(search, min(work.places), there, taker, there.pose, places, taker.costs)
+                if isinstance(goal, Fault):
                     continue
-                if places and isinstance(
-                    (yield from goals.served(search, min(work.places), there, taker, end, places, taker.costs)), Fault
-                ):
-                    continue
-                if found := (yield from _meeting(search, index, now, giver, taker)):
-                    yield found
-                    if (offered := offered + 1) == OFFERED:
-                        return
+            if found := (yield from _meeting(search, index, now, giver, taker)):
+                yield found
+                if (offered := offered + 1) == OFFERED:
+                    return
 
 
-def _crowding(search: Search, giver: Hold, grasps: Grasps) -> Floats:
+def _spread(givers: list[Hold]) -> list[Hold]:
+    """The best at each of a few places on the object, since the best of all may be where the other gripper must go."""
+    kinds = dict[bytes, Hold]()
+    for each in givers:
+        kind = np.r_[each.grasps.centres[0] / 0.03, 0.8 * each.grasps.tips.rotation[0, :, 2]].round() + 0.0
+        kinds.setdefault(kind.tobytes(), each)
+    return [*kinds.values()][:GIVERS]
+
+
+def _crowding(search: Search, now: State, giver: Hold, grasps: Grasps) -> Floats:
     """(n,) s for the other gripper's grasps: infinite where the two would touch, also as either moves in or out."""
     giving, gaps = giver.tools.rows(giver.arms), []
     for one, other in (0, 0), (0, moves.HOVER / 2), (moves.HOVER / 2, 0):
         pair = backed_off(giving, one), backed_off(grasps.tips, other)
         gaps.append(tools_apart(search, *pair[:: 1 if giver.arms[0] else -1]).ravel())
     facing = grasps.tips.rotation[..., 2] @ giving.rotation[0, :, 2]
-    return np.where(np.min(gaps, axis=0) > APART, 1 + facing + 60 * (0.025 - gaps[0]).clip(0), np.inf)
+    levers = np.linalg.norm(grasps.centres - loads.burden(search, now).centre, axis=1)
+    costs = 1 + facing + 60 * (0.025 - gaps[0]).clip(0) + CREEP * levers
+    return np.where(np.min(gaps, axis=0) > APART, costs, np.inf)
 
 
 def _meeting(search: Search, index: int, now: State, giver: Hold, taker: Hold) -> Work[Choice | None]:
