@@ -15,8 +15,6 @@ from describe import objects_of, origin_of, settings_of
 
 RATE, GAIN = 100, 2500  # Hz, and 1/s²: with these the arms follow about as late as a real UR's
 PADS = {"Robotiq85Gripper": 0.001, "PandaGripper": 0.004}  # half the thickness of each one's pads, m
-# N m at which it is told to close no further. A real 2F-85 limits its current, and this one has only a position servo.
-STALL = {"Robotiq85Gripper": 2.5}
 WIDTH, HEIGHT = 640, 368
 
 
@@ -43,7 +41,6 @@ class Cell:
 
     def step(self, angles: list[list[float]], closing: list[int]) -> None:
         """One row of `angles` a control period. Each gripper moves one notch: +1 shut, or -1 open."""
-        closing = [way * (way < 0 or not self._stalled(g)) for way, g in zip(closing, self._grippers, strict=True)]
         for number, row in enumerate(angles):
             arms = zip(np.split(np.array(row), 2), self._grippers, closing, strict=True)
             self.env.step(np.concatenate([[*q, *[way * (number == 0)] * g.dof] for q, g, way in arms]))
@@ -58,10 +55,6 @@ class Cell:
             "objects": {n: [*data.xpos[body] - self._origin, *data.xquat[body]] for n, body in self._objects.items()},
             "success": bool(self.env._check_success()),
         }
-
-    def _stalled(self, gripper) -> bool:
-        efforts = [abs(self.data.actuator(each).force[0]) for each in gripper.actuators]
-        return max(efforts, default=0) > STALL.get(type(gripper).__name__, np.inf)
 
     def _wrench(self, index: int) -> list[float]:
         """MuJoCo gives what the wrist puts on the tool, in the sensor's frame."""
