@@ -6,10 +6,11 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-# Each gripper's `tool`. None of robosuite's has a force that can be set, so the least is stated.
+# Each gripper's `tool`. robosuite cannot set their force. Its 2F-85 also drives what it grips into the table, with up to
+# 80 N, which the force guard allows a closing gripper of 30 N.
 TOOLS = {
-    "Robotiq85Gripper": {"type": "2f85", "yaw_deg": 90, "length": 0.16},
-    "PandaGripper": {"type": "franka_hand", "yaw_deg": 90, "length": 0.1062},
+    "Robotiq85Gripper": {"type": "2f85", "yaw_deg": 90, "length": 0.16, "force": 30},
+    "PandaGripper": {"type": "franka_hand", "yaw_deg": 90, "length": 0.1062, "force": 20},
 }
 UR_FLANGE = -0.0016  # m by which its UR5e's is further out than the maker's
 RIGID_TOOLS = ("peg_main", {"xyz": [0, 0, 0.26]}), ("hole_main", {"xyz": [0, 0, 0.17], "rpy_deg": [90, 0, 0]})
@@ -34,7 +35,7 @@ def settings_of(env, folder: Path) -> dict:
         base, gripper = data.body(robot.robot_model.root_body), robot.gripper["right"]
         wrist = model.site(f"{gripper.naming_prefix}ft_frame").bodyid[0]
         if (kind := type(gripper).__name__) in TOOLS:
-            tool = TOOLS[kind] | {"force": 20, "speed": 0.15}
+            tool = TOOLS[kind] | {"speed": 0.15}
             tool["length"] += UR_FLANGE * (robot.name == "UR5e")
         else:
             body, tip = RIGID_TOOLS[index]
@@ -65,6 +66,9 @@ def _body_file(scene: ET.Element, name: str, folder: Path, on_flange: bool = Fal
     body, root = scene.find(f".//body[@name='{name}']"), ET.Element("mujoco")
     for geom in body.iter("geom"):
         geom.attrib.pop("material", None)
+    for geom in body.findall("geom[@group='0']"):  # each in a body of its own, so that a step can name it
+        body.remove(geom)
+        ET.SubElement(body, "body", name=geom.get("name").removeprefix(name.rpartition("_")[0] + "_")).append(geom)
     root.append(scene.find("compiler"))
     world = ET.SubElement(root, "worldbody")
     (ET.SubElement(world, "body", name="flange") if on_flange else world).append(body)

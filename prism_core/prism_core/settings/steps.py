@@ -69,9 +69,10 @@ class Contact(Section):
 
 
 class Pick(Contact):
-    """Take an `object` clear of what it rests on."""
+    """Take an `object` clear of what it rests on, with one gripper `by` one of its bodies if that matters."""
 
     object: str
+    by: str | None = unstated()
 
 
 class Carry(Pick):

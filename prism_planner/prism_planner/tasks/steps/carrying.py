@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from prism_core.pose import Array, Floats, Pose
 from prism_planner.guide.branches import Fault
 from prism_planner.guide.fit import Fits
+from prism_planner.guide.grasps import Grasps
 from prism_planner.guide.rrt import Work
 from prism_planner.scene.state import Choice, State
 from prism_planner.tasks.steps import goals, handling
@@ -20,6 +22,7 @@ from prism_planner.tasks.steps.search import Search, waiting_at
 MOST_HOLDS, TOO_FAR = 90, 8  # that are tried against the goals, and in a row by an arm that does not reach them
 POOR = 1.6  # s of a grasp's own cost, beyond which a change of hold is the better way
 STRAIGHT = 0.35  # rad
+PAD_EDGES = np.array([[-0.012], [0], [0.012]])  # m
 KINDS = ("pick", "carry", "place", "insert")
 
 
@@ -30,6 +33,7 @@ class Errand(NamedTuple):
         arms: (arms,) those that they name, if any.
         places: By step, for those that have a goal.
         fussy: Whether to pass over poor grasps, and an arm at full stretch.
+        by: The body of the object that they name for the gripper, if any.
     """
 
     first: int
@@ -37,6 +41,7 @@ class Errand(NamedTuple):
     arms: Array | None
     places: dict[int, Places]
     fussy: bool = False
+    by: str | None = None
 
     @property
     def rotations(self) -> list[Floats]:
@@ -68,13 +73,15 @@ class Way(NamedTuple):
 
 
 def errand(search: Search, index: int, now: State) -> Work[Errand | Fault]:
-    """It ends where the subject is let go, or where other arms are named."""
-    listing, arms, found = search.listing, None, dict[int, Places]()
+    """It ends where the subject is let go, or where other arms or another of its bodies are named."""
+    listing, arms, by, found = search.listing, None, None, dict[int, Places]()
     for number in range(index, len(listing.steps)):
         step = listing.steps[number]
         if step.kind not in KINDS or listing.subject(number) != now.subject:
             break
         if (named := listing.arms(step.given)) is not None and arms is not None and (named != arms).any():
+            break
+        if by and step.given.by not in (None, by):
             break
         if not step.pick:
             turned = (
@@ -86,10 +93,20 @@ def errand(search: Search, index: int, now: State) -> Work[Errand | Fault]:
             if isinstance(places, Fault):
                 return places._replace(progress=np.inf)
             found[number] = places
-        arms, last = arms if named is None else named, number
+        arms, by, last = arms if named is None else named, by or step.given.by, number
         if step.place or step.insert:
             break
-    return Errand(index, last, arms, found)
+    return Errand(index, last, arms, found, by=by)
+
+
+def elsewhere(search: Search, work: Errand, now: State, grasps: Grasps) -> Floats:
+    """(n,) infinite for a grasp whose fingers would touch more than the body that the errand names, and else 0."""
+    if not work.by:
+        return 0 * grasps.costs
+    body = search.scene.objects[now.subject]
+    edges = grasps.centres[:, None] + PAD_EDGES * grasps.tips.rotation[:, None, :, 0]
+    nearest = body.shape.depths(edges.reshape(-1, 3)).argmax(axis=1).reshape(edges.shape[:2])
+    return np.where(np.isin(nearest, body.welded[work.by][1]).all(axis=1), 0, np.inf)
 
 
 def ways_to_do(search: Search, work: Errand, now: State) -> Iterator[Way | Fault | None]:
@@ -97,9 +114,12 @@ def ways_to_do(search: Search, work: Errand, now: State) -> Iterator[Way | Fault
     held, tried, short = bool(now.holding.any()), 0, Counter[bytes]()
     if held and work.arms is not None and (work.arms != now.holding).any():
         return
-    for hold in [present(now)] if held else holds(search, work.first, now, work.arms, work.rotations):
+    barred = partial(elsewhere, search, work, now)
+    for hold in [present(now)] if held else holds(search, work.first, now, work.arms, work.rotations, barred):
         if not isinstance(hold, Hold):
             yield hold
+            continue
+        if work.by and (hold.arms.sum() > 1 or barred(hold.grasps).any()):
             continue
         if work.fussy and (hold.grasps.costs.max() > POOR or short[hold.arms.tobytes()] == TOO_FAR):
             continue

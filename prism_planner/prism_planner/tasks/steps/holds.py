@@ -206,6 +206,8 @@ def _single(
                 np.r_[costs, costs + 0.2],
             )
         rows = _varied(grasps, costs)
+        if not len(rows):
+            yield search.fault(index, f"no grasp of the {name} is left for the {scene.robot.sides[arm]} arm", -0.9)
         ranked.append((own, grasps.rows(rows), costs[rows]))
 
     for first in range(0, BATCH * BATCHES, BATCH):

@@ -140,7 +140,7 @@ class _Stages:
             arms = listing.arms(given)
             return bool(
                 found.held_by.any() and found.height > 0.005 and (arms is None or (arms == found.held_by).all())
-            )
+            ) and not (given.by and self._held_elsewhere(index, now.about(name)))
         if step.insert:
             frame = frame_of(self._search.task, listing, given.into, now.poses)
             return is_at(frame.inverse() @ found.pose, given.to, given.to.rotation, INSERTED)
@@ -149,6 +149,10 @@ class _Stages:
         if given.to is None:
             return found.over == listing.owner(given.onto) and self._on_that_body(given, now.about(name))
         return rests_at(self._search.scene.objects[name], found.pose, given.to, pushing.THERE if step.push else PLACED)
+
+    def _held_elsewhere(self, index: int, now: State) -> bool:
+        work = Errand(index, index, None, {}, by=self._listing.steps[index].given.by)
+        return bool(carrying.elsewhere(self._search, work, now, present(now).grasps).any())
 
     def _on_that_body(self, given: Place, now: State) -> bool:
         """One of several that are welded together may be meant."""

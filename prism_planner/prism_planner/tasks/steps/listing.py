@@ -83,6 +83,11 @@ class Listing:
         if (body := scene.objects[given.object]).mounted:
             how = f"moves on a joint: use `actuate` on {body.joint.name}" if body.joint else "is fixed"
             raise InputError(f"{key}.object: the {given.object} {how}")
+        if given.by and (step.push or given.arms == "both" or not scene.tools.grip):
+            raise InputError(f"{key}.by: it says where one gripper takes hold")
+        if given.by and not (bodies := [name for name, (_, parts) in body.welded.items() if parts]).count(given.by):
+            problem = unknown("body", given.by, bodies) if bodies else f"the {given.object} is all one body"
+            raise InputError(f"{key}.by: {problem}")
         for field in ("onto", "into"):
             if (name := getattr(given, field, None)) is None:
                 continue

@@ -105,7 +105,7 @@ def handovers(search: Search, work: Errand, now: State) -> Ways:
         pairs = []
         for giver, end in product(givers, ends):
             there = replace(_left_at(search, now, end), touches=(places.support,) if places and places.support else ())
-            crowding = partial(_crowding, search, now, giver)
+            crowding = partial(_crowding, search, work, now, giver)
             for taker in (yield from _some(holds(search, index, there, ~own, [now.pose.rotation], crowding), TAKERS)):
                 if not work.fussy or max(giver.grasps.costs[0], taker.grasps.costs[0]) <= carrying.POOR:
                     pairs.append((giver.cost + taker.cost, giver, taker, there))
@@ -129,7 +129,7 @@ def _spread(givers: list[Hold]) -> list[Hold]:
     return [*kinds.values()][:GIVERS]
 
 
-def _crowding(search: Search, now: State, giver: Hold, grasps: Grasps) -> Floats:
+def _crowding(search: Search, work: Errand, now: State, giver: Hold, grasps: Grasps) -> Floats:
     """(n,) s for the other gripper's grasps: infinite where the two would touch, also as either moves in or out."""
     giving, gaps = giver.tools.rows(giver.arms), []
     for one, other in (0, 0), (0, moves.HOVER / 2), (moves.HOVER / 2, 0):
@@ -138,7 +138,7 @@ def _crowding(search: Search, now: State, giver: Hold, grasps: Grasps) -> Floats
     facing = grasps.tips.rotation[..., 2] @ giving.rotation[0, :, 2]
     levers = np.linalg.norm(grasps.centres - loads.burden(search, now).centre, axis=1)
     costs = 1 + facing + 60 * (0.025 - gaps[0]).clip(0) + CREEP * levers
-    return np.where(np.min(gaps, axis=0) > APART, costs, np.inf)
+    return np.where(np.min(gaps, axis=0) > APART, costs, np.inf) + carrying.elsewhere(search, work, now, grasps)
 
 
 def _meeting(search: Search, index: int, now: State, giver: Hold, taker: Hold) -> Work[Choice | None]:
