@@ -86,7 +86,7 @@ $(BIN)/uv:
 
 .venv/.ros: .venv/.planner $(MESSAGES)
 	$(UV_INSTALL) --editable '.[dev,ros,robot]'
-	$(UV_INSTALL) --reinstall-package prism-msgs ./prism_msgs
+	$(UV_INSTALL) --reinstall-package prism-msgs ./prism_msgs ./scripts/tf2_msgs
 	touch $@
 
 examples/robosuite/.venv/.installed: examples/robosuite/requirements.txt | .venv/.planner

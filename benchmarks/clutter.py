@@ -22,8 +22,8 @@ from prism_tuning.results import pool
 ROOM = 0.03  # m that the way through must leave
 
 
-def cluttered(settings: Settings, seed: int, survey: Reachability) -> tuple[Obstacle, ...]:
-    """One to three obstacles that block the straight line from start to goal, and leave a way through.
+def cluttered(settings: Settings, seed: int, survey: Reachability, wall: bool) -> tuple[Obstacle, ...]:
+    """One to three obstacles that block the straight line from start to goal, and leave a way through, with any `wall`.
 
     The way is shown by a witness that owes nothing to the planner's search: a random path with two corners, along
     which the ball and both whole arms keep 3 cm from everything.
@@ -45,7 +45,7 @@ def cluttered(settings: Settings, seed: int, survey: Reachability) -> tuple[Obst
         return np.vstack([np.linspace(a, b, 40) for a, b in pairwise((start.position, *corners, goal.position))])
 
     while True:
-        obstacles = tuple(_shape(rng, index) for index in range(number))
+        obstacles = (*(_shape(rng, index) for index in range(number)), *layout.obstacles * wall)
         solids, ends = (
             Solids.of(obstacles),
             np.stack([start.position, start.shifted((0, 0, 0.25)).position, goal.position]),
@@ -81,11 +81,15 @@ def crossing(settings: Settings, seed: int, survey: Reachability) -> tuple[Obsta
     return wall, Obstacle(name="crossing", shape="sphere", radius=0.05, xyz=xyz.tolist(), velocity=velocity.tolist())
 
 
-def main(episodes: int = 30, first_seed: int = 1000, moving: bool = False) -> None:
-    settings, results = Settings(), []
+def main(
+    episodes: int = 30, first_seed: int = 1000, moving: bool = False, wall: bool = False, cloud: bool = False
+) -> None:
+    """With `wall` the task's own wall stays, among the clutter. With `cloud`, a camera alone tells of the obstacles."""
+    seen = {"clouds": ["/points"], "camera": {"hides_obstacles": True}} if cloud else {}
+    settings, results = Settings.model_validate(seen), []
     survey = Reachability(Ball(settings).scene, Limits.of(settings))
     for seed in range(first_seed, first_seed + episodes):
-        obstacles = (crossing if moving else cluttered)(settings, seed, survey)
+        obstacles = cluttered(settings, seed, survey, wall) if not moving else crossing(settings, seed, survey)
         laid_out = settings.model_copy(update={"obstacles": obstacles})
         results.append(Episode(Planner("ball", laid_out), seed).run("ball"))
         record = results[-1].record

@@ -11,7 +11,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        (f"share/{NAME}/launch", ["launch/prism.launch.py"]),
+        (f"share/{NAME}/launch", ["launch/prism.launch.py", "launch/view.launch.py"]),
         (f"share/{NAME}/config", ["config/first_run.yaml"]),
     ],
     entry_points={"console_scripts": ["prism = prism_bringup.cli:main"]},

@@ -7,6 +7,7 @@ find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  action/RunSteps.action
   action/RunTask.action
   msg/BridgeState.msg
   msg/GripperState.msg

@@ -2,7 +2,7 @@
 <package format="3">
   <name>prism_msgs</name>
   <version>0.3.0</version>
-  <description>Messages, services and the RunTask action of PRISM</description>
+  <description>Messages, services and actions of PRISM</description>
   <maintainer email="prism@example.org">The PRISM project</maintainer>
   <license>Apache-2.0</license>
   <buildtool_depend>ament_cmake</buildtool_depend>

@@ -6,8 +6,8 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-# Each gripper's `tool`. robosuite cannot set their force. Its 2F-85 also drives what it grips into the table, with up to
-# 80 N, which the force guard allows a closing gripper of 30 N.
+# Each gripper's `tool`. robosuite cannot set their force. Its 2F-85 also drives what it grips into the table,
+# with up to 80 N, which the force guard allows a closing gripper of 30 N.
 TOOLS = {
     "Robotiq85Gripper": {"type": "2f85", "yaw_deg": 90, "length": 0.16, "force": 30},
     "PandaGripper": {"type": "franka_hand", "yaw_deg": 90, "length": 0.1062, "force": 20},

@@ -7,13 +7,16 @@ from contextlib import contextmanager
 import numpy as np
 import rclpy
 from geometry_msgs.msg import PoseStamped
+from rclpy import qos
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
+from tf2_msgs.msg import TFMessage
 
 from prism_bridge.arms.processes import ArmProcesses
-from prism_core import process, ros_names
+from prism_core import process
 from prism_core.errors import InputError
+from prism_core.frame_tree import FrameTree
 from prism_core.pose import Floats
 from prism_core.robot.tools import PALM, Tools
 from prism_core.settings import Settings
@@ -34,6 +37,8 @@ class GuidedPoses:
             SingleThreadedExecutor(),
         )
         self._executor.add_node(node)
+        self._frames = FrameTree(settings)
+        self._frames.listen(node, TFMessage, qos)
 
     def rests(self, arm: int, topic: str, say: Callable[[str], None]) -> Generator[tuple[Floats, Floats]]:
         """Angles (joints,), and the marker's position (3,) in the cell's frame, each time that the arm rests anew.
@@ -59,7 +64,7 @@ class GuidedPoses:
                 if now - since < SETTLE or abs(angles - np.array(taken)).max(axis=1).min() < DISTINCT:
                     messages.clear()
                 elif now - since > SETTLE + AVERAGE and len(messages) >= 3:
-                    seen = [ros_names.read_stamped_pose(each, self._settings, True).position for each in messages]
+                    seen = [self._frames.pose_of(each, SETTLE, True).position for each in messages]
                     taken.append(angles)
                     if np.ptp(seen, axis=0).any() or not repeats_mean_lost:
                         yield angles, np.median(seen, axis=0)

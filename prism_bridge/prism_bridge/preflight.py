@@ -4,13 +4,16 @@ import time
 from collections.abc import Sequence
 
 from geometry_msgs.msg import PoseStamped
+from rclpy import qos
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
+from tf2_msgs.msg import TFMessage
 
 from prism_core import process, ros_names
 from prism_core.errors import InputError
+from prism_core.frame_tree import FrameTree
 from prism_core.pose import Pose
 from prism_core.pose_stream import PoseStream
 from prism_core.settings import Settings
@@ -22,8 +25,10 @@ class PoseListener:
     def __init__(self, settings: Settings, names: Sequence[str]) -> None:
         self._node, self._executor = Node("prism_pose_listener", use_global_arguments=False), SingleThreadedExecutor()
         self._executor.add_node(self._node)
-        self._streams = {name: PoseStream(settings, name, time.time()) for name in names}
-        self._topics = {name: ros_names.pose_topic(settings, name) for name in names}
+        frames = FrameTree(settings)
+        frames.listen(self._node, TFMessage, qos)
+        self._streams = {name: PoseStream(settings, name, frames, time.time()) for name in names}
+        self._topics = ros_names.pose_topics(settings, names)
         self._messages = {name: list[PoseStamped]() for name in names}
         for name, topic in self._topics.items():
             self._node.create_subscription(PoseStamped, topic, self._messages[name].append, qos_profile_sensor_data)
@@ -39,21 +44,23 @@ class PoseListener:
         messages.clear()  # these have waited since before the question
         while time.monotonic() < deadline:
             self._executor.spin_once(timeout_sec=0.01)
-            if messages:
-                stream.take(messages.pop(), time.time())
-                try:
-                    seen = stream.newest()
-                except InputError as error:
-                    trouble = str(error)
+            try:
+                if messages:
+                    stream.take(messages.pop(), time.time())
+                elif name in self._topics or not stream.take_frame(PoseStamped(), time.time()):
                     continue
-                assert seen
-                if (age := time.time() - seen.time) <= stream.source.max_age_s:
-                    return seen.pose
-                trouble = (
-                    f"the pose of `{name}` is stamped {age:.2f} s ago. "
-                    f"If that is only the tracker's clock, set objects.{name}.own_clock"
-                )
-        raise InputError(f"{self._topics[name]}: {trouble}")
+                seen = stream.newest()
+            except InputError as error:
+                trouble = str(error)
+                continue
+            assert seen
+            if (age := time.time() - seen.time) <= stream.source.max_age_s:
+                return seen.pose
+            trouble = (
+                f"the pose of `{name}` is stamped {age:.2f} s ago. "
+                f"If that is only the tracker's clock, set objects.{name}.own_clock"
+            )
+        raise InputError(f"{self._topics.get(name) or f'the frame {stream.source.frame}'}: {trouble}")
 
 
 class JointPublishers:

@@ -111,7 +111,7 @@ class Bridge:
         self._joints.publish(JointState(header=header, name=self._names, position=position, velocity=velocity))
         for side, publisher, wrench in zip(self._sides, self._wrenches, arms.wrenches.tolist(), strict=True):
             force, torque = (Vector3(x=x, y=y, z=z) for x, y, z in (wrench[:3], wrench[3:]))
-            in_flange = Header(stamp=header.stamp, frame_id=f"{side}_tool0")
+            in_flange = Header(stamp=header.stamp, frame_id=f"{ros_names.FRAME_PREFIX}{side}_tool0")
             publisher.publish(WrenchStamped(header=in_flange, wrench=Wrench(force=force, torque=torque)))
 
     def _diagnose(self) -> None:
@@ -162,7 +162,7 @@ class Bridge:
         if request.side not in self._sides:
             response.message = f"expected the side {' or '.join(map(repr, self._sides))}, received {request.side!r:.40}"
         elif not self.supervisor.tools.each[self._sides.index(request.side)].has_fingers:
-            response.message = f"the {request.side} arm carries a palm, not a gripper"
+            response.message = f"the {request.side} arm carries a palm or a rigid tool, not a gripper"
         elif not self.supervisor.at_rest:
             response.message = "the arms are moving: stop them first"
         else:

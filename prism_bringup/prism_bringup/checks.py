@@ -9,6 +9,7 @@ from prism_planner.guide.reachability import Reachability
 from prism_planner.rollout import backends
 from prism_planner.rollout.simulator import Simulator
 from prism_planner.tasks.jobs import ERRANDS, check_weights, jobs_of
+from prism_planner.tasks.registry import load_task
 from prism_planner.tasks.requirements import requirements_of
 from prism_planner.tasks.task_base import TaskBase
 from prism_planner.world.episode import Episode
@@ -59,6 +60,9 @@ def check_job(task: TaskBase, name: str, seen: Observation | None, notes: list[s
     if seen and name not in ERRANDS and task.has_goal and not task.parameters.goal:
         notes.append("the job has not been looked through, since it has no goal yet: set task.goal")
         return []
+    if task.settings.clouds and (seen or not task.settings.camera):
+        notes.append("no cloud has been looked at: the planner looks through the job again, among what they show")
+        task = load_task(task.source, task.settings.model_copy(update={"clouds": (), "camera": None}))
     planner = Planner(task)
     if name in ERRANDS:
         planner.begin(name)

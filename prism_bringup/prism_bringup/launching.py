@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from prism_bridge.addresses import addresses
-from prism_bringup.urdf import urdf
-from prism_core import ros_names
+from prism_bringup.viewing import RVIZ_LAYOUT
 from prism_core.errors import InputError
 from prism_core.safety.commissioning import HARDWARE, refuse_unproven, settings_for
 from prism_core.settings_file import naming_lines, read_stated, with_step_file
 from prism_planner.tasks.jobs import ERRANDS
 from prism_planner.tasks.registry import load_task
 
-RVIZ_LAYOUT = Path(__file__).with_name("prism.rviz")
 ARGUMENTS = {
     "hardware": ("sim", f"One of {', '.join(HARDWARE)}."),
     "task": ("ball", "ball, tray, handover, box, a step file or a Python file."),
@@ -68,13 +66,11 @@ def nodes(**given: str) -> list[NodeSpec]:
     def module(node: str, path: str, **more: str) -> NodeSpec:
         return NodeSpec(f"prism_{node}", None, sys.executable, ["-m", path], ours | more)
 
-    publisher, description = "robot_state_publisher", {"robot_description": urdf(settings, task.scene.tools)}
-    remap = ["--ros-args", "-r", f"joint_states:={ros_names.RELAYED_JOINTS}"] * (hardware == "ros2_control")
     return [
         *([module("recorder", "prism_bringup.recorder", record=record)] if record else []),
         *([module("emulator", "prism_bringup.emulator")] if hardware == "emulated" else []),
         module("sim", "prism_bringup.sim") if hardware == "sim" else module("bridge", "prism_bridge.node"),
         module("planner", "prism_planner.node"),
-        NodeSpec(f"prism_{publisher}", publisher, publisher, remap, description | clock),
+        module("frames", "prism_bringup.frames"),
         *([NodeSpec("rviz", "rviz2", "rviz2", ["-d", str(RVIZ_LAYOUT)], clock)] if rviz.lower() == "true" else []),
     ]

@@ -20,6 +20,8 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
+from tf2_msgs.msg import TFMessage
+from visualization_msgs.msg import MarkerArray
 
 from prism_core import process, ros_names
 from prism_core.errors import InputError
@@ -28,7 +30,15 @@ from prism_planner.tasks.registry import load_task
 from prism_planner.tasks.task_base import TaskBase
 
 FLUSH = 0.25  # s; a crash loses no more than this
-LATCHED = (ros_names.SETTINGS, ros_names.HARDWARE, ros_names.CYCLE, ros_names.SIM_EPISODE, ros_names.SIM_VERDICT)
+LATCHED = (
+    ros_names.TF_STATIC,
+    ros_names.DESCRIPTION,
+    ros_names.SETTINGS,
+    ros_names.HARDWARE,
+    ros_names.CYCLE,
+    ros_names.SIM_EPISODE,
+    ros_names.SIM_VERDICT,
+)
 
 
 def topics(task: TaskBase) -> dict[str, Any]:
@@ -47,8 +57,12 @@ def topics(task: TaskBase) -> dict[str, Any]:
         ros_names.PLAN: JointVelocityPlan,
         ros_names.PLANNER_STATUS: PlannerStatus,
         ros_names.DIAGNOSTICS: DiagnosticArray,
+        ros_names.TF: TFMessage,
+        ros_names.TF_STATIC: TFMessage,
+        ros_names.DESCRIPTION: String,
+        ros_names.MARKERS: MarkerArray,
         **dict.fromkeys(ros_names.wrench_topics(settings), WrenchStamped),
-        **{ros_names.pose_topic(settings, name): PoseStamped for name in tracked},
+        **dict.fromkeys(ros_names.pose_topics(settings, tracked).values(), PoseStamped),
     }
 
 
@@ -81,8 +95,10 @@ class Recorder:
                 topic, name, typestore=types, offered_qos_profiles=[_offer(latched)]
             )
             qos = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)
-            if latched:
-                qos = QoSProfile(depth=500, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+            if latched or topic == ros_names.MARKERS:  # whose meshes come only now and then
+                qos = QoSProfile(
+                    depth=500, durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
+                )
             node.create_subscription(kind, topic, partial(self._write, connection), qos, raw=True)
         node.get_logger().info(f"recording to {path}")
 

@@ -47,9 +47,16 @@ def _with_old_grippers(task: str, settings: Settings, recorded: dict[str, Any]) 
 
 
 def compare(
-    recording: Recording, task: str, settings: Settings, track: Callable[[Iterable[Any]], Iterable[Any]]
+    recording: Recording,
+    task: str,
+    settings: Settings,
+    track: Callable[[Iterable[Any]], Iterable[Any]],
+    watch: Callable[[Planner, Any, Plan | None, bool], None] | None = None,
 ) -> dict[str, Any]:
-    """Plan every cycle again, and return what replay.json holds. `track` wraps the cycles, to show progress."""
+    """Plan every cycle again, and return what replay.json holds. `track` wraps the cycles, to show progress.
+
+    `watch` is given each cycle, its new plan, and whether that is the same.
+    """
     planner, rows, missing, expected = Planner(task, settings), [], 0, 1
     for cycle in track(recording.cycles()):
         if cycle.number < expected:  # the node was started again
@@ -60,6 +67,8 @@ def compare(
         difference = float(abs(then.points - now.points).max()) if then and now else 0.0
         before, after = (plan and plan.grippers[: len(settings.cell.arms)] for plan in (then, now))  # less the padding
         same = difference == 0 and before == after
+        if watch:
+            watch(planner, cycle, now, same)
         rows.append({"number": cycle.number, "phase": planner.status.phase, "same": same, "difference": difference})
     differing = [row["number"] for row in rows if not row["same"]]
     return {

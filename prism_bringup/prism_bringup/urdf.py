@@ -38,20 +38,27 @@ def urdf(settings: Settings, tools: Tools) -> str:
     return tostring(root, encoding="unicode")
 
 
+def frame_names(arm: Arm) -> list[str]:
+    """Of its base, its links, its flange and its tool's tip."""
+    links = (link.name + "_moving" * (link.name in ADDED_FRAMES) for link in arm.model.links)  # a file may use any name
+    return [f"{ros_names.FRAME_PREFIX}{arm.side}_{name}" for name in (ADDED_FRAMES[0], *links, *ADDED_FRAMES[1:])]
+
+
 def _chain(root: Element, arm: Arm, tool: Tool, joint_names: Sequence[str], bounds: Floats) -> list[Element]:
     """Add an arm, and return its links from the base on. `bounds` (joints, 3) are lower, upper and velocity."""
-    parent = f"{arm.side}_base_link"
+    parent, *names, flange, tip = frame_names(arm)
     links = [_link(root, parent, ros_names.FRAME, arm.base)[0]]
-    for link, joint_name, (lower, upper, velocity) in zip(arm.model.links, joint_names, bounds, strict=True):
-        name = f"{arm.side}_{link.name}" + "_moving" * (link.name in ADDED_FRAMES)  # a file may use any name
+    for link, name, joint_name, (lower, upper, velocity) in zip(
+        arm.model.links, names, joint_names, bounds, strict=True
+    ):
         element, joint = _link(root, name, parent, link.origin.pose, joint_name)
         SubElement(joint, "axis", xyz="0 0 1")
         SubElement(joint, "limit", lower=str(lower), upper=str(upper), velocity=str(velocity), effort=str(link.torque))
         _inertial(element, link)
         links.append(element)
         parent = name
-    _link(root, f"{arm.side}_tool0", parent, arm.chain.flange)
-    _link(root, f"{arm.side}_tip", f"{arm.side}_tool0", tool.tip)
+    _link(root, flange, parent, arm.chain.flange)
+    _link(root, tip, flange, tool.tip)
     return links
 
 

@@ -13,6 +13,7 @@ from prism_core.settings import Settings
 
 RATES = ("velocity", "acceleration", "jerk")
 PLAN_SHARE = 0.98  # of each rate limit; the rest is for a driver's correction toward the plan's positions
+HAIR = 0.005  # rad by which a joint may read past a limit at the start, as one does that rests on its stop
 POSITION_TOLERANCE = 1e-6  # rad; rounding, for an arm that starts exactly on a stop
 
 
@@ -49,6 +50,11 @@ class Limits:
         joints = len(ordinary.joint_names)
         rates = [ordinary.rates[0], np.resize(given.acceleration, joints), np.resize(given.jerk, joints)]
         return replace(ordinary, rates=np.maximum(ordinary.rates, rates))
+
+    def on_stops(self, angles: Floats) -> Floats:
+        """Measured `angles` (joints,), with any that are a hair past a limit put on it."""
+        within = angles.clip(self.lower, self.upper)
+        return np.where(abs(within - angles) <= HAIR, within, angles)
 
     def position_breach(self, angles: Floats) -> str | None:
         """Names the first joint of `angles` (..., joints) that lies outside its range."""

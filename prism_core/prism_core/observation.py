@@ -21,6 +21,18 @@ class StampedPose(NamedTuple):
     pose: Pose
 
 
+class Occupancy(NamedTuple):
+    """What depth cameras show besides the arms and all that is known.
+
+    Attributes:
+        times: (clouds,) when each camera took its last cloud, s.
+        boxes: (n, 7) upright, in the cell's frame: each one's middle, its yaw, and its half extents, m and rad.
+    """
+
+    times: Floats
+    boxes: Floats
+
+
 @dataclass(frozen=True)
 class ArmState:
     """The arms at one instant, left first.
@@ -45,12 +57,14 @@ class Observation:
     Attributes:
         objects: The newest pose of each of the task's objects and each tracked obstacle, by name, in the cell's frame.
         goal: Where the task's first object should go. None means the goal in the settings.
+        occupancy: For settings with `clouds`, from an `OccupancyMap`.
     """
 
     time: float
     arms: ArmState
     objects: Mapping[str, StampedPose] = field(default_factory=dict)
     goal: Pose | None = None
+    occupancy: Occupancy | None = None
 
     def __post_init__(self) -> None:
         _expect("the observation's time", self.time, ())
@@ -60,6 +74,9 @@ class Observation:
         _expect("the wrist wrenches", self.arms.wrenches, (arms, WRENCH))
         _expect("the gripper states", self.arms.grippers, (max(arms, len(self.arms.grippers)), 2))
         _expect("the objects' stamps", [each.time for each in self.objects.values()], (len(self.objects),))
+        if self.occupancy:
+            _expect("the clouds' stamps", self.occupancy.times, (np.size(self.occupancy.times),))
+            _expect("the clouds' boxes", self.occupancy.boxes, (len(self.occupancy.boxes), 7))
         poses = {name: stamped.pose for name, stamped in self.objects.items()}
         for name, pose in (poses if self.goal is None else poses | {"goal": self.goal}).items():
             _expect(f"the position of {name}", pose.position, (3,))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from prism_core import ros_names
+from prism_core.frame_tree import FrameTree
 from prism_core.observation import StampedPose
 from prism_core.pose import Pose
 from prism_core.settings import Settings
@@ -21,9 +22,9 @@ JITTER = 1e-8  # m; a live tracker's poses differ by more than this
 class PoseStream:
     """Give it the newest message whenever there is one."""
 
-    def __init__(self, settings: Settings, name: str, now: float | None = None) -> None:
+    def __init__(self, settings: Settings, name: str, frames: FrameTree, now: float | None = None) -> None:
         """`now` is when the tracker's clock is taken to have agreed with ours. By default, at its first message."""
-        self._settings, self.source = settings, settings.pose_source(name)
+        self._frames, self.source = frames, settings.pose_source(name)
         self._in_marker = _in_marker(settings, name)
         self._delays: deque[float] = deque(maxlen=WINDOW)
         self._steps: deque[float] = deque(maxlen=WINDOW)
@@ -53,6 +54,16 @@ class PoseStream:
             self._time = min(stamp + self._behind, arrival)
         self._message = message
 
+    def take_frame(self, blank: Any, now: float) -> bool:
+        """For an object that is a frame of TF, into a `blank` PoseStamped. Returns whether there was a new pose.
+
+        Raises InputError if no transform leads to it.
+        """
+        message = self._frames.fill(blank, self.source.frame or "", now)
+        if new := self._message is None or message.header.stamp != self._message.header.stamp:
+            self.take(message, now)
+        return new
+
     def resynchronise(self) -> None:
         """Between runs, a clock that is the tracker's own may have been set to anything."""
         if self.source.own_clock:
@@ -62,7 +73,7 @@ class PoseStream:
         """The object in the cell's frame, and when it was there by our clock. Raises InputError for a bad message."""
         if self._message is None:
             return None
-        marker = ros_names.read_stamped_pose(self._message, self._settings, self.source.position_only)
+        marker = self._frames.pose_of(self._message, self.source.max_age_s, self.source.position_only)
         pose = Pose.at(marker.position + self.source.offset) if self.source.position_only else marker @ self._in_marker
         return StampedPose(self._time, pose)
 

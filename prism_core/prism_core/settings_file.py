@@ -27,6 +27,19 @@ def load_settings(files: Iterable[str | Path] = (), assignments: Iterable[str] =
         return validate(Settings, read_stated(files, assignments, base))
 
 
+def read_steps(text: str) -> list[Any]:
+    """A list of steps from its YAML, as plain data. It may come from anyone, and no step has a key for a file."""
+    if len(text) > MAX_BYTES:
+        raise InputError(f"steps: they are over the {MAX_BYTES} bytes allowed")
+    steps = parse(text, "steps", ("steps",))
+    steps = steps["steps"] if isinstance(steps, dict) and steps.keys() == {"steps"} else steps
+    if not (isinstance(steps, list) and steps):
+        raise InputError(f"steps: expected a list of them, each after a dash, received {steps!r:.60}")
+    if any(isinstance(step, dict) and step.keys() & {"file", "line"} for step in steps):
+        raise InputError("steps: a step has no `file` and no `line`")
+    return steps
+
+
 def is_step_file(task: str) -> bool:
     """Whether a task's name is the path of one."""
     return task.lower().endswith((".yaml", ".yml"))

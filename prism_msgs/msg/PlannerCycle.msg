@@ -19,6 +19,9 @@ float64[] object_times
 float64[] object_poses
 # One such pose, or none.
 float64[] goal
+# What depth cameras show: when each took its last cloud, and seven numbers a box (middle, yaw, half extents).
+float64[] cloud_times
+float64[] cloud_boxes
 JointVelocityPlan running
 uint8 latency_periods
 

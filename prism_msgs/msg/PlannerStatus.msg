@@ -20,3 +20,5 @@ bool braking
 float64 plan_ms
 float64 rollout_ms
 uint8 latency_periods
+# The YAML of the steps, in a run of /prism/run_steps.
+string steps

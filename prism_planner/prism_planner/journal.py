@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from prism_core.errors import InputError
-from prism_core.observation import ArmState, Observation, StampedPose
+from prism_core.observation import ArmState, Observation, Occupancy, StampedPose
 from prism_core.plan import Plan
 from prism_core.pose import Floats, Pose
 from prism_core.robot.tools import GripperState, GripperStatus
 from prism_planner.planner import Planner
 
 FORMAT = 1
-CALLS = ("reset", "begin", "stop", "set_weights")
+CALLS = ("reset", "begin", "begin_steps", "stop", "set_weights")
 POSE_SIZE = 3 + 3 * 3  # the position, then the rotation matrix by rows
 
 
@@ -45,8 +45,10 @@ class Journal:
             "wrenches": arms.wrenches.ravel().tolist(),
             "grippers": [{"status": int(status), "opening": opening} for status, opening in arms.grippers],
             "object_names": list(objects),
-            "object_times": [seen.time for seen in objects.values()],
-            "object_poses": [value for seen in objects.values() for value in _flat(seen.pose)],
+            "object_times": [each.time for each in objects.values()],
+            "object_poses": [value for each in objects.values() for value in _flat(each.pose)],
+            "cloud_times": seen.times.tolist() if (seen := observation.occupancy) else [],
+            "cloud_boxes": seen.boxes.ravel().tolist() if seen else [],
             "goal": _flat(observation.goal) if observation.goal else [],
         }
         self.entries.append(entry)  # a cycle that is refused has still taught the estimator something
@@ -78,16 +80,23 @@ def plan_again(planner: Planner, cycle: Any) -> Plan | None:
     running = Plan.from_message(cycle.running, robot.joint_names)
     if last[0] == "brake":
         return planner.brake(running, last[1], cycle.latency_periods)
-    grippers = tuple(GripperState(GripperStatus(each.status), each.opening) for each in cycle.grippers)
-    wrenches = np.reshape(cycle.wrenches, (len(robot.arms), -1))
-    arms = ArmState(np.array(cycle.position), np.array(cycle.velocity), wrenches, grippers)
-    poses = map(_pose, np.reshape(cycle.object_poses, (-1, POSE_SIZE)))
-    objects = dict(zip(cycle.object_names, map(StampedPose, cycle.object_times, poses), strict=True))
-    observation = Observation(cycle.time, arms, objects, _pose(cycle.goal) if len(cycle.goal) else None)
+    observation = observation_of(cycle, planner)
     try:
         return planner.step(observation, running, cycle.latency_periods)
     except InputError:
         return None
+
+
+def observation_of(cycle: Any, planner: Planner) -> Observation:
+    """What a recorded step was given."""
+    grippers = tuple(GripperState(GripperStatus(each.status), each.opening) for each in cycle.grippers)
+    wrenches = np.reshape(cycle.wrenches, (len(planner.task.scene.robot.arms), -1))
+    arms = ArmState(np.array(cycle.position), np.array(cycle.velocity), wrenches, grippers)
+    poses = map(_pose, np.reshape(cycle.object_poses, (-1, POSE_SIZE)))
+    objects = dict(zip(cycle.object_names, map(StampedPose, cycle.object_times, poses), strict=True))
+    times = np.array(getattr(cycle, "cloud_times", ()))  # bags of 0.2.0 lack them
+    occupancy = Occupancy(times, np.reshape(cycle.cloud_boxes, (-1, 7))) if len(times) else None
+    return Observation(cycle.time, arms, objects, _pose(cycle.goal) if len(cycle.goal) else None, occupancy)
 
 
 def _flat(pose: Pose) -> list[float]:

@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,9 @@ from prism_core.spline import TICK
 from prism_planner.costs import terms
 from prism_planner.costs.objective import Objective
 from prism_planner.estimate.estimator import Estimator
+from prism_planner.estimate.obstacles import MOST_BOXES
+from prism_planner.estimate.occupancy import OccupancyMap
+from prism_planner.guide.itinerary import Outlook
 from prism_planner.guide.reachability import Reachability
 from prism_planner.motion.braking import hard_stop
 from prism_planner.motion.splicing import Splicer
@@ -33,7 +36,7 @@ from prism_planner.rollout.simulator import COST_TIMES, Simulator
 from prism_planner.scene.state import State
 from prism_planner.status import Status
 from prism_planner.tasks.execution import Execution, Step, halt_step
-from prism_planner.tasks.jobs import ERRANDS, all_terms, check_weights, jobs_of
+from prism_planner.tasks.jobs import ERRANDS, SENT, all_terms, check_weights, jobs_of
 from prism_planner.tasks.registry import load_task
 from prism_planner.tasks.task_base import TaskBase
 from prism_planner.user_code import blamed
@@ -47,6 +50,7 @@ class Planner:
     Attributes:
         first_job: The job that it was made for.
         layout: The starts, goal and obstacles of the settings, or of the seed where the settings leave them out.
+        known: The same, without the obstacles if `camera.hides_obstacles`.
         survey: Tells which poses the arms can take.
         last_search: What `search` was last called with.
     """
@@ -154,15 +158,21 @@ class Planner:
         job = self.job_named(job)
         if job not in self.jobs:
             raise InputError(f"this planner was made for `{self.task.name}`: {unknown('task', job, self.jobs)}")
-        self._execution = Execution(self.task, self.jobs[job], self.layout, self._home, self._estimator, self.survey)
+        self._execution = Execution(self.task, self.jobs[job], self.known, self._home, self._estimator, self.survey)
         self._job = job
         self._splicer.restart()
+
+    def begin_steps(self, steps: Sequence[Any]) -> None:
+        """The same for other steps on a step file's objects, as plain data. From then on, that job's name is SENT."""
+        self.jobs = self.jobs | {SENT: self.task.job_for(steps)}
+        self.begin(SENT)
 
     @blamed()
     def reset(self, seed: int) -> None:
         """Forget everything, and take this seed's layout and random numbers."""
         task = self.task
-        self.layout = task.layout(seed)
+        self.layout, camera = task.layout(seed), self.settings.camera
+        self.known = self.layout._replace(obstacles=()) if camera and camera.hides_obstacles else self.layout
         self._home = task.home(self.layout, self.survey)
         self._estimator = self._new_estimator()
         self._splicer = Splicer(task.limits, len(task.scene.robot.arms), self.settings.planner.keeps_limits)
@@ -185,6 +195,16 @@ class Planner:
         return self._execution.status
 
     @property
+    def believed(self) -> Mapping[str, Pose]:
+        """Where the last step took each object to be."""
+        return self._estimator.poses
+
+    @property
+    def time_limit(self) -> float:
+        """Of the present job, s."""
+        return self.jobs[self._job].time_limit_s or self.task.parameters.time_limit_s
+
+    @property
     def home(self) -> Floats:
         """(joints,) the angles of the home pose."""
         return self._execution.home
@@ -203,6 +223,14 @@ class Planner:
         """(n × arms, steps, 3) where the tips would go under each of n sets of `points`, from the start of `plan`."""
         tips = self.task.scene.tips(plan.origin + TO_COST_TIMES @ points.mT)
         return tips.position.swapaxes(1, 2).reshape(-1, len(COST_TIMES), 3)
+
+    def new_map(self) -> OccupancyMap:
+        """Turns the clouds that the settings list into each observation's `occupancy`. It lasts until `reset`."""
+        return OccupancyMap(self.task.scene, self.known, self.settings)
+
+    def outlook(self) -> Outlook:
+        """The grasps and the routes that have been chosen, for showing."""
+        return self._execution.outlook()
 
     def job_named(self, name: str) -> str:
         """A user's task or step file also goes by its file."""
@@ -227,13 +255,13 @@ class Planner:
         )
 
     def _new_estimator(self) -> Estimator:
-        return Estimator(self.task.scene, self.layout, self.settings, self.task.squeeze_for, self.task.grasps_on)
+        return Estimator(self.task.scene, self.known, self.settings, self.task.squeeze_for, self.task.grasps_on)
 
     def _rehearsal(self, job: str, observation: Observation) -> tuple[Execution, State]:
         """A job that is apart from the running one, and its first state, for arms at rest."""
         self._check_fits(observation)
         estimator, rest = self._new_estimator(), Plan.rest(observation.arms.position, round(observation.time / TICK))
-        execution = Execution(self.task, self.jobs[job], self.layout, self._home, estimator, self.survey)
+        execution = Execution(self.task, self.jobs[job], self.known, self._home, estimator, self.survey)
         return execution, estimator.update(observation, rest, *execution.intent(observation))
 
     def _check_fits(self, observation: Observation) -> None:
@@ -241,6 +269,11 @@ class Planner:
         for what, values, count in ("joint", arms.position, robot.joints), ("wrench", arms.wrenches, len(robot.arms)):
             if len(values) != count:
                 raise InputError(f"the observation's {what} count: expected {count}, received {len(values)}")
+        if (seen := observation.occupancy) and (
+            len(seen.times) != len(self.settings.clouds) or len(seen.boxes) > MOST_BOXES
+        ):
+            expected = f"{len(self.settings.clouds)} stamps, one for each of `clouds`, and {MOST_BOXES} boxes at most"
+            raise InputError(f"the observation's occupancy: expected {expected}")
 
     def _compile(self) -> None:
         """Plan once from an imagined home, so that no real cycle waits for the compiler."""
@@ -257,6 +290,7 @@ class Planner:
         for by_contact in sorted({False, job.may_push(now)}, reverse=True):
             self.last_search = sampler, problem._replace(by_contact=by_contact), self._progress
             self.search(*self.last_search)
+        self.survey.measure(self.home[None], now, now.pose)
         self.survey.trace(self.home[None], Pose(*(each[None] for each in now.tools)))
         # Otherwise the collector sweeps all that the compiler left behind, some time in mid-motion, for 200 ms.
         gc.collect()

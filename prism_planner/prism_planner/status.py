@@ -17,6 +17,7 @@ class Status:
         costs: The weighted cost of each of the phase's terms, for the plan sent.
         invalid: Rollouts that diverged, overflowed or made a forbidden contact.
         braking: No rollout was valid, so this plan is a stop.
+        step: In a job of steps, the number of the last that has begun, from 1.
     """
 
     phase: str = ""
@@ -29,6 +30,7 @@ class Status:
     plan_s: float = 0.0
     rollout_s: float = 0.0
     fault: str | None = None
+    step: int = 0
 
     @property
     def settled(self) -> bool:

@@ -60,8 +60,8 @@ def test_the_urdf_has_the_planners_kinematics_limits_and_capsules(cell, tmp_path
     spheres = np.column_stack([data.geom_xpos, model.geom_size[:, 0]])[model.geom_type == mujoco.mjtGeom.mjGEOM_SPHERE]
     for index, (arm, own) in enumerate(zip(robot.arms, robot.split(angles), strict=True)):
         for name, poses in (("tool0", flanges), ("tip", flanges @ tools.tips)):
-            assert data.body(f"{arm.side}_{name}").xpos == pytest.approx(poses.position[index], abs=1e-6)
-            assert data.body(f"{arm.side}_{name}").xmat == pytest.approx(poses.rotation[index].ravel(), abs=1e-6)
+            assert data.body(f"prism/{arm.side}_{name}").xpos == pytest.approx(poses.position[index], abs=1e-6)
+            assert data.body(f"prism/{arm.side}_{name}").xmat == pytest.approx(poses.rotation[index].ravel(), abs=1e-6)
         frames = [arm.base, *arm.chain.frames(own)]
         for shell in hull(arm, tools.each[index], tools.grip):
             for end in frames[shell.link].apply(np.array([shell.start, shell.end])):
@@ -77,12 +77,12 @@ def test_ros_own_parser_reads_the_urdf(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ({}, "sim planner robot_state_publisher"),
+        ({}, "sim planner frames"),
         (
             {"hardware": "emulated", "record": "bag", "rviz": "true"},
-            "recorder emulator bridge planner robot_state_publisher rviz",
+            "recorder emulator bridge planner frames rviz",
         ),
-        ({"hardware": "ros2_control"}, "bridge planner robot_state_publisher"),
+        ({"hardware": "ros2_control"}, "bridge planner frames"),
     ],
 )
 def test_each_kind_of_hardware_gets_its_nodes(arguments, expected):

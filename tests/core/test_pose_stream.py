@@ -7,6 +7,7 @@ from rclpy.time import Time
 
 from prism_core import ros_names
 from prism_core.errors import InputError
+from prism_core.frame_tree import FrameTree
 from prism_core.pose import Pose
 from prism_core.pose_stream import PoseStream, marker_pose
 from prism_core.settings_file import load_settings
@@ -15,7 +16,9 @@ TURNED = "frames.world={xyz: [1, 0, 0], rpy_deg: [0, 0, 180]}"
 
 
 def stream(source="{}"):
-    return PoseStream(load_settings([], [TURNED, f"objects.payload={source}"]), "payload")
+    return PoseStream(
+        settings := load_settings([], [TURNED, f"objects.payload={source}"]), "payload", FrameTree(settings)
+    )
 
 
 def message(stamp, pose=None, frame="cell"):
@@ -54,7 +57,10 @@ def test_positions_alone_need_no_quaternion():
 
 def test_the_simulated_tracker_is_read_back_exactly():
     settings = load_settings([], [TURNED, "objects.payload={offset: [0.1, 0.2, 0], rpy_deg: [10, -80, 30]}"])
-    tracker, pose = PoseStream(settings, "payload"), Pose.from_rpy((0.1, 0.2, 0.3), (0.4, 0.5, 0.6))
+    tracker, pose = (
+        PoseStream(settings, "payload", FrameTree(settings)),
+        Pose.from_rpy((0.1, 0.2, 0.3), (0.4, 0.5, 0.6)),
+    )
     frame, marker = marker_pose(settings, "payload", pose)
     tracker.take(message(1, marker, frame), 1)
     assert tracker.newest().pose.distance(pose) + tracker.newest().pose.angle(pose) < 1e-6

@@ -71,6 +71,15 @@ class Lab:
         for name in names:
             print(f"--- {name}\n{self.log(name)[-3000:]}")
 
+    @property
+    def environment(self):
+        return os.environ | {"ROS_DOMAIN_ID": str(self.domain)}
+
+    def listen_once(self, kind, topic):
+        """What is latched there, once it has come."""
+        heard = self.heard[topic] if topic in self._listeners else self.listen(kind, topic, LATCHED)
+        return heard and heard[-1]
+
     def listen(self, kind, topic, qos=100):
         self._listeners[topic] = self.node.create_subscription(kind, topic, self.heard[topic].append, qos)
         return self.heard[topic]
@@ -85,7 +94,7 @@ class Lab:
         with (self.logs / f"{name}.log").open("w") as log:
             self.processes[name] = subprocess.Popen(
                 [sys.executable, *map(str, command), "--ros-args", *arguments],
-                env=os.environ | {"ROS_DOMAIN_ID": str(self.domain)},
+                env=self.environment,
                 stdout=log,
                 stderr=log,
             )

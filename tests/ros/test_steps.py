@@ -22,9 +22,9 @@ steps:
 LIMITS = "limits: {velocity: 1, acceleration: 2, jerk: 4, tool_speed: 1}\n"
 
 
-def launch(lab, file, hardware):
+def launch(lab, file, hardware, **more):
     given = {"task": str(file), "hardware": hardware, "real_time_factor": "0.5", "record": str(file.parent / "bag")}
-    for node in launching.nodes(**given):
+    for node in launching.nodes(**given | more):
         if node.package is None:
             parameters = {key: value for key, value in node.parameters.items() if value != ""}
             lab.start(node.name.removeprefix("prism_"), *node.arguments, **parameters)

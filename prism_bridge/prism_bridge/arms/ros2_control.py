@@ -20,6 +20,7 @@ from std_msgs.msg import Bool, Float64, Float64MultiArray
 
 from prism_bridge.arms.interface import FULL_SPEED, HardwareError, Reading
 from prism_core import process, ros_names
+from prism_core.joint_reader import JointReader
 from prism_core.pose import Floats
 from prism_core.settings import Settings
 from prism_core.settings.cell import Cell
@@ -63,7 +64,7 @@ class Ros2ControlInterface:
             self._node.create_publisher(Float64MultiArray, topic, 1) for topic in command_topics(settings.cell)
         ]
         self._newest: dict[str, tuple[float, Any]] = {}
-        self._joints = ros_names.JointReader(settings.cell.joint_names)
+        self._joints = JointReader(settings.cell.joint_names)
         self._joints_came: dict[str, float] = {}
         self._shared = {name: name for name in self._joints.names}  # those that have not come in their arm's namespace
         self._last_joints = [each.stop - 1 for each in self._robot.slices]
@@ -193,7 +194,7 @@ class Ros2ControlInterface:
         """Why an arm cannot be read."""
         if missing := self._joints.missing(part):
             topics = f"{space}{ros_names.JOINT_STATES} or {ros_names.JOINT_STATES}"
-            return f"{missing[0]} does not come with a position and a velocity on {topics}"
+            return f"{missing[0]} does not come with a position on {topics}"
         if not (finite := np.isfinite(self._joints.read(part)).all(axis=0)).all():
             return f"the position or velocity of {self._joints.names[part][finite.argmin()]} is not finite"
         return None if f"{space}/{WRENCH}" in self._newest else f"nothing comes on {space}/{WRENCH}"

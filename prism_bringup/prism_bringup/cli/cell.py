@@ -17,7 +17,7 @@ from prism_core import ros_names
 from prism_core.errors import InputError
 from prism_core.safety import commissioning
 from prism_core.settings import Settings
-from prism_core.settings.objects import TOPIC
+from prism_core.settings.schema import TOPIC
 from prism_core.settings_file import naming_lines, read_stated, with_step_file
 
 

@@ -29,13 +29,15 @@ from prism_bringup.cli.common import (
     workers_for,
 )
 
+Port = Annotated[int, typer.Option(min=1024, max=65535, help="Of the view, or the next that is free.")]
+
 
 def run(
     task: Task,
     seed: Annotated[int | None, typer.Option(help="Fixes the whole episode.")] = None,
     out: Out = None,
     view: Annotated[bool, typer.Option("--view", help="Watch and steer it in a browser on this host.")] = False,
-    port: Annotated[int, typer.Option(min=1024, max=65535, help="Of the view, or the next that is free.")] = 8080,
+    port: Port = 8080,
     video: Annotated[Path | None, typer.Option(metavar="FILE", help="Render it to an .mp4 or a .gif.")] = None,
     config: Config = [],
     assignments: Set = [],
@@ -147,6 +149,8 @@ def bench(
 def replay(
     bag: Annotated[Path, typer.Argument(help="A folder that `record:=` wrote, or its .mcap file.")],
     task: Annotated[str | None, typer.Option(metavar="FILE", help="The task's file, if it was a user's.")] = None,
+    view: Annotated[bool, typer.Option("--view", help="Then play it in a browser on this host.")] = False,
+    port: Port = 8080,
     out: Out = None,
     config: Config = [],
     assignments: Set = [],
@@ -163,7 +167,15 @@ def replay(
 
     if out:
         saving.prepare_folder(out, ("replay.json",))
+    if view:
+        with needs("view"):
+            from prism_bringup.view.playback import Playback
+    playback = Playback() if view else None
     with progress_bars() as progress:
-        summary = replay.compare(recording, task, settings, partial(progress.track, total=recording.cycle_count))
+        track = partial(progress.track, total=recording.cycle_count)
+        summary = replay.compare(recording, task, settings, track, playback.add if playback else None)
     unsaved = saving.write_all({out / "replay.json": lambda: report.as_json(summary)}) if out else []
     deliver(replay.describe(summary), report.as_json(summary), as_json, unsaved)
+    if playback:
+        with redirect_stdout(sys.stderr), suppress(KeyboardInterrupt):
+            playback.show(port)

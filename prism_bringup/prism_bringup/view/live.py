@@ -1,6 +1,5 @@
 """`prism run --view`: an episode in real time in the browser, with goal, obstacles and weights in the user's hands."""
 
-import sys
 import time
 from typing import Any, Self
 
@@ -9,7 +8,7 @@ import numpy as np
 from prism_bringup.view.framing import Framing
 from prism_bringup.view.panel import Panel
 from prism_bringup.view.picture import Picture
-from prism_bringup.view.server import HOST, LocalServer
+from prism_bringup.view.server import LocalServer
 from prism_core.errors import InputError
 from prism_core.pose import Pose
 from prism_core.settings import Settings
@@ -35,18 +34,13 @@ class LiveView:
 
     def __init__(self, episode: Episode, port: int) -> None:
         self._server = server = LocalServer(port)
-        server.gui.configure_theme(show_logo=False, show_share_button=False)
-        server.gui.main_panel.dock_right()
-        server.gui.main_panel.set_width(390)
-        framing = Framing.of(episode.planner.task.scene.robot, episode.trial.goal)
-        server.initial_camera.position = framing.point(0.45, -1.45, 0.9)
-        server.initial_camera.look_at = framing.point(0, 0, 0.2)
+        server.frame(framing := Framing.of(episode.planner.task.scene.robot, episode.trial.goal))
         self._picture = Picture(server.scene, episode, framing.scale)
         self._panel = Panel(server.gui, episode.planner)
         self._goal, self._refusal, self._due, self._cycles = episode.trial.goal, "", 0.0, 0
         self._refused: Pose | None = None
         self._picture.show(episode)
-        print(f"view: http://{HOST}:{server.get_port()}", file=sys.stderr, flush=True)
+        server.announce()
 
     def __enter__(self) -> Self:
         deadline = time.monotonic() + PATIENCE

@@ -2,6 +2,7 @@
 
 import html
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 import viser
@@ -12,6 +13,29 @@ from prism_planner.tasks.jobs import terms_by_phase
 
 HISTORY = 300  # cycles
 LEAST_COST = 1e-4
+
+
+def cost_plot(gui: viser.GuiApi, names: Sequence[str]) -> viser.GuiUplotHandle:
+    """Its `data` are the times, and then for each of these terms its `logarithms`."""
+    shades = [colors.to_hex(colormaps["tab20"](number % 20)) for number in range(len(names))]
+    return gui.add_uplot(
+        tuple(np.zeros((1 + len(shades), 1))),
+        ({"label": "s"}, *({"label": name, "stroke": shade} for name, shade in zip(names, shades, strict=True))),
+        title="Cost by term, log₁₀",
+        scales={"x": {"time": False}},
+        legend={"live": False},
+        aspect=1.6,
+    )
+
+
+def logarithms(costs: dict[str, float], names: Sequence[str]) -> list[float]:
+    """Of the `costs` of these terms."""
+    return [np.log10(max(costs.get(name, 0), LEAST_COST)) for name in names]
+
+
+def paragraph(name: str, text: str) -> str:
+    """As HTML with that id."""
+    return f'<p id="{name}" style="margin: 0.3em 0.75em 0.7em; white-space: pre-line">{html.escape(text)}</p>'
 
 
 class Panel:
@@ -30,18 +54,7 @@ class Panel:
         phases = terms_by_phase({planner.first_job: planner.jobs[planner.first_job]})
         self._names = list(dict.fromkeys(name for terms in phases.values() for name in terms))
         self._history: deque[list[float]] = deque(maxlen=HISTORY)
-        shades = [colors.to_hex(colormaps["tab20"](number % 20)) for number in range(len(self._names))]
-        self._plot = gui.add_uplot(
-            tuple(np.zeros((1 + len(shades), 1))),
-            (
-                {"label": "s"},
-                *({"label": name, "stroke": shade} for name, shade in zip(self._names, shades, strict=True)),
-            ),
-            title="Cost by term, log₁₀",
-            scales={"x": {"time": False}},
-            legend={"live": False},
-            aspect=1.6,
-        )
+        self._plot = cost_plot(gui, self._names)
         self._sliders = {}
         for phase, terms in phases.items():
             with gui.add_folder(f"Weights: {phase}", expand_by_default=phase == list(phases)[-1]):
@@ -61,14 +74,13 @@ class Panel:
 
     def say(self, text: str) -> None:
         """Replace the line of status."""
-        self._status.content = f'<p id="status" style="margin: 0.3em 0.75em 0.7em">{html.escape(text)}</p>'
+        self._status.content = paragraph("status", text)
 
     def note_costs(self, time: float) -> None:
         """Add the last cycle's costs at `time`, s. An earlier time begins the plot anew."""
         if self._history and time < self._history[-1][0]:
             self._history.clear()
-        costs = self._planner.status.costs
-        self._history.append([time, *(np.log10(max(costs.get(name, 0), LEAST_COST)) for name in self._names)])
+        self._history.append([time, *logarithms(self._planner.status.costs, self._names)])
 
     def plot(self) -> None:
         """Send the costs to the browser."""

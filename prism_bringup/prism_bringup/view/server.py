@@ -1,6 +1,7 @@
 """The live view's server. Loopback alone does not keep it private: any page in the user's browser can reach it."""
 
 import re
+import sys
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
@@ -9,6 +10,8 @@ from unittest.mock import patch
 import viser
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.http11 import Request, Response
+
+from prism_bringup.view.framing import Framing
 
 HOST = "127.0.0.1"
 LOOPBACK = r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?"  # any port, for a tunnel through ssh
@@ -23,6 +26,18 @@ class LocalServer(viser.ViserServer):
         # viser has no hook for requests. It starts to serve before its constructor returns.
         with patch("websockets.asyncio.server.serve", _serve_own_page):
             super().__init__(HOST, port, label="PRISM", verbose=False)
+
+    def frame(self, framing: Framing) -> None:
+        """Lay the page out, and aim the camera."""
+        self.gui.configure_theme(show_logo=False, show_share_button=False)
+        self.gui.main_panel.dock_right()
+        self.gui.main_panel.set_width(390)
+        self.initial_camera.position = framing.point(0.45, -1.45, 0.9)
+        self.initial_camera.look_at = framing.point(0, 0, 0.2)
+
+    def announce(self) -> None:
+        """Print its address."""
+        print(f"view: http://{HOST}:{self.get_port()}", file=sys.stderr, flush=True)
 
     def request_share_url(self, verbose: bool = True) -> None:
         """A browser may ask viser for a tunnel to the internet. This view stays on its host."""

@@ -57,6 +57,8 @@ def refuse_unproven(settings: Settings) -> None:
 def unstated(stated: dict[str, Any], required_keys: Sequence[str]) -> str | None:
     """Why real arms may not be armed, with every key that is missing. `required_keys` are the task's."""
     settings, missing = settings_for(REAL[0], stated), []
+    if settings.camera and settings.camera.hides_obstacles:
+        return "camera.hides_obstacles is for simulation: real arms keep clear of all that you describe"
     for side, arm in zip(settings.cell.sides, settings.cell.arms, strict=True):
         base = f"cell.{side}.base"
         missing += [f"{base}.xyz"] * (_at(stated, f"{base}.xyz") is None)

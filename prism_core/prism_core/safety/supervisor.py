@@ -67,7 +67,8 @@ class Supervisor:
             return None
         if refusal := self.unfit(arms):
             return refusal
-        self.plan, self.fault, self.stop_tick = Plan.rest(arms.position, self.tick, self.plan.token + 1), None, None
+        rest = Plan.rest(self._limits.on_stops(arms.position), self.tick, self.plan.token + 1)
+        self.plan, self.fault, self.stop_tick = rest, None, None
         self.retreat_ticks, self._safe_tick = 0, self.tick
         return None
 
@@ -75,7 +76,7 @@ class Supervisor:
         """Why arms in this state could not be armed."""
         if not (self.at_rest and abs(arms.velocity).max() <= REST_SPEED):
             return "the arms are still moving"
-        return self._limits.position_breach(arms.position) or self._overload(self._forces(arms))
+        return self._limits.position_breach(self._limits.on_stops(arms.position)) or self._overload(self._forces(arms))
 
     def finish(self, reason: str) -> None:
         """Take no more plans, let the running one end, leave the grippers as they are, and latch."""

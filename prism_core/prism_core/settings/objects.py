@@ -6,10 +6,8 @@ from pydantic import Field, model_validator
 
 from prism_core.settings.quantities import Friction, Number, OneOrRange, Stiffness, metres, within
 from prism_core.settings.rotations import Angles, as_rpy
-from prism_core.settings.schema import KeyProblem, Section, matching, unknown, unstated
+from prism_core.settings.schema import KeyProblem, Section, Topic, matching, unknown, unstated
 from prism_core.settings.shapes import FromFile, Length, Placement, Spot, parts_of
-
-TOPIC = r"^(/?[A-Za-z_][A-Za-z0-9_]*)(/[A-Za-z_][A-Za-z0-9_]*)*$"
 
 Offset = Annotated[Number, metres(-0.5, 0.5)]
 Spread = Annotated[Number, metres(0, 2)]
@@ -26,15 +24,22 @@ class StoredAsRpy(Section):
 
 
 class PoseSource(StoredAsRpy):
-    """`offset` and `rpy_deg` place the object in its marker's frame."""
+    """A `topic`, or a `frame` of TF. `offset` and `rpy_deg` place the object in its marker's frame."""
 
-    topic: Annotated[str, matching(TOPIC, "a ROS topic, such as /tracker/pose")] | None = None
+    topic: Topic | None = None
+    frame: Annotated[str, matching(r"\S{1,200}", "a frame's name, with no spaces")] | None = unstated()
     offset: tuple[Offset, Offset, Offset] = (0, 0, 0)
     rpy_deg: Angles = (0, 0, 0)
     position_only: bool = False
     max_age_s: Annotated[Number, within(0.005, 10, "seconds")] = 0.15
     own_clock: bool = False
     repeats_mean_lost: bool = True
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.topic and self.frame:
+            raise ValueError("give its `topic` or its `frame`, not both")
+        return self
 
 
 class Start(Spot):
@@ -89,4 +94,4 @@ class ObjectSettings(FromFile, PoseSource):
     @property
     def is_tracked(self) -> bool:
         """Whether poses of its root must come."""
-        return not self.fixed or bool(self.tracked or self.topic)
+        return not self.fixed or bool(self.tracked or self.topic or self.frame)

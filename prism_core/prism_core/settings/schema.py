@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -52,6 +52,10 @@ def matching(pattern: str, in_words: str) -> AfterValidator:
         return text
 
     return AfterValidator(check)
+
+
+TOPIC = r"(?a)/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
+Topic = Annotated[str, matching(TOPIC, "a ROS topic, such as /tracker/pose")]
 
 
 def unstated() -> Any:

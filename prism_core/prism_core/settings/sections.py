@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from prism_core.pose import Pose
+from prism_core.settings.cameras import Camera, Cloud
 from prism_core.settings.cell import Cell
 from prism_core.settings.objects import ObjectSettings, StoredAsRpy
 from prism_core.settings.quantities import (
@@ -22,7 +23,7 @@ from prism_core.settings.quantities import (
     within,
 )
 from prism_core.settings.rotations import Angles
-from prism_core.settings.schema import KeyProblem, Section, about, merge, unknown, validate, value_at
+from prism_core.settings.schema import KeyProblem, Section, about, merge, unknown, unstated, validate, value_at
 from prism_core.settings.shapes import Obstacle as Obstacle
 from prism_core.settings.steps import Step
 from prism_core.spline import MAX_LATENCY_PERIODS
@@ -262,6 +263,8 @@ class Settings(Section):
     planner: PlannerSettings = PlannerSettings()
     task: dict[str, Any] = Field(default_factory=dict)  # each task checks these against its own typed parameters
     obstacles: Annotated[tuple[Obstacle, ...], Field(max_length=64)] | None = None
+    clouds: Annotated[tuple[Cloud, ...], Field(max_length=4)] = Field(default=(), exclude_if=lambda value: not value)
+    camera: Camera | None = unstated()
     frames: dict[str, Frame] = Field(default_factory=dict)
     objects: dict[str, ObjectSettings | None] = Field(default_factory=dict)
     weights: dict[str, dict[str, Weight] | None] = Field(default_factory=dict)
@@ -295,6 +298,10 @@ class Settings(Section):
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"two objects are named '{name}': rename the obstacle")
+        if self.camera and not self.clouds:
+            raise KeyProblem("camera", "name the topic that it sends in `clouds`")
+        if len({each.topic for each in self.clouds}) < len(self.clouds):
+            raise KeyProblem("clouds", "a topic comes twice")
         if FRAME in self.frames:
             raise ValueError(f"frames.{FRAME}: that is the frame in which the others are given")
         return self

@@ -129,6 +129,12 @@ class Content(BaseModel, frozen=True, allow_inf_nan=False):
             frames[body.name] = frames[body.parent] @ body.origin.pose if body.parent is not None else Pose.at()
         return frames
 
+    @property
+    def parts(self) -> tuple[Geom, ...]:
+        """All of them, in the root's frame."""
+        frames = self.frames
+        return tuple(geom.placed(frames[body.name]) for body in self.bodies for geom in body.geoms)
+
 
 class FromFile(Section):
     """MJCF, URDF, STL or OBJ, whose lengths times `scale` are metres."""
@@ -166,7 +172,7 @@ def check_dimensions(primitive: Primitive) -> None:
 
 def parts_of(given: Any) -> tuple[Geom, ...]:
     """Of what is a `Primitive` or `FromFile`, in its own frame. Raises ValueError if it is both, or neither."""
-    stated = {key: value for key in Primitive.model_fields if (value := getattr(given, key, None)) is not None}
+    stated = {key: value for key in Primitive.model_fields if (value := getattr(given, key)) is not None}
     if given.content is None:
         if "shape" not in stated or given.scale:
             raise ValueError("expected a `shape` with its dimensions, or a `file` with any `scale`")
@@ -174,8 +180,7 @@ def parts_of(given: Any) -> tuple[Geom, ...]:
         return (Geom(xyz=(0, 0, 0), **stated),)
     if stated:
         raise ValueError(f"give `file` or `{min(stated)}`, not both")
-    frames = given.content.frames
-    return tuple(geom.placed(frames[body.name]) for body in given.content.bodies for geom in body.geoms)
+    return given.content.parts
 
 
 class _Named(Placement):

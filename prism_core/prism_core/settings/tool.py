@@ -6,12 +6,12 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from prism_core.robot.model import Origin
-from prism_core.robot.tool_shape import capsules_around
 from prism_core.robot.tools import FRANKA_HAND, HAND_E, PALM, RIGID, ROBOTIQ_2F85, Tool, ToolType
 from prism_core.settings.quantities import Degrees, Number, metres, within
 from prism_core.settings.rotations import as_angles
 from prism_core.settings.schema import KeyProblem, about, unstated
-from prism_core.settings.shapes import FromFile, Placement, parts_of
+from prism_core.settings.shapes import FromFile, Placement
+from prism_core.settings.tool_shape import capsules_around
 
 FIGURES = {"type", "yaw_deg", "length", "mass", "speed", "force"}
 
@@ -52,7 +52,7 @@ class ToolSettings(FromFile):
             raise KeyProblem("file", "it has a joint, so it is not rigid")
         else:
             with about("file"):
-                capsules_around(parts_of(self))
+                capsules_around(self.content.parts)
         return self
 
     def tool(self, default: Tool) -> Tool:
@@ -62,6 +62,6 @@ class ToolSettings(FromFile):
         return replace(
             model,
             **self.model_dump(include=FIGURES, exclude_none=True),
-            capsules=capsules_around(parts_of(self)) if self.content else (),
-            own_tip=self.tip and Origin.of(self.tip.pose),
+            capsules=capsules_around(self.content.parts) if self.content else (),
+            own_tip=Origin.of(self.tip.pose) if self.tip else None,
         )

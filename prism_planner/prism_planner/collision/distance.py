@@ -34,11 +34,14 @@ def to_each(points: Array, solid: Solids) -> Array:
 
 
 def to_nearest(points: Array, solids: Solids) -> Array:
-    """From points (3, n, batch) to the nearest of the solids, posed (batch, m): (n, batch) m."""
+    """From points (3, n, batch) to the nearest of the solids, posed (batch, m): (n, batch) m.
+
+    Any at the end whose radius is negative are not in use, and cost nothing.
+    """
     poses = jax.tree.map(lambda each: jnp.moveaxis(each, 0, -1), solids.pose)
     (points, poses), far = materialised((points, poses)), jnp.full(points.shape[1:], FAR)
-    each_solid = solids._replace(pose=poses)
-    return jax.lax.scan(lambda nearest, one: (jnp.minimum(nearest, to_each(points, one)), None), far, each_solid)[0]
+    count, each_solid = (solids.radius >= 0).sum(), solids._replace(pose=poses)
+    return over_first(count, each_solid, lambda nearest, one: jnp.minimum(nearest, to_each(points, one)), far)
 
 
 def over_first(count: Array, arrays: Any, step: Callable[[Any, Any], Any], start: Any) -> Any:

@@ -8,7 +8,8 @@ import numpy as np
 
 from prism_core.errors import InputError
 from prism_core.failures import BAD_SENSOR, TRACKING
-from prism_core.observation import Observation, StampedPose
+from prism_core.limits import Limits
+from prism_core.observation import Observation, Occupancy, StampedPose
 from prism_core.plan import Plan
 from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.tools import GripperStatus
@@ -18,7 +19,7 @@ from prism_planner.estimate.grippers import Grippers
 from prism_planner.estimate.load import Scales
 from prism_planner.estimate.mounted import Mounted
 from prism_planner.estimate.objects import ObjectTracker
-from prism_planner.estimate.obstacles import ObstacleTracker
+from prism_planner.estimate.obstacles import ObstacleTracker, with_boxes
 from prism_planner.estimate.palms import Palms
 from prism_planner.estimate.screening import PoseScreen
 from prism_planner.estimate.tracking import Tracking
@@ -33,6 +34,7 @@ class Estimator:
     """Lasts for one layout, so that what it has learnt of the sensors and the grip carries over from job to job.
 
     Attributes:
+        poses: Each object's, as last estimated.
         tracks_obstacles: Whether any obstacle may move.
         constrained: Set by the caller, while a tool is meant to press on something that does not yield.
     """
@@ -63,7 +65,8 @@ class Estimator:
             for name, body in scene.objects.items()
         }
         self._scales = {name: Scales(body) for name, body in scene.objects.items()}
-        self._poses, self._outlines, self._subject = dict[str, Pose](), dict[str, Pose](), scene.first
+        self.poses, self._outlines, self._subject = dict[str, Pose](), dict[str, Pose](), scene.first
+        self._limits = Limits.of(settings)
         self._tracking, self._wrists = Tracking(scene.robot), Wrists(scene.tools)
         pressing = not scene.tools.grip and len(scene.robot.arms) > 1
         self._holds = {
@@ -72,7 +75,8 @@ class Estimator:
             else Grippers(scene, name, self._wrists)
             for name in scene.objects
         }
-        self.tracks_obstacles, self._coupled = bool(self._obstacles.seen), self._any([])
+        self._occupancy: Occupancy | None = None
+        self.tracks_obstacles, self._coupled = bool(self._obstacles.seen or settings.clouds), self._any([])
         self.constrained = False
         self._strayed: str | None = None
 
@@ -92,6 +96,7 @@ class Estimator:
         """
         scene, arms = self._scene, observation.arms
         time, angles, velocity = self._joints(observation, running)
+        angles = self._limits.on_stops(angles)
         now_and_soon = scene.flanges(np.array([angles, angles + 1e-3 * velocity]))
         flanges, tips = Pose(*(part[0] for part in now_and_soon)), now_and_soon.apply(scene.tools.tips.position)
         tools, grippers = flanges @ scene.tools.tips, arms.grippers[: len(scene.robot.arms)]
@@ -103,13 +108,16 @@ class Estimator:
             if name not in seen and tracker.stamp is None:
                 raise InputError(self._screen.flaw or f"no pose of `{name}` has been observed")
         objects = {}
-        self._poses = self._poses or {
+        self.poses = self.poses or {
             name: seen[name].pose if name in seen else self._starts[name] for name in self._objects
         }
         for name, tracker in self._objects.items():
-            objects[name] = tracker.update(time, tools, seen.get(name), self._poses, watched=name == self._subject)
-            self._poses[name] = objects[name].pose
+            objects[name] = tracker.update(time, tools, seen.get(name), self.poses, watched=name == self._subject)
+            self.poses[name] = objects[name].pose
         obstacles, obstacle_velocity = self._obstacles.update(time, seen)
+        if self._settings.clouds:
+            self._occupancy = observation.occupancy or self._occupancy
+            obstacles, obstacle_velocity = with_boxes(obstacles, obstacle_velocity, self._occupancy)
 
         busy = self._any([each.near | each.held_by for each in objects.values()])
         now = State(
@@ -159,7 +167,7 @@ class Estimator:
         return self._strayed and f"{TRACKING}: {self._strayed}"
 
     def untrusted(self, now: State) -> str | None:
-        """Names an object whose pose is too old to plan on, or cannot be right."""
+        """Names a cloud or an object whose pose is too old to plan on, or cannot be right."""
         if self._screen.flaw:
             return self._screen.flaw
         stamps = {name: seen[-1].time if seen else None for name, seen in self._obstacles.seen.items()}
@@ -167,7 +175,14 @@ class Estimator:
             if stamp is None:
                 return f"no pose of `{name}` has been observed"
             if now.time - stamp > self._settings.pose_source(name).max_age_s + HIDDEN_SECONDS * (name in now.held):
-                return f"the pose of `{name}` is {now.time - stamp:.2f} s old: has its tracker lost it?"
+                frame = self._settings.pose_source(name).frame
+                advice = f"has the transform to `{frame}` stopped?" if frame else "has its tracker lost it?"
+                return f"the pose of `{name}` is {now.time - stamp:.2f} s old: {advice}"
+        for number, cloud in enumerate(self._settings.clouds):
+            if self._occupancy is None:
+                return f"no cloud of {cloud.topic} has been observed"
+            if (age := now.time - self._occupancy.times[number]) > cloud.max_age_s:
+                return f"the cloud on {cloud.topic} is {age:.2f} s old: has its camera stopped?"
         return None
 
     def _any(self, by_object: list[Array]) -> Array:

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from prism_core.observation import StampedPose
+from prism_core.observation import Occupancy, StampedPose
 from prism_core.pose import Floats, Pose
 from prism_core.settings.shapes import Obstacle
-from prism_core.solids import Solids
+from prism_core.solids import FAR, Solids
+from prism_planner.estimate.boxes import solids_of
 
 WINDOW = 12  # poses, through which a straight line is fitted
 MEMORY = 2.0  # s, after which a pose says nothing about the velocity
+MOST_BOXES, GROWN = 16, 0.01  # around what cameras show, and m by which each is larger than the points in it
 STILL = 0.015  # m/s; slower than this is noise
 
 
@@ -41,3 +43,11 @@ class ObstacleTracker:
                     pose, velocity[rows] = Pose(now, pose.rotation), slope
             position[rows], rotation[rows] = pose @ self._own[name]
         return self._solids._replace(pose=Pose(position, rotation)), velocity
+
+
+def with_boxes(solids: Solids, velocity: Floats, occupancy: Occupancy | None) -> tuple[Solids, Floats]:
+    """The obstacles, and then MOST_BOXES more that stand still. Those that are not in use have a negative radius."""
+    boxes = np.zeros((MOST_BOXES, 7))
+    boxes[: (count := len(occupancy.boxes) if occupancy else 0)] = occupancy.boxes if occupancy else 0
+    seen = solids_of(boxes)._replace(radius=np.where(np.arange(MOST_BOXES) < count, GROWN, -FAR))
+    return Solids.joined([solids, seen]), np.vstack([velocity, np.zeros((MOST_BOXES, 3))])

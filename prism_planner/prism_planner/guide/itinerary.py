@@ -9,8 +9,11 @@ from prism_core.pose import Floats, Pose
 from prism_planner.guide.branches import Trace
 from prism_planner.guide.joint_routes import JointRoute
 from prism_planner.guide.route import Route
+from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import Choice, State
 
+# A grasp as one line in its tip's frame: two fingers, and the way in.
+FORK = np.array([(0, 3, 0), (0, 3, -4), (0, 0, -4), (0, 0, -9), (0, 0, -4), (0, -3, -4), (0, -3, 0)]) / 100
 PASSING = 0.5  # of a singularity's margin, within which a leg counts as passing it
 
 
@@ -59,3 +62,26 @@ class Itinerary(NamedTuple):
     choice: Choice
     legs: dict[int, Leg]
     after: State | None
+
+
+class Outlook(NamedTuple):
+    """For showing: the `grasps` (n,) where their object is now, and each tip's route as points (k, 3)."""
+
+    grasps: Pose
+    routes: list[Floats]
+
+
+def routes_of(legs: Sequence[Leg], now: State, scene: Scene) -> list[Floats]:
+    """(k, 3) for each arm, the way that its tip takes through these legs."""
+    places = [now.tools.position[None]]
+    for number, leg in enumerate(legs):
+        end, way = scene.tips(leg.end).position, np.zeros((0, len(now.holding), 3))
+        if leg.joint_route:
+            way = scene.tips(leg.joint_route.points[::4]).position
+        elif leg.route:  # the subject's, which those tips follow that move at all
+            moves = np.linalg.norm(end - places[-1][-1], axis=1, keepdims=True) > 0.01
+            way = end + moves * (leg.route.poses.position[::2] - leg.route.end.position)[:, None]
+        if len(way) and not number:
+            way = way[np.linalg.norm(way - now.tools.position, axis=(1, 2)).argmin() :]
+        places += [np.vstack([way, end[None]])]
+    return list(np.vstack(places).swapaxes(0, 1))

@@ -104,7 +104,9 @@ class Margins:
         if field == "subject":
             return mover, subject
         if field.endswith("obstacles"):
-            return mover, self._names[int(np.argmin([*map(gap_with, each_alone(now.obstacles))]))]
+            nearest = int(np.argmin([*map(gap_with, each_alone(now.obstacles))]))
+            place = now.obstacles.pose.position[nearest].round(2).tolist()
+            return mover, self._names[nearest] if nearest < len(self._names) else f"what a camera shows at {place}"
         names = ["", *self._reachability.surroundings.names]
         name = names[int(np.argmin([gap_with(only=each) for each in names]))]
         return mover, f"the {name}" if name in now.objects else f"the fixture `{name}`" if name else "the table"

@@ -39,13 +39,13 @@ class Splicer:
             off = arms.position - last.position(observation.time)
             follows = abs(off).max() <= MAX_TRACKING_ERROR + MAX_DELAY * abs(arms.velocity).max()
             return last if follows else replace(last, origin=last.origin + off)
-        if breach := self._limits.position_breach(arms.position):
+        if breach := self._limits.position_breach(position := self._limits.on_stops(arms.position)):
             raise InputError(f"cannot start: {breach}")
         if abs(arms.velocity).max() > REST_SPEED:
             raise InputError(f"cannot start: a joint moves at {abs(arms.velocity).max():.2f} rad/s under no known plan")
         if last and tick >= last.last_tick and abs(arms.position - last.position(observation.time)).max() < 1e-3:
             return last
-        return Plan.rest(arms.position, tick)
+        return Plan.rest(position, tick)
 
     def anchor(self, running: Plan, tick: int, latency_periods: int) -> Plan:
         """The running plan from the period that holds `tick` on, under the next id."""

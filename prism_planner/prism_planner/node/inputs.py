@@ -6,12 +6,16 @@ from contextlib import suppress
 import numpy as np
 from geometry_msgs.msg import PoseStamped, WrenchStamped
 from prism_msgs.msg import BridgeState
+from rclpy import qos
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
+from tf2_msgs.msg import TFMessage
 
 from prism_core import ros_names
 from prism_core.errors import InputError
+from prism_core.frame_tree import FrameTree
+from prism_core.joint_reader import JointReader
 from prism_core.observation import ArmState, Observation, StampedPose
 from prism_core.plan import Plan
 from prism_core.pose import Pose
@@ -19,6 +23,7 @@ from prism_core.pose_stream import PoseStream
 from prism_core.robot.tools import GripperState, GripperStatus
 from prism_core.ros_names import seconds
 from prism_core.spline import TICK
+from prism_planner.node.clouds import Clouds
 from prism_planner.planner import Planner
 
 MAX_LEAD = 0.25  # s by which a stamp may be ahead of the bridge's
@@ -34,15 +39,20 @@ class Inputs:
 
     Attributes:
         state: The bridge's, once one has come.
+        frames: The lab's TF tree.
+        clouds: What its cameras show.
     """
 
     def __init__(self, node: Node, planner: Planner) -> None:
         self._settings = settings = planner.settings
-        tracked = settings.tracked(planner.task.scene.objects, planner.layout.obstacles)
+        self._tracked = settings.tracked(planner.task.scene.objects, planner.known.obstacles)
+        self.frames = FrameTree(settings)
+        self.frames.listen(node, TFMessage, qos)
+        self.clouds = Clouds(node, planner, self.frames)
         self.state: BridgeState | None = None
-        self._joints = ros_names.JointReader(settings.cell.joint_names)
+        self._joints = JointReader(settings.cell.joint_names)
         self._wrench_topics = ros_names.wrench_topics(settings)
-        self._pose_topics = {name: ros_names.pose_topic(settings, name) for name in tracked}
+        self._pose_topics = ros_names.pose_topics(settings, self._tracked)
         self._wrenches: dict[str, WrenchStamped] = {}
         self._came: dict[str, tuple[PoseStamped, int]] = {}
         self._state_came = 0
@@ -60,15 +70,31 @@ class Inputs:
         self._joints.clear()
         self._wrenches.clear()
         self._came.clear()
-        self._streams = {name: PoseStream(self._settings, name) for name in self._pose_topics}
-        self._heard: set[str] = set()
+        self._streams = {name: PoseStream(self._settings, name, self.frames) for name in self._tracked}
+        self._unheard = {
+            name: f"nothing has come on {self._pose_topics.get(name, ros_names.TF)}" for name in self._tracked
+        }
 
     def take_poses(self) -> None:
         """Call once all waiting messages are in. The middleware says how long after the bridge's state each came."""
         while self.state and self._came:
             name, (message, came) = self._came.popitem()
             self._streams[name].take(message, seconds(self.state.header.stamp) + 1e-9 * (came - self._state_came))
-            self._heard.add(name)
+            self._unheard.pop(name, None)
+        if self.state is None:
+            return
+        for name in self._streams.keys() - self._pose_topics.keys():
+            try:
+                self._streams[name].take_frame(PoseStamped(), seconds(self.state.header.stamp))
+                self._unheard.pop(name, None)
+            except InputError as error:  # once it has come, its pose grows old instead
+                self._unheard |= {name: f"objects.{name}.frame: {error}"} if name in self._unheard else {}
+
+    def take_clouds(self) -> None:
+        """Call when there is time to spare."""
+        if self._settings.clouds and not self._joints.missing() and not self._unheard:
+            stamps, position, _ = self._joints.read()
+            self.clouds.work(float(stamps.max()), position, self.poses())
 
     def resynchronise(self) -> None:
         """Between runs, accept whatever each tracker's own clock says."""
@@ -81,9 +107,9 @@ class Inputs:
             return f"nothing has come on {ros_names.BRIDGE_STATE}: is the bridge running?"
         if absent := self._joints.missing():
             return f"{absent[0]} has not come on {ros_names.JOINT_STATES}"
-        silent = [topic for topic in self._wrench_topics if topic not in self._wrenches]
-        silent += [topic for name, topic in self._pose_topics.items() if name not in self._heard]
-        return f"nothing has come on {silent[0]}" if silent else None
+        if silent := [topic for topic in self._wrench_topics if topic not in self._wrenches]:
+            return f"nothing has come on {silent[0]}"
+        return next(iter(self._unheard.values()), None) or self.clouds.missing()
 
     def poses(self) -> dict[str, Pose]:
         """The objects as last seen, however long ago, for showing."""
@@ -119,10 +145,11 @@ class Inputs:
                 if seen := stream.newest():  # the estimator knows how old is too old
                     objects[name] = StampedPose(now + seen.time - stamp, seen.pose)
             except InputError as error:
-                raise InputError(f"{self._pose_topics[name]}: {error}") from None
+                raise InputError(f"{self._pose_topics.get(name, ros_names.TF)}: {error}") from None
 
         grippers = tuple(GripperState(GripperStatus(each.status), each.opening) for each in self.state.grippers)
-        return Observation(now, ArmState(position, velocity, np.array(wrenches), grippers), objects, goal)
+        arms = ArmState(position, velocity, np.array(wrenches), grippers)
+        return Observation(now, arms, objects, goal, self.clouds.occupancy(stamp, now))
 
     def _on_state(self, message: BridgeState, info: dict[str, int]) -> None:
         self.state, self._state_came = message, info["received_timestamp"]

@@ -1,5 +1,6 @@
-"""What RViz shows besides the arms: table, objects, obstacles, goal, the plan, a fan of samples, and the phase."""
+"""What RViz shows besides the arms: the cell and its things, the goal, grasps and route, the plan, and the phase."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -13,8 +14,11 @@ from prism_core import ros_names
 from prism_core.compound import Compound
 from prism_core.plan import Plan
 from prism_core.pose import Floats, Pose
+from prism_core.settings.cell import Table
+from prism_planner.estimate.obstacles import GROWN
+from prism_planner.guide.itinerary import FORK
 from prism_planner.planner import Planner
-from prism_planner.scene.objects import box
+from prism_planner.scene.scene import Scene
 
 Colour = tuple[float, float, float, float]
 COLOURS: dict[str, Colour] = {
@@ -24,32 +28,71 @@ COLOURS: dict[str, Colour] = {
     "obstacles": (0.75, 0.3, 0.25, 1.0),
     "plan": (0.1, 0.5, 1.0, 1.0),
     "samples": (0.6, 0.8, 1.0, 0.5),
+    "route": (0.2, 0.8, 0.3, 0.8),
+    "grasps": (0.95, 0.8, 0.2, 1.0),
+    "clouds": (0.75, 0.3, 0.25, 0.5),
     "phase": (1.0, 1.0, 1.0, 1.0),
 }
 OBJECT_COLOUR = (0.95, 0.5, 0.15, 1.0)
-TABLE = box("table", (2.0, 1.4, 0.02), (0, 0, -0.01))
+WHOLE_EVERY, MOVED = 15, 0.004  # pictures, and m
 
 
-def draw(planner: Planner, poses: Mapping[str, Pose], goal: Pose | None, plan: Plan | None, text: str) -> MarkerArray:
-    """The whole picture, which replaces the last. `poses` are as last seen. An object's name is its namespace."""
-    scene, markers = planner.task.scene, list(_shapes("table", TABLE.compound, TABLE.pose))
+class Canvas:
+    """Leaves out a mesh that has not moved: it is most of a picture's bytes, and of a bag's."""
+
+    def __init__(self) -> None:
+        self._shown: dict[tuple[str, int], Pose] = {}
+        self._watchers = self._count = 0
+
+    def changes(self, markers: list[Marker], watchers: int) -> MarkerArray:
+        """Now and then, and for a new watcher, that is the whole picture."""
+        self._count = (self._count + 1) % WHOLE_EVERY * (watchers == self._watchers)
+        before, self._watchers, self._shown = self._shown if self._count else {}, watchers, {}
+        sent, numbers = [] if before else [Marker(action=Marker.DELETEALL)], Counter[str]()
+        for marker in markers:
+            marker.id = numbers[marker.ns] = numbers[marker.ns] + 1
+            pose, last = ros_names.read_pose(marker.pose), before.get(key := (marker.ns, marker.id))
+            still = last and marker.type == Marker.TRIANGLE_LIST and pose.distance(last) + pose.angle(last) / 10 < MOVED
+            self._shown[key] = last if last and still else pose
+            sent += [] if still else [marker]
+        sent += [Marker(ns=name, id=number, action=Marker.DELETE) for name, number in before.keys() - self._shown]
+        return MarkerArray(markers=sent)
+
+
+def draw(
+    planner: Planner, poses: Mapping[str, Pose], goal: Pose | None, plan: Plan | None, boxes: Floats | None, text: str
+) -> list[Marker]:
+    """`poses` are as last seen, and `boxes` (n, 7) are an `Occupancy`'s. An object's name is its namespace."""
+    scene, markers = planner.task.scene, list[Marker]()
+    for table in scene.cell.tables or [_table_under(scene)]:
+        top = Pose.at((*table.xy, -0.01), np.radians(table.yaw_deg))
+        markers.append(_marker("table", Marker.CUBE, top, (*table.size, 0.02)))
     for each in scene.cell.fixtures:
         markers += _shapes("fixtures", each.compound, each.pose)
     tracked = planner.settings.tracked(scene.objects, ())
     for name, body in scene.objects.items():
-        if frame := poses.get(name) or (name not in tracked and planner.layout.starts[name]):
+        if frame := poses.get(name) or (name not in tracked and planner.believed.get(name, planner.known.starts[name])):
             markers += _shapes(name, body.shape, frame)
     if goal and planner.task.has_goal:
         markers += _shapes("goal", scene.objects[scene.first].shape, goal)
-    for each in planner.layout.obstacles:
+    for each in planner.known.obstacles:
         markers += _shapes("obstacles", each.compound, poses.get(each.name, each.pose))
     if plan:
         for name, points, width in (("plan", plan.points[None], 0.008), ("samples", planner.samples, 0.002)):
             markers.append(_lines(name, planner.tip_paths(plan, points), width))
-    markers.append(_marker("phase", Marker.TEXT_VIEW_FACING, Pose.at((0, 0, 1)), (0.06, 0.06, 0.06), text=text))
-    for number, marker in enumerate(markers, 1):
-        marker.id = number
-    return MarkerArray(markers=[Marker(action=Marker.DELETEALL), *markers])
+        grasps, routes = planner.outlook()
+        markers.append(_lines("route", routes, 0.004))
+        markers.append(_lines("grasps", [grasps.rows(n).apply(FORK) for n in range(len(grasps.position))], 0.004))
+    for box in () if boxes is None else boxes:
+        markers.append(_marker("clouds", Marker.CUBE, Pose.at(box[:3], box[3]), 2 * (box[4:] + GROWN)))
+    # RViz takes a text's x for the width of a space.
+    markers.append(_marker("phase", Marker.TEXT_VIEW_FACING, Pose.at((0, 0, 1)), (0.02, 0.06, 0.06), text=text))
+    return [each for each in markers if each.points or each.type != Marker.LINE_LIST]
+
+
+def _table_under(scene: Scene) -> Table:
+    places = scene.bases.position[:, :2]
+    return Table(xy=places.mean(axis=0).tolist(), size=np.minimum(np.ptp(places, axis=0) + 1.4, 4).tolist())
 
 
 def _shapes(name: str, compound: Compound, frame: Pose) -> Iterator[Marker]:
@@ -75,12 +118,12 @@ def _triangles(compound: Compound) -> list[Point]:
     return [Point(x=x, y=y, z=z) for x, y, z in points]
 
 
-def _lines(name: str, paths: Floats, width: float) -> Marker:
-    points = [Point(x=x, y=y, z=z) for path in paths.tolist() for ends in pairwise(path) for x, y, z in ends]
+def _lines(name: str, paths: Sequence[Floats] | Floats, width: float) -> Marker:
+    points = [Point(x=x, y=y, z=z) for path in paths for ends in pairwise(path.tolist()) for x, y, z in ends]
     return _marker(name, Marker.LINE_LIST, Pose.at(), (width, 0, 0), points=points)
 
 
-def _marker(name: str, kind: int, pose: Pose, scale: Sequence[float], **fields: object) -> Marker:
+def _marker(name: str, kind: int, pose: Pose, scale: Sequence[float] | Floats, **fields: object) -> Marker:
     (x, y, z), (r, g, b, a) = map(float, scale), COLOURS.get(name, OBJECT_COLOUR)
     marker = Marker(ns=name, type=kind, scale=Vector3(x=x, y=y, z=z), color=ColorRGBA(r=r, g=g, b=b, a=a), **fields)
     marker.header.frame_id = ros_names.FRAME

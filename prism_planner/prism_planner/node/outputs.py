@@ -11,7 +11,7 @@ from visualization_msgs.msg import MarkerArray
 
 from prism_core import __version__, ros_names
 from prism_core.plan import Plan
-from prism_core.pose import Pose
+from prism_core.pose import Floats, Pose
 from prism_planner import journal
 from prism_planner.node import markers
 from prism_planner.planner import Planner
@@ -27,6 +27,7 @@ class Outputs:
 
     def __init__(self, node: Node, planner: Planner, task: str) -> None:
         self._node, self.planner, self._task = node, planner, task
+        self._canvas = markers.Canvas()
         self._described: Planner | None = None
         self._plans = node.create_publisher(JointVelocityPlan, ros_names.PLAN, 4)
         self._faults = node.create_publisher(String, ros_names.FAULT, 4)
@@ -91,7 +92,11 @@ class Outputs:
             DiagnosticArray(header=Header(stamp=self._node.get_clock().now().to_msg()), status=[entry])
         )
 
-    def markers(self, poses: dict[str, Pose], goal: Pose | None, plan: Plan | None, text: str) -> None:
+    def markers(
+        self, poses: dict[str, Pose], goal: Pose | None, plan: Plan | None, boxes: Floats | None, text: str
+    ) -> None:
         """Draw the scene, if anyone looks."""
-        if self._markers.get_subscription_count():
-            self._markers.publish(markers.draw(self.planner, poses, goal, plan, text))
+        if watchers := self._markers.get_subscription_count():
+            self._markers.publish(
+                self._canvas.changes(markers.draw(self.planner, poses, goal, plan, boxes, text), watchers)
+            )

@@ -1,4 +1,4 @@
-"""One goal of the RunTask action, from its arrival to its result."""
+"""One goal of either action, from its arrival to its result."""
 
 import time
 from dataclasses import dataclass, field
@@ -15,7 +15,8 @@ class Run:
     """It ends when the arms are at rest, with `failure` or else in success.
 
     Attributes:
-        job: The task's name, `put_down` or `home`.
+        job: The task's name, `put_down`, `home`, or that of steps that were sent.
+        steps: The YAML of those.
         goal: The user's or the settings'. None leaves it to the simulation.
         finished: Gets the failure, or an empty string.
         heard: When a usable bridge state last came, s on the monotonic clock.
@@ -29,6 +30,7 @@ class Run:
     job: str
     goal: Pose | None
     pacer: Pacer
+    steps: str = ""
     finished: Future = field(default_factory=Future)
     heard: float = field(default_factory=time.monotonic)
     first_tick: int | None = None

@@ -2,7 +2,7 @@
 
 import time
 
-from prism_msgs.action import RunTask
+from prism_msgs.action import RunSteps, RunTask
 from prism_msgs.msg import BridgeState, SimEpisode
 from rclpy.action.server import ServerGoalHandle
 from rclpy.node import Node
@@ -12,6 +12,7 @@ from prism_core.errors import InputError
 from prism_core.plan import Plan
 from prism_core.pose import Pose
 from prism_core.safety.supervisor import NOT_ARMED, WATCH_TICKS
+from prism_core.settings_file import read_steps
 from prism_core.spline import MAX_LATENCY_PERIODS, PERIOD, TICK
 from prism_planner.journal import Journal
 from prism_planner.node.hardware import Hardware
@@ -21,6 +22,7 @@ from prism_planner.node.pacer import Pacer
 from prism_planner.node.run import Run, in_one_line
 from prism_planner.node.weights import LiveWeights
 from prism_planner.planner import Planner
+from prism_planner.tasks.jobs import SENT
 
 IDLE = 0.04  # s
 SEEK = 1.0  # s; a bag that skips this much has been wound on
@@ -51,8 +53,15 @@ class Runner:
 
     def start(self, handle: ServerGoalHandle, goal: Pose | None) -> Run:
         """Serve this goal of the action from the next `work` on. No other may be running."""
-        job = self.planner.job_named(handle.request.task or self._hardware.task)
+        if (job := self.planner.job_named(handle.request.task or self._hardware.task)) == SENT:
+            raise InputError(f"steps go to {ros_names.RUN_STEPS}")
         self.run = Run(handle, job, goal, self._new_pacer())
+        return self.run
+
+    def start_steps(self, handle: ServerGoalHandle) -> Run:
+        """The same for steps. Raises InputError for those that the scene rules out."""
+        self.planner.task.job_for(read_steps(handle.request.steps))
+        self.run = Run(handle, SENT, None, self._new_pacer(), handle.request.steps)
         return self.run
 
     def work(self) -> None:
@@ -127,6 +136,7 @@ class Runner:
         """A new bridge, or a bag that has looped or been wound on: nothing that was known still holds."""
         self._journal.tell("reset", self._seed)
         self.inputs.forget()
+        self.inputs.clouds.restart(self.planner)
         if run and self._following_a_bag() and not run.stopping:
             run.first_tick, run.token, run.pacer = None, None, self._new_pacer()
         elif run:
@@ -151,7 +161,7 @@ class Runner:
         self.plan = plan
         run.pacer.sent(plan, state.tick)
 
-        status, limit = planner.status, planner.task.parameters.time_limit_s
+        status, limit = planner.status, planner.time_limit
         if status.failure and status.blind and not run.stopping:
             self.outputs.fault(status.failure)
         if status.failure or status.done:
@@ -161,7 +171,9 @@ class Runner:
         elif run.pacer.too_slow:
             self._stop(run, f"too slow: plans take over {MAX_LATENCY_PERIODS * PERIOD:g} s to reach the bridge")
         self._publish_status(run, latency)
-        run.handle.publish_feedback(RunTask.Feedback(phase=status.phase, distance_to_go=status.distance_to_go))
+        feedback = RunSteps.Feedback(step=status.step) if run.steps else RunTask.Feedback()
+        feedback.phase, feedback.distance_to_go = status.phase, float(status.distance_to_go)
+        run.handle.publish_feedback(feedback)
 
     def _begin(self, run: Run, state: BridgeState) -> None:
         episode, task = self._episode if state.simulated else None, self.planner.task
@@ -172,7 +184,7 @@ class Runner:
         if episode and episode.seed != self._seed:  # the seed draws the obstacles too
             self._seed = episode.seed
             self._journal.tell("reset", episode.seed)
-        self._journal.tell("begin", run.job)
+        self._journal.tell(*(("begin_steps", read_steps(run.steps)) if run.steps else ("begin", run.job)))
         if run.goal is None and task.parameters.goal:
             run.goal = task.parameters.goal.pose
         if run.goal is None and run.job == task.name and task.has_goal and not episode:
@@ -208,6 +220,7 @@ class Runner:
             header=self.inputs.state.header,
             run=self._runs,
             task=run.job,
+            steps=run.steps,
             failure=run.failure or "",
             goal_given=run.goal is not None,
             latency_periods=latency,

@@ -15,7 +15,7 @@ from prism_planner.costs.objective import Targets
 from prism_planner.estimate.estimator import Estimator
 from prism_planner.guide.guide import Goal, Guide
 from prism_planner.guide.home import on_the_turn_of
-from prism_planner.guide.itinerary import Leg
+from prism_planner.guide.itinerary import Leg, Outlook, routes_of
 from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.reachability import Reachability
 from prism_planner.guide.rrt import finish
@@ -119,8 +119,10 @@ class Execution:
             self._check_goal()
         self._now = now = self._prepared(now) if self._now is None else now
         if self._sequencer is None:
-            if not navigator.ready(now):
-                self.status = Status(LOOKING, distance_to_go=self._distance_to_go(now, None))
+            if untrusted := self._estimator.untrusted(now):  # while it looks ahead, too
+                navigator.failure = f"{BAD_POSE}: {untrusted}"
+            elif not navigator.ready(now):
+                self.status = Status(LOOKING, distance_to_go=self._distance_to_go(now, None), step=self.status.step)
                 return halt_step(now) if self._begun else None
             if failure := navigator.failure:
                 self.status = Status(LOOKING, False, failure, self._distance_to_go(now, None), fault=failure)
@@ -149,15 +151,29 @@ class Execution:
             navigator.leg(sequencer),
             self._failure(now, sequencer) or navigator.failure,
         )
-        self.status = Status(
-            phase.name, sequencer.done and not failure, failure, self._distance_to_go(now, leg), fault=failure
-        )
+        done, to_go = sequencer.done and not failure, self._distance_to_go(now, leg)
+        self.status = Status(phase.name, done, failure, to_go, fault=failure, step=phase.step or self.status.step)
         self._stopping = failure is not None
         if self.halting or navigator.waits(sequencer):
             return halt_step(now)
         if leg and leg.hint:
             phase = replace(phase, terms=(*phase.terms, HINT))
         return Step(now, TRAVEL if navigator.travels(sequencer) else phase, self._aim, leg)
+
+    def outlook(self) -> Outlook:
+        """Of the phases that are still to come in the itinerary."""
+        now, sequencer, scene = self._now, self._sequencer, self._task.scene
+        if now is None or sequencer is None or self._stopping:
+            return Outlook(Pose.stack([]), [])
+        now, legs = now.about(sequencer.entry.subject), self._navigator.legs_from(sequencer.index)
+        ends = scene.tips(np.array([now.angles, *(leg.end for leg in legs)])) if now.objects else None
+        chosen = self._navigator.choice.grasps or (scene.objects and not self._job.stages and self._task.grasps_on(now))
+        grasps = now.pose @ chosen.first(len(now.holding)) if chosen and ends else Pose.stack([])
+        if ends and chosen:  # an arm that takes no part has a grasp too, which it never comes to
+            places = Pose.stack([now.pose, *(leg.subject for leg in legs[1:]), now.pose][: len(ends.position)])
+            visited = (places.rows(np.s_[:, None]) @ chosen.first(len(now.holding))).position - ends.position
+            grasps = grasps.rows(np.linalg.norm(visited, axis=-1).min(axis=0) < 0.05)
+        return Outlook(grasps, routes_of(legs, now, scene))
 
     def braced(self, step: Step) -> Array:
         """(joints,) of an arm that holds a lid or a drawer still, where a hair's breadth of motion is 100 N."""

@@ -33,6 +33,7 @@ ERRANDS = ("put_down", "home")
 WITHDRAWAL = 0.06  # m
 SPOT_ROOM = 0.04  # m from obstacles
 SPOTS = np.array(sorted((0.04 * (np.array([x, y, 12]) - 12) for x in range(25) for y in range(25)), key=np.linalg.norm))
+SENT = "run_steps"  # the job of steps that were given to a running planner
 FOOTPRINT = np.array([(0, 0, 0), *((np.cos(angle), np.sin(angle), 0) for angle in np.arange(8) * np.pi / 4)])
 TRAVEL = Phase("travel", terms.TRAVEL, lambda now: Aim(), when.never, guided=True)  # stands in on a joint route
 # The least weights of the collision costs. Tuning the paper's is part of its method, so that keeps its range.
@@ -62,6 +63,7 @@ class Job(NamedTuple):
         choices: Among which the look-ahead picks, the preferred first.
         milestones: Judge as `succeeded` does, and must each have held, in turn, before it.
         stages: For a job of steps, whose `phases` then only list the terms that it may use.
+        time_limit_s: If it is not the task's.
     """
 
     name: str
@@ -72,6 +74,7 @@ class Job(NamedTuple):
     choices: Callable[[State], list[Choice]] = lambda now: [Choice()]
     milestones: Sequence[Callable[[Truth, Floats], bool]] = ()
     stages: Callable[[LookAhead], Stages] | None = None
+    time_limit_s: float | None = None
 
 
 def jobs_of(task: TaskBase) -> dict[str, Job]:

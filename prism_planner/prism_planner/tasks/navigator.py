@@ -89,6 +89,10 @@ class Navigator:
         """The running phase's, if it could be foreseen."""
         return self._legs.get(sequencer.index)
 
+    def legs_from(self, phase: int) -> list[Leg]:
+        """Those that have been foreseen, from the phase of this index on."""
+        return [leg for index, leg in self._legs.items() if index >= phase]
+
     def waits(self, sequencer: Sequencer) -> bool:
         """Whether the arms must stand still until a look has ended."""
         return self._lost or (sequencer.phase.by_joints and not self.leg(sequencer))

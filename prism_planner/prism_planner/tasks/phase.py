@@ -80,6 +80,7 @@ class Phase:
         guided: Whether to search for a way round obstacles, or go straight.
         by_joints: A guided phase that follows a route in joint space to its end, under `terms.TRAVEL`.
         label: What a refusal calls it, if not its name.
+        step: In a job of steps, the number of its own, from 1.
         about: The name of its object. By default the one that was held when the job began, or else the task's first.
         lookahead: How far ahead on its route each step aims, m. Less is slower, and keeps closer to the route.
         level: Whether the object must not tilt on the way, beyond what its aim asks.
@@ -103,6 +104,7 @@ class Phase:
     about: str | None = None
     by_joints: bool = False
     label: str | None = None
+    step: int = 0
     level: bool = False
     touches: tuple[str, ...] = ()
     force_n: float = np.inf

@@ -13,13 +13,15 @@ from prism_core.pose import Pose
 from prism_core.robot.tools import HAND_E, PALM, RIGID, Tools
 from prism_core.settings import Settings
 from prism_core.settings.objects import Start
+from prism_core.settings.schema import validate
+from prism_core.settings.steps import Step
 from prism_planner.guide import spots
 from prism_planner.scene.described import bodies_of
 from prism_planner.scene.objects import Body
 from prism_planner.scene.scene import Layout
 from prism_planner.scene.state import AWAY, ON_TABLE, Load
 from prism_planner.tasks.fitness import check_palms, hardest_squeeze, palm_squeeze
-from prism_planner.tasks.jobs import Job
+from prism_planner.tasks.jobs import SENT, Job
 from prism_planner.tasks.phase import Phase
 from prism_planner.tasks.steps import holds, loads
 from prism_planner.tasks.steps.job import job_of, put_down_job
@@ -51,10 +53,13 @@ class StepFile(TaskBase):
         self.tool = next((each for each in (RIGID, PALM) if each.type in types), HAND_E)
         super().__init__(settings)
         self.source, self._kept = source, dict[Any, Any]()
-        if settings.task.get("time_limit_s") is None:
-            seconds = SPARE_SECONDS + TRAVEL / min(self.limits.rates[0].min(), 2 * self.limits.tool_speed)
-            limit = min(3600, round(SPARE_SECONDS + sum(MOVES.get(step.kind, 4) for step in self._steps) * seconds))
-            self.parameters = self.parameters.model_copy(update={"time_limit_s": float(limit)})
+        self.parameters = self.parameters.model_copy(update={"time_limit_s": self._time_limit(self._steps)})
+
+    def _time_limit(self, steps: Sequence[Step]) -> float:
+        if self.settings.task.get("time_limit_s") is not None:
+            return self.parameters.time_limit_s
+        seconds = SPARE_SECONDS + TRAVEL / min(self.limits.rates[0].min(), 2 * self.limits.tool_speed)
+        return float(min(3600, round(SPARE_SECONDS + sum(MOVES.get(step.kind, 4) for step in steps) * seconds)))
 
     @override
     def tools(self) -> Tools:
@@ -135,10 +140,19 @@ class StepFile(TaskBase):
         for key in ("start", "goal"):
             if getattr(self.parameters, key):
                 raise InputError(f"task.{key}: a step file has no payload, and its steps say where things go")
-        self._listing = Listing(self._steps, self.scene, self.limits)
-        for index, step in enumerate(self._steps):
-            if not self.scene.tools.grip and not step.push and (name := self._listing.subject(index)):
+        self._listing = self._listed(self._steps)
+
+    def _listed(self, steps: Sequence[Step]) -> Listing:
+        listing = Listing(steps, self.scene, self.limits)
+        for index, step in enumerate(steps):
+            if not self.scene.tools.grip and not step.push and (name := listing.subject(index)):
                 check_palms(self.scene, name, self.squeeze_for(name, None), self.settings)
+        return listing
+
+    @override
+    def job_for(self, steps: Sequence[Any]) -> Job:
+        given = validate(Settings, {"steps": steps}).steps or ()
+        return job_of(SENT, self, self._listed(given), self._kept)._replace(time_limit_s=self._time_limit(given))
 
     @override
     def check_goal_in(self, layout: Layout, goal: Pose) -> None:

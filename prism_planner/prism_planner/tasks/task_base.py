@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from prism_core.errors import InputError
 from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose
 from prism_core.robot.inverse import nearest_turn
@@ -106,6 +107,10 @@ class TaskBase(ABC):
     def own_jobs(self) -> Sequence[Any]:
         """The task and `put_down` as `Job`s, if they are not made from its phases."""
         return ()
+
+    def job_for(self, steps: Sequence[Any]) -> Any:
+        """A `Job` of other steps in its scene, from plain data. Raises InputError if they cannot be done there."""
+        raise InputError(f"`{self.name}` has its own phases: to send steps, start with a step file")
 
     def warm_up(self, layout: Layout) -> None:  # noqa: B027
         """Work out beforehand what a first cycle would otherwise wait for. It changes no motion."""

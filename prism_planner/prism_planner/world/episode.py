@@ -12,6 +12,7 @@ from prism_core.spline import TICKS_PER_PERIOD
 from prism_planner.planner import Planner
 from prism_planner.status import Status
 from prism_planner.user_code import blamed
+from prism_planner.world.camera import RATE
 from prism_planner.world.trial import Trial, Verdict
 
 
@@ -39,6 +40,10 @@ class Episode:
         self.wrist_forces: list[Floats] = []
         self.scenery: list[tuple[int, Pose, Floats]] = []
         self._state0 = self.trial.plant.state()
+        if len(planner.settings.clouds) > bool(self.trial.camera):
+            raise InputError("clouds: outside ROS, the only cloud is that of a simulated `camera`")
+        self._map, self._filmed = planner.new_map(), -np.inf
+        self._film()
 
     @property
     def time(self) -> float:
@@ -66,12 +71,15 @@ class Episode:
 
     def observe(self) -> Observation:
         """What the sensors say now."""
-        return Observation(self.time, self.trial.arms, dict(self.trial.sensors.objects), self.trial.goal)
+        return Observation(
+            self.time, self.trial.arms, dict(self.trial.sensors.objects), self.trial.goal, self._map.occupancy
+        )
 
     def cycle(self) -> None:
         """Plan from what the sensors say now, and run the ticks until that plan takes effect."""
         supervisor, trial = self.supervisor, self.trial
         plan = self.planner.step(self.observe(), supervisor.plan)
+        self._film()  # so a cloud is a cycle late
         if refusal := supervisor.submit(plan):
             trial.fail(f"refused plan: {refusal}")
         for _ in range(plan.latency_periods * TICKS_PER_PERIOD // WATCH_TICKS):
@@ -84,6 +92,14 @@ class Episode:
     def trace(self) -> dict[str, Floats]:
         """`state0`, and for each plant step `ctrl`, `qpos` after it, and `command`."""
         return {"state0": self._state0} | {name: np.array(rows) for name, rows in self._trace.items()}
+
+    def _film(self) -> None:
+        trial, data = self.trial, self.trial.plant.data
+        if trial.camera:
+            self._map.note(self.time, trial.arms.position, {n: each.pose for n, each in trial.sensors.objects.items()})
+            if self.time >= self._filmed + 1 / RATE - 1e-6:
+                self._filmed, points = self.time, trial.camera.render(data.qpos, data.mocap_pos)
+                self._map.take(0, self.time, points[::2, ::2].reshape(-1, 3), trial.camera.pose)
 
     def _record(self, command: Floats) -> None:
         data = self.trial.plant.data

@@ -21,6 +21,7 @@ from prism_planner.tasks.task import Task
 from prism_planner.tasks.task_base import TaskBase
 from prism_planner.user_code import blamed
 from prism_planner.world import disturbances
+from prism_planner.world.camera import DepthCamera
 from prism_planner.world.judge import Judge
 from prism_planner.world.plant import Plant
 
@@ -43,6 +44,7 @@ class Trial:
 
     Attributes:
         arms: As the sensors last gave them. They and `sensors.objects` are renewed every WATCH_TICKS.
+        camera: If the settings have one.
         given_goal: A user's goal, to judge by in place of the seed's `goal`.
         verdict: On the job that was last begun, once there is one.
         limit_use: (3,) the peak share of the velocity, acceleration and jerk limits in any command.
@@ -62,6 +64,7 @@ class Trial:
         self.judge = Judge(self.plant)
         self.object_names = settings.tracked(task.scene.objects, layout.obstacles)
         self.sensors = disturbances.Sensors(self.plant, self.object_names, rough, sensor_rng)
+        self.camera = settings.camera and DepthCamera(self.plant.model, settings.camera, seed)
         self.goal, self._next_goal = layout.goal, None
         if rough and isinstance(task, Task) and not task.needs_more_arms:
             self._next_goal = disturbances.moved_goal(task, layout, goal_rng)
@@ -156,8 +159,8 @@ class Trial:
             self.fail(violation)
         elif self.tick - self._unmet > HOLD_TICKS:
             self.verdict = Verdict(None, (self.tick - self._began) * TICK)
-        elif (self.tick - self._began) * TICK >= self._task.parameters.time_limit_s:
-            self.fail(f"time limit: not done in {self._task.parameters.time_limit_s:g} s")
+        elif (self.tick - self._began) * TICK >= (limit := job.time_limit_s or self._task.parameters.time_limit_s):
+            self.fail(f"time limit: not done in {limit:g} s")
 
     def _start(self, layout: Layout, survey: Reachability, rng: np.random.Generator) -> Floats:
         """As stated, or home ± 0.1 rad on every joint: the first draw that is within the limits and touches nothing."""

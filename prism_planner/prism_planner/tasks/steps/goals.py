@@ -83,7 +83,9 @@ def places(search: Search, index: int, now: State) -> Work[Places | Fault]:
             if isinstance(found, Fault)
             else Places(found[0], np.zeros(len(found[1])), True, search.listing.owner(given.into), found[1])
         )
-    kept = search.tilts[index] = search.tilts.get(index, now.pose.rotation) if now.holding.any() else now.pose.rotation
+    if not (now.holding.any() and index in search.tilts):
+        search.tilts[index] = now.pose.rotation
+    kept = search.tilts[index]
     if step.place and given.onto:
         return (yield from _onto(search, index, now, body.level(kept)))
     rests = bool(step.place)

@@ -10,6 +10,7 @@ from prism_core.robot.tools import GRAVITY, GripperCommand, GripperStatus
 from prism_planner.costs import terms
 from prism_planner.costs.objective import Term
 from prism_planner.estimate.load import CLEAR
+from prism_planner.guide.strokes import most_tilt
 from prism_planner.scene.poses import where
 from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
@@ -27,6 +28,8 @@ SEATED = 8.0  # N
 CAREFULLY = 0.06  # m of `lookahead`
 PATIENCE = 15.0  # s for a carry at the default limits, after which it is planned anew
 EASING = 0.45  # of the way down, that is left out of the aim
+# An object that has slid up between the fingers cannot reach its floor. After so many seconds it may fall so far, m.
+HOVERING, FALL = 2.5, 0.008
 CREEP = 0.005  # m/s at which a lift begins, if the object may be too heavy
 ONE_GRIPPER = terms.brisk(terms.MOVE_TOOLS)
 
@@ -184,23 +187,25 @@ def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) ->
         down = [
             *entering,
             replace(
-                _easing(lower, spot, 0.002 * (not search.scene.tools.grip)),
+                _easing(search, lower, spot, 0.002 * (not search.scene.tools.grip)),
                 terms=(*lower.terms, terms.CENTRED),
                 touches=touches,
                 lookahead=CAREFULLY,
             ),
         ]
-    if leaving and goal.retreat - 0.03 * search.scene.tools.grip < TOOLS_CLEAR + 0.01:
+    if leaving:
         home = search.scene.tips(now.home)
-        leaving.append(
-            Phase(
-                "clear",
-                terms.REACH,
-                lambda now: Aim(where(hold.arms, home, now.entry.tools)),
-                when.tools_within(0.03, 0.2),
-                guided=True,
-            )
+        clear = Phase(
+            "clear",
+            terms.REACH,
+            lambda now: Aim(where(hold.arms, home, now.entry.tools)),
+            when.tools_within(0.03, 0.2),
+            guided=True,
         )
+        # An object that has turned in the fingers leaves the tool another way out than was foreseen.
+        undoing = [replace(clear, about=now.subject, label=f"the way from the {now.subject}")]
+        leaving[-1] = replace(leaving[-1], missed=when.after(patience / 3), recovery=lambda now: undoing)
+        leaving += [clear] * (goal.retreat - 0.03 * search.scene.tools.grip < TOOLS_CLEAR + 0.01)
     return [replace(carry, level=level, missed=when.any_of(carry.missed, when.after(patience))), *down, *leaving]
 
 
@@ -211,25 +216,37 @@ def _setting_down(search: Search, hold: Hold, spot: Poses, retreat: float) -> li
     )
 
 
-def _easing(lower: Phase, spot: Poses, foam: float) -> Phase:
+def _easing(search: Search, lower: Phase, spot: Poses, foam: float) -> Phase:
     """It aims ever lower: a plan straight to the floor overshoots by millimetres, which fingers cannot give."""
 
+    def landing(now: State) -> Pose:
+        """Where it touches down. While it is still tilted, a corner hangs lower."""
+        pose, shape = spot(now), search.scene.objects[now.subject].shape
+        dip = shape.lowest(pose) - shape.lowest(Pose(pose.position, now.pose.rotation))
+        return pose.shifted((0, 0, max(0, dip - now.of_subject.noise / 4)))
+
     def aim(now: State) -> Aim:
-        pose = spot(now)
-        return Aim(
-            payload=pose.shifted(
-                (0, 0, np.clip(EASING * (now.pose.position[2] - pose.position[2] - 0.004), 0, 0.012) - foam)
-            )
-        )
+        pose = landing(now)
+        left = now.pose.position[2] - pose.position[2]
+        return Aim(payload=pose.shifted((0, 0, np.clip(EASING * (left - 0.004), 0, 0.012) - foam)))
 
     def down(now: State, aim: Aim) -> bool:
         """Lower than `set_down` asks, since the fingers may have to leave it a little above its floor."""
-        low = now.pose.position[2] - spot(now).position[2] < 0.0012
-        return lower.until(now, lower.aim(now)) and bool(
-            low or (now.forces - now.entry.forces)[now.holding, 2].sum() > moves.SUPPORTED
-        )
+        pose = landing(now)
+        if now.time - now.entry.time > HOVERING and _can_fall(search, now, spot(now)):
+            return True
+        low = now.pose.position[2] - pose.position[2] < 0.0012
+        supported = (now.forces - now.entry.forces)[now.holding, 2].sum() > moves.SUPPORTED
+        return bool(low or supported) and lower.until(now, Aim(payload=pose.shifted((0, 0, -foam or 0.001))))
 
     return replace(lower, aim=aim, until=down, foreseen=lambda now: [Aim(payload=spot(now))])
+
+
+def _can_fall(search: Search, now: State, spot: Pose) -> bool:
+    """Whether the subject hangs still, so little above a spot that it would land there upright."""
+    body = search.scene.objects[now.subject]
+    near = now.pose.distance(spot) < 0.012 and now.pose.angle(spot) < 2 * most_tilt(body, spot)
+    return near and now.height < FALL and bool(np.linalg.norm(now.carried_velocity) < 0.003)
 
 
 def _straight(name: str, costs: Sequence[Term], to: Poses) -> Phase:

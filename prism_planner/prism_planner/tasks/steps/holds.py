@@ -26,7 +26,8 @@ from prism_planner.tasks.task_base import TaskBase
 BATCH, BATCHES = 32, 14  # of candidates, that are fitted to the arms
 ALIKE = 0.012, 0.3  # m and rad, within which a grasp is as one that has missed, or that has been offered
 MISSED, SLANT, STRAIN = 4.0, 1.0, 3.0  # s that it is worth to avoid such a one, a level tool, and all of a tool's force
-LEVERAGE, BURIED = 15.0, 50.0  # the same for each metre from the centre of mass, and for a tool inside something
+# The same for each metre from the centre of mass, about which a heavy object creeps, and for a tool inside something.
+LEVERAGE, BURIED = 15.0, 50.0
 PAIRED = 20  # of each arm's grasps, for two grippers
 HALF_TURN = Pose.at(yaw=np.pi)
 PALMS = Pose.stack([Pose(np.zeros(3), turn("x", side * np.pi / 2) @ turn("z", np.pi * (side < 0))) for side in (-1, 1)])
@@ -181,7 +182,7 @@ def _single(
             force = loads.needed(search, name, grasps, 1.0, load.centre, ups) / loads.strongest(search, name, arm)
             costs += (
                 LEVERAGE
-                * min(1, load.most / 0.3)
+                * np.interp(load.most, (0, 0.4), (0.7, 3))
                 * np.linalg.norm(np.cross(grasps.centres - load.centre, ups[0]), axis=1)
             )
             if why := _unbearable(search, index, now, own, force.min()):

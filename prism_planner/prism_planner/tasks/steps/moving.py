@@ -47,8 +47,10 @@ def ways(search: Search, first: int, now: State) -> Ways:
                 held = " and the ".join(moved)
                 yield search.fault(index, f"the arms cannot move freely with the {held}: use `carry`, or `place` first")
                 return
-            aim = partial(_aim, search.task, move, meeting if index == first else None)
-            phase = moves.move("move", aim, search.task) if move else moves.go_home("home", search.task)
+            phase = moves.go_home("home", search.task)
+            if move:
+                aim = partial(_aim, search.task, move, meeting if index == first else None)
+                phase = moves.move("move", aim, search.task)
             phases += search.of_step(
                 index, [phase], moved[0] if moved else next((n for n in now.objects if n not in now.held), None)
             )

@@ -57,7 +57,7 @@ class Search:
         about = about or self.listing.subject(index)
         bound = getattr(self.listing.steps[index].given, "force_n", None)
         return [
-            replace(each, label=self.listing.labels[index], about=about, force_n=bound or each.force_n)
+            replace(each, label=self.listing.labels[index], step=index + 1, about=about, force_n=bound or each.force_n)
             for each in phases
         ]
 

@@ -10,6 +10,7 @@ from prism_core.robot.model import Capsule
 from prism_core.settings.shapes import Geom
 
 HALF_PITCH = 0.0125  # m between the capsules of a thin plate, which then stick out about 1 cm
+SPECK = 1e-4  # m; a capsule has some length
 MOST_CAPSULES, LONGEST = 40, 1.0  # and m from the flange
 
 
@@ -25,7 +26,7 @@ def capsules_around(parts: Sequence[Geom]) -> tuple[Capsule, ...]:
 
 def _around(part: Geom) -> Iterator[Capsule]:
     if part.radius and part.radius <= (part.length or np.inf):
-        yield _capsule(part.pose, np.array([0, 0, (part.length or 0) / 2]), np.zeros(3), part.radius)
+        yield _capsule(part.pose, np.array([0, 0, (part.length or SPECK) / 2]), np.zeros(3), part.radius)
         return
     boxes = Compound([part]).solids
     for row, (half, rounding) in enumerate(zip(boxes.half, boxes.radius, strict=True)):
@@ -33,8 +34,9 @@ def _around(part: Geom) -> Iterator[Capsule]:
         count = max(1, int(np.ceil(half[wide] / max(half[thin], HALF_PITCH))))
         step, axes = half[wide] / count, np.eye(3)
         radius = float(np.linalg.norm([half[thin], step, step]) + rounding)
+        along = max(half[long] - step, SPECK) * axes[long]
         for offset in (2 * np.arange(count) + 1) * step - half[wide]:
-            yield _capsule(boxes.pose.rows(row), (half[long] - step) * axes[long], offset * axes[wide], radius)
+            yield _capsule(boxes.pose.rows(row), along, offset * axes[wide], radius)
 
 
 def _capsule(frame: Pose, half: Floats, middle: Floats, radius: float) -> Capsule:

@@ -1,0 +1,96 @@
+"""What robosuite's cells asked for: rigid tools, Franka's hand, tables with edges, relative goals and `by`."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from prism_core.compound import Compound
+from prism_core.errors import InputError
+from prism_core.robot.gripper_watch import GripperWatch
+from prism_core.robot.tools import FRANKA_HAND, GripperCommand
+from prism_core.settings.shapes import Geom
+from prism_core.settings.tool_shape import capsules_around
+from prism_planner import Planner
+from prism_planner.estimate.occupancy import _from_segments
+from prism_planner.tasks.kit import steps
+from prism_tuning.episode import Episode
+
+DIE = {"shape": "box", "size": [0.03] * 3, "mass": 0.04, "start": {"xyz": [-0.3, 0.2]}}
+ISLANDS = [{"xy": [x, 0], "size": [0.3, 0.8]} for x in (-0.5, 0.5)]
+MALLET = """<geom type="box" size=".015 .04 .015" pos=".09 0 0"/>
+  <body name="handle"><geom type="box" size=".08 .012 .012" density="300"/></body>"""
+RING = "".join(
+    f'<geom type="box" size="{x} {y} .01" pos="{at} .15"/>'
+    for x, y, at in ((0.02, 0.09, ".07 0"), (0.02, 0.09, "-.07 0"), (0.05, 0.02, "0 .07"), (0.05, 0.02, "0 -.07"))
+)
+
+
+def mjcf(folder, name, geoms):
+    (file := folder / f"{name}.xml").write_text(f"<mujoco><worldbody><body>{geoms}</body></worldbody></mujoco>")
+    return str(file)
+
+
+def run(job):
+    episode = Episode(Planner(job), 0)
+    return episode.run(job.name).record, episode
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_rigid_tools_capsules_contain_it(seed):
+    rng = np.random.default_rng(seed)
+    radius, length = rng.uniform(0.005, 0.08, 2).tolist()
+    shape = [
+        {"shape": "box", "size": rng.uniform(0.004, 0.2, 3).tolist()},
+        {"shape": "cylinder", "radius": radius, "length": length},
+        {"shape": "sphere", "radius": radius},
+    ][seed % 3]
+    part = Geom(xyz=rng.uniform(-0.2, 0.2, 3).tolist(), wxyz=Rotation.random(rng=rng).as_quat().tolist(), **shape)
+    capsules = capsules_around([part])
+    ends, radii = np.array([(each.start, each.end) for each in capsules]), [each.radius for each in capsules]
+    assert (_from_segments(Compound([part]).dense[0], ends) - radii).min(axis=1).max() < 1e-4
+
+
+def test_a_rod_on_one_arm_goes_through_a_ring_on_the_other(tmp_path):
+    rod = mjcf(tmp_path, "rod", '<geom type="cylinder" size=".015 .1" pos="0 0 .1"/>')
+    ring = {"file": mjcf(tmp_path, "ring", RING), "tip": {"xyz": [0, 0, 0.15]}}
+    tools = {"left": {"file": rod, "length": 0.2}, "right": ring}
+    cell = {side: {"tool": {"type": "rigid", "mass": 0.5, **tool}} for side, tool in tools.items()}
+    goals = [{"relative_to": "right", "xyz": [0, 0, z], "rpy_deg": [180, 0, 0]} for z in (0.06, -0.03)]
+    record, episode = run(steps.job([*map(steps.move, goals)], cell=cell))
+    left, right = (episode.trial.plant.data.site(f"{side}_tip") for side in ("left", "right"))
+    assert record["failure"] is None
+    assert (left.xpos - right.xpos) @ right.xmat.reshape(3, 3) == pytest.approx((0, 0, -0.03), abs=0.003)
+    with pytest.raises(InputError, match="the only steps are `move` and `home`"):
+        steps.job([steps.pick("die")], cell=cell, objects={"die": DIE})
+
+
+def test_nothing_is_set_down_between_two_tables():
+    cell = {"tables": ISLANDS, "left": {"base": {"xyz": [-0.85, 0, 0]}}, "right": {"base": {"xyz": [0.85, 0, 0]}}}
+    bar = {"bar": DIE | {"size": [0.18, 0.025, 0.025], "start": {"xyz": [-0.5, 0.2]}}}
+    record, _ = run(steps.job([steps.place("bar", [0.5, -0.2])], cell=cell, objects=bar))
+    names = [each["name"] for each in record["phases"]]
+    assert (record["failure"], names.count("give"), names.count("lower")) == (None, 1, 1)
+    record, _ = run(steps.job([steps.place("bar", [-0.2, 0])], cell=cell, objects=bar))
+    assert "it would topple off the table" in record["failure"]
+
+
+def test_frankas_hand_takes_an_object_by_the_body_that_is_named(tmp_path):
+    mallet = {"mallet": {"file": mjcf(tmp_path, "mallet", MALLET), "start": DIE["start"]}}
+    cell = {side: {"tool": "franka_hand"} for side in ("left", "right")}
+    record, episode = run(
+        steps.job([steps.pick("mallet", by="mallet/handle", with_="left")], cell=cell, objects=mallet)
+    )
+    tip = episode.trial.plant.pose("mallet").inverse().apply(episode.trial.plant.data.site("left_tip").xpos)
+    assert (record["failure"], tip[0] < 0.065) == (None, True)
+    with pytest.raises(InputError, match="by: unknown body 'mallet/head'"):
+        steps.job([steps.pick("mallet", by="mallet/head")], objects=mallet)
+
+
+@pytest.mark.parametrize(("stops_at", "status"), [(0.03, "HOLDING"), (0, "EMPTY")])
+def test_a_grippers_status_follows_from_its_opening(stops_at, status):
+    watch, opening, seen = GripperWatch(FRANKA_HAND), 0.08, []
+    watch.command(GripperCommand.CLOSE, at=0.1)
+    for time in np.arange(0, 3, 0.05):
+        seen.append(watch.state(time, opening).status.name)
+        opening = max(stops_at, opening - 0.05 * FRANKA_HAND.speed * watch.closing(time))
+    assert [*dict.fromkeys(seen)] == ["OPEN", "MOVING", status]
