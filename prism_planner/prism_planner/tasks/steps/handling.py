@@ -27,7 +27,7 @@ SETTLED, SLIPPED = 0.12, (0.018, 0.45)  # by which an object has shifted in the 
 SEATED = 8.0  # N
 CAREFULLY = 0.06  # m of `lookahead`
 PATIENCE = 15.0  # s for a carry at the default limits, after which it is planned anew
-EASING = 0.45  # of the way down, that is left out of the aim
+EASING, BRAKING = 0.45, 0.15  # the share of the way down that is left out of the aim, and s of its speed
 # An object that has slid up between the fingers cannot reach its floor. After so many seconds it may fall so far, m.
 HOVERING, FALL = 2.5, 0.008
 CREEP = 0.005  # m/s at which a lift begins, if the object may be too heavy
@@ -227,8 +227,9 @@ def _easing(search: Search, lower: Phase, spot: Poses, foam: float) -> Phase:
 
     def aim(now: State) -> Aim:
         pose = landing(now)
-        left = now.pose.position[2] - pose.position[2]
-        return Aim(payload=pose.shifted((0, 0, np.clip(EASING * (left - 0.004), 0, 0.012) - foam)))
+        left, falling = now.pose.position[2] - pose.position[2], max(0, -now.carried_velocity[2])
+        short = np.clip(EASING * (left - 0.004), 0, 0.012) + min(BRAKING * falling, max(left, 0) / 3) * (not foam)
+        return Aim(payload=pose.shifted((0, 0, short - foam)))
 
     def down(now: State, aim: Aim) -> bool:
         """Lower than `set_down` asks, since the fingers may have to leave it a little above its floor."""
