@@ -30,7 +30,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Every figure in docs/benchmarks.md, on an idle machine. It takes about three hours on two cores.
+# Every figure in docs/benchmarks.md, on an idle machine. It takes about five hours on two cores.
 benchmark: install
 	$(UV_INSTALL) --editable '.[peers]'
 	$(BENCH) $(TASKS) --episodes 50 --out results/nominal
@@ -48,11 +48,16 @@ benchmark: install
 	$(SCRIPT) benchmarks/lookahead.py starts --first-seed 3000
 	$(SCRIPT) benchmarks/lookahead.py moves --count 200 --first-seed 2000
 	$(SCRIPT) benchmarks/lookahead.py unsolvable --first-seed 3000
-	$(SCRIPT) benchmarks/objects.py ycb joints peg bin
-	$(SCRIPT) benchmarks/objects.py shapes --count 5
-	$(SCRIPT) benchmarks/objects.py push --count 10
+	$(SCRIPT) benchmarks/objects.py ycb joints peg bin --first-seed 2000
+	$(SCRIPT) benchmarks/objects.py shapes --count 5 --first-seed 2000
+	$(SCRIPT) benchmarks/objects.py push --count 10 --first-seed 2000
 	$(SCRIPT) benchmarks/many_objects.py
-	$(SCRIPT) benchmarks/clutter.py
+	for task in TwoArmLift 'TwoArmLift --robot Panda' TwoArmPegInHole TwoArmHandover TwoArmTransport; do \
+		examples/robosuite/run $$task --episodes 50 --first-seed 1000 || exit; \
+	done
+	$(SCRIPT) benchmarks/clutter.py --wall
+	$(SCRIPT) benchmarks/clutter.py --wall --cloud
+	$(SCRIPT) benchmarks/cloud_soak.py
 	$(SCRIPT) benchmarks/clutter.py --moving --episodes 20
 	for search in bayes random; do \
 		$(BIN)/prism tune box --config benchmarks/box_all_ones.yaml --search $$search --out results/$$search && \
@@ -89,7 +94,7 @@ $(BIN)/uv:
 	$(UV_INSTALL) --reinstall-package prism-msgs ./prism_msgs ./scripts/tf2_msgs
 	touch $@
 
-examples/robosuite/.venv/.installed: examples/robosuite/requirements.txt | .venv/.planner
+.venv/robosuite/.installed: examples/robosuite/requirements.txt | .venv/.planner
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --no-deps --python $(@D)/bin/python --requirement $<
 	touch $@

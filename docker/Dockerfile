@@ -1,17 +1,18 @@
 # ROS 2 Jazzy with PRISM and CUDA JAX. Build from the repository's root: docker build -f docker/Dockerfile -t prism .
 FROM ros:jazzy
+SHELL ["/bin/bash", "-c"]
 
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends python3-venv ros-jazzy-robot-state-publisher ros-jazzy-rviz2 \
+WORKDIR /opt/prism
+COPY . src/
+RUN apt-get update && rosdep update --rosdistro jazzy \
+    && apt-get install --yes --no-install-recommends python3-venv \
+    && rosdep install --yes --ignore-src --from-paths src/prism_* \
     && rm -rf /var/lib/apt/lists/*
 
 # CUDA comes as wheels, so the host needs only NVIDIA's driver and container toolkit.
-WORKDIR /opt/prism
-COPY . src/
-RUN python3 -m venv --system-site-packages venv \
-    && touch venv/COLCON_IGNORE \
-    && venv/bin/pip install --no-cache-dir --constraint src/constraints.txt './src[gpu,robot]'
-RUN . /opt/ros/jazzy/setup.sh && colcon build --base-paths src/prism_*
+RUN source /opt/ros/jazzy/setup.bash \
+    && PIP_NO_CACHE_DIR=1 PRISM_EXTRAS=gpu,robot,view source src/scripts/workspace.bash \
+    && colcon build --symlink-install --base-paths src/prism_*
 
 COPY docker/entrypoint.sh /entrypoint.sh
 ENTRYPOINT ["/entrypoint.sh"]

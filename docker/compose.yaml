@@ -1,4 +1,5 @@
-# docker compose -f docker/compose.yaml up sim | sim-gpu | real | ursim
+# docker compose -f docker/compose.yaml up sim | sim-gpu | real | real-gpu | ursim | rviz
+# docker compose -f docker/compose.yaml run --rm goal | arm
 # Every service has a profile, so a bare `up` starts nothing.
 x-prism: &prism
   image: prism
@@ -6,6 +7,10 @@ x-prism: &prism
   init: true
   stop_signal: SIGINT
   network_mode: host  # ROS stays on the host's loopback, where the host's own tools find it
+  ipc: host  # for those of them that use shared memory
+  volumes: [&cache "cache:/root/.cache"]  # compiled programs, or each start would compile anew
+
+volumes: {cache: {}}
 
 x-gpu: &gpu
   resources:
@@ -30,13 +35,37 @@ services:
     command: [ros2, launch, prism_bringup, prism.launch.py, "task:=${TASK:-ball}"]
 
   # CELL is a folder that holds cell.yaml, with the arms' addresses. Bags go there too.
-  real:
+  real: &real
     <<: *prism
     profiles: [real]
-    volumes: [{type: bind, source: "${CELL:-./cell}", target: /cell, bind: {create_host_path: false}}]
+    volumes: [*cache, {type: bind, source: "${CELL:-./cell}", target: /cell, bind: {create_host_path: false}}]
     command:
       [ros2, launch, prism_bringup, prism.launch.py, "hardware:=ur_rtde", "task:=${TASK:-ball}",
        "config:=/cell/cell.yaml", "record:=/cell/bags"]
+
+  real-gpu:
+    <<: *real
+    profiles: [real-gpu]
+    deploy: *gpu
+
+  # On the host's X server, which must let it in: xhost +si:localuser:root
+  rviz:
+    <<: *prism
+    profiles: [rviz]
+    environment: {DISPLAY: "${DISPLAY:-:0}"}
+    volumes: [/tmp/.X11-unix:/tmp/.X11-unix:ro]
+    command: [ros2, launch, prism_bringup, view.launch.py]
+
+  arm:
+    <<: *prism
+    profiles: [arm]
+    command: [ros2, service, call, /prism/arm, std_srvs/srv/Trigger]
+
+  # With no GOAL, it runs the launched task.
+  goal:
+    <<: *prism
+    profiles: [goal]
+    command: [ros2, action, send_goal, --feedback, /prism/run_task, prism_msgs/action/RunTask, "{${GOAL:-}}"]
 
   # Two of UR's own simulators, on loopback addresses of their own. Each pendant is at port 6080 of its address.
   ursim-left:

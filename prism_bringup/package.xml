@@ -25,5 +25,7 @@
   <exec_depend>ros2bag</exec_depend>
   <exec_depend>rosbag2_transport</exec_depend>
   <exec_depend>rosbag2_storage_mcap</exec_depend>
+  <exec_depend>ros2action</exec_depend>
+  <exec_depend>ros2service</exec_depend>
   <export><build_type>ament_python</build_type></export>
 </package>

@@ -36,7 +36,7 @@ def episode(options: argparse.Namespace, seed: int, watch=lambda planner, observ
     scene = {"name": options.env, "robot": options.robot, "gripper": options.gripper or GRIPPERS[options.robot]}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
         request = scene | {"seed": seed, "horizon_s": horizon, "folder": folder, "video": film and str(film)}
-        command = [HERE / ".venv/bin/python", HERE / "simulator.py", json.dumps(request)]
+        command = [HERE.parents[1] / ".venv/robosuite/bin/python", HERE / "simulator.py", json.dumps(request)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
         environment = {"MUJOCO_GL": "disable"} | os.environ | {"PYTHONPATH": "", "OPENBLAS_NUM_THREADS": "1"}
         with subprocess.Popen(command, text=True, env=environment, **pipes) as simulator:

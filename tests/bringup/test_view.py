@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from command import prism, start
-from example_files import EXAMPLES
+from example_files import EXAMPLES, ROOT
 from prism_bringup.view.live import LiveView, with_movable_obstacles
 from prism_bringup.view.server import LocalServer
 from prism_core.settings import Settings
@@ -36,6 +36,20 @@ def test_a_browser_watches_an_episode_on_loopback_and_finishes_it(open_page, tmp
         page.get_by_role("button", name="Finish").click()
         assert json.loads(process.communicate(timeout=60)[0])["success"]
         assert page.elsewhere == []
+    finally:
+        process.kill()
+
+
+def test_a_browser_plays_a_bag_and_goes_to_where_the_slider_is_put(open_page):
+    process = start("replay", ROOT / "tests" / "data" / "bag-0.2.0", "--view", "--port", 18100, "--json")
+    try:
+        page = open_page(next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line))))
+        page.wait_for_selector("#costs:has-text('clearance')")
+        page.get_by_role("slider").press("Home")
+        page.wait_for_selector("#status:has-text('0.00 s')")
+        assert not page.get_by_role("checkbox").first.is_checked()
+        page.get_by_role("button", name="Finish").click()
+        assert json.loads(process.communicate(timeout=60)[0])["cycles"] > 0
     finally:
         process.kill()
 

@@ -1,11 +1,14 @@
 """What robosuite's cells asked for: rigid tools, Franka's hand, tables with edges, relative goals and `by`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from prism_core.compound import Compound
 from prism_core.errors import InputError
+from prism_core.observation import Observation
 from prism_core.robot.gripper_watch import GripperWatch
 from prism_core.robot.tools import FRANKA_HAND, GripperCommand
 from prism_core.settings.shapes import Geom
@@ -94,3 +97,21 @@ def test_a_grippers_status_follows_from_its_opening(stops_at, status):
         seen.append(watch.state(time, opening).status.name)
         opening = max(stops_at, opening - 0.05 * FRANKA_HAND.speed * watch.closing(time))
     assert [*dict.fromkeys(seen)] == ["OPEN", "MOVING", status]
+
+
+def test_an_arm_that_reads_a_hair_past_its_limit_starts_and_one_further_out_does_not():
+    job = steps.job([steps.home()], limits={"position": [-3, 3]})
+    planner = Planner(job)
+    episode = Episode(planner, 0)
+    plant = episode.trial.plant
+
+    def at(angle):
+        return replace(episode.trial.arms, position=np.where(np.arange(12) == 5, angle, plant.angles))
+
+    assert "outside its position limits" in episode.supervisor.unfit(at(3.02))
+    assert episode.supervisor.unfit(at(3.003)) is None
+    plan = planner.step(Observation(0.0, at(3.003)))
+    for time in 0.05 * np.arange(1, 50):
+        arms = replace(at(0), position=plan.position(time) + 0.003 * (np.arange(12) == 5), velocity=plan.velocity(time))
+        assert job.limits.plan_breach(plan := planner.step(Observation(time, arms))) is None
+    assert (planner.status.failure, plan.origin[5] < 2.5) == (None, True)

@@ -110,6 +110,9 @@ class OccupancyMap:
             beyond = _depths_behind(frame.inverse().apply(old.points), points[::2])
             old = old._replace(seen=np.where(beyond < THROUGH, time, old.seen))
             gone = (beyond >= THROUGH) & (np.isfinite(beyond) | (old.seen < time - UNSEEN_FOR))
+            # Just over a floor, there is nothing far enough behind to see through to.
+            low = np.minimum(old.points[:, 2], self._scene.fixtures.distance(old.points)) < THROUGH + 2 * VOXEL
+            gone |= low & (beyond > -VOXEL) & (beyond < THROUGH)
             old = old.rows(~gone & (self._from_known(old.points, around[-1:], around[-1:]) > 0))
         self._voxels[camera], self._times[camera] = _Voxels(*map(np.concatenate, zip(fresh, old, strict=True))), time
         self._fit(_Voxels(*map(np.concatenate, zip(*self._voxels, strict=True))))
