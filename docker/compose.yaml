@@ -7,7 +7,6 @@ x-prism: &prism
   init: true
   stop_signal: SIGINT
   network_mode: host  # ROS stays on the host's loopback, where the host's own tools find it
-  ipc: host  # for those of them that use shared memory
   volumes: [&cache "cache:/root/.cache"]  # compiled programs, or each start would compile anew
 
 volumes: {cache: {}}

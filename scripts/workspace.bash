@@ -3,7 +3,7 @@
 [ -n "${ROS_DISTRO:-}" ] || source /opt/ros/jazzy/setup.bash
 if [ ! -e venv/COLCON_IGNORE ]; then
     # PRISM itself comes out again: a copy here would hide the build, and every edit with it.
-    python3 -m venv --system-site-packages venv &&
+    python3 -m venv venv &&
         venv/bin/pip install --constraint "${BASH_SOURCE[0]%/*}/../constraints.txt" \
             "${BASH_SOURCE[0]%/*}/../[${PRISM_EXTRAS:-robot,view}]" &&
         venv/bin/pip uninstall --yes prism-mpc &&
