@@ -293,5 +293,6 @@ class Planner:
         self.survey.measure(self.home[None], now, now.pose)
         self.survey.trace(self.home[None], Pose(*(each[None] for each in now.tools)))
         # Otherwise the collector sweeps all that the compiler left behind, some time in mid-motion, for 200 ms.
+        gc.unfreeze()  # or no earlier planner would ever be freed
         gc.collect()
         gc.freeze()

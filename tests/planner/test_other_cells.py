@@ -113,5 +113,6 @@ def test_an_arm_that_reads_a_hair_past_its_limit_starts_and_one_further_out_does
     plan = planner.step(Observation(0.0, at(3.003)))
     for time in 0.05 * np.arange(1, 50):
         arms = replace(at(0), position=plan.position(time) + 0.003 * (np.arange(12) == 5), velocity=plan.velocity(time))
-        assert job.limits.plan_breach(plan := planner.step(Observation(time, arms))) is None
+        plan = planner.step(Observation(time, arms))
+        assert job.limits.plan_breach(plan) is None
     assert (planner.status.failure, plan.origin[5] < 2.5) == (None, True)

@@ -30,8 +30,10 @@ ANOTHER, EFFORT = 0.04, 0.05  # m that one more stroke is worth, and the share o
 WEDGED = 3.5  # times the force that slides the object
 SIDEWAYS = np.radians(50)  # between the way that a tool faces and the way that it goes
 USUAL, TURNING_RATES = 0.11, (0, 6, -6, 14, -14)  # m and rad/m, of the strokes that every object is tried with
+LEAN, BODY_ROOM = 45, 0.006  # degrees and m: a gripper's body that meets a tall object wedges it against the floor
+BULGE = 0.008  # m
 DOUBT = 0.25
-FINALISTS = 10
+FINALISTS, LONG = 10, 8  # strokes, and the samples of one that is no mere nudge
 
 
 class Stroke(NamedTuple):
@@ -104,8 +106,15 @@ class Pusher:
         to_tip = (arm.chain.flange @ tool.tip).inverse()
         for shell in hull.tool_body(arm, tool):
             ends = to_tip.apply(np.array([shell.start, shell.end])).ravel()
-            tip.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, fromto=ends, size=(shell.radius, 0, 0), mass=1e-3)
+            tip.add_geom(
+                type=mujoco.mjtGeom.mjGEOM_CAPSULE,
+                fromto=ends,
+                size=(shell.radius + BODY_ROOM, 0, 0),
+                mass=1e-3,
+                group=1,
+            )
         self._model = spec.compile()
+        self._is_body = self._model.geom_group == 1
         self._model.stat.meaninertia = np.mean(body.mass)  # which scales the solver's tolerance
         self._repertoire: dict[int, tuple[Pose, list[Stroke]]] = {}  # by the face that is down
         self._data = mujoco.MjData(self._model)
@@ -137,9 +146,12 @@ class Pusher:
             if number % 4 == 0:
                 yield
         finalists = []
-        for stroke in sorted(found, key=lambda each: each.costs[1:].min())[:FINALISTS]:
+        ranked = sorted(found, key=lambda each: each.costs[1:].min())
+        # Where only nudges gain, it takes a longer stroke to get anywhere.
+        longer = sorted((each for each in found if len(each.costs) > LONG), key=lambda each: each.costs[LONG:].min())
+        for stroke, least in [*product(ranked[:FINALISTS], [1]), *product(longer[: FINALISTS // 2], [LONG])]:
             # What holds only for one friction, or only to the millimetre, is worth less.
-            summed = stroke.costs[: stroke.costs[1:].argmin() + 2].copy()
+            summed = stroke.costs[: stroke.costs[least:].argmin() + least + 1].copy()
             for each, aside in zip(friction, (0.002, -0.002), strict=True):
                 track = yield from self._rolled_out(stroke, SAMPLE * len(summed) - TOO_LONG, pose, each, aside)
                 summed += np.r_[costs(track), np.full(len(summed), summed[0] + ANOTHER)][: len(summed)]
@@ -164,7 +176,7 @@ class Pusher:
         floor, offset = points[:, 2].min(), np.ones(2) if goal is None else goal[:2] - pose.position[:2]
         points[:, 2] -= floor
         # A tall object must be pushed low down, so the tool leans away from it.
-        tilt = np.radians(35 * (points[:, 2].max() > 0.04) if tool.has_fingers else 15 * (points[:, 2].max() > 0.11))
+        tilt = np.radians(LEAN * (points[:, 2].max() > 0.04) if tool.has_fingers else 9 * (points[:, 2].max() > 0.11))
         corners = hull.tip_corners(tool, False)[:4]
         half = corners[:, 0].max()
         tip = pointing((0, 0, floor + FROM_FLOOR + half * np.sin(tilt)), (np.sin(tilt), 0, -np.cos(tilt)), (0, 1, 0))
@@ -188,6 +200,11 @@ class Pusher:
             low = points[:, 2] < tip.position[2] - floor + 0.02
             # Open fingers touch in two places, which keeps an object from turning away.
             shut = not (self._may_open and np.ptp(y[low]) > tool.fingers.stroke + 0.015)
+            # Not if it would bulge between them as far as the gripper's body.
+            beside = low & (abs(abs(y) - tool.fingers.stroke / 2 - 0.005) < 0.005) if not shut else low
+            shut = (
+                shut or not beside.any() or x[beside].min() - x[abs(y) < tool.fingers.stroke / 2].min(initial=1) > BULGE
+            )
             inner, outer = (
                 (-1, corners[:, 1].max()) if shut else (tool.fingers.stroke / 2, tool.fingers.stroke / 2 + 0.01)
             )
@@ -209,7 +226,7 @@ class Pusher:
         return found
 
     def _rolled_out(self, stroke: Stroke, length: float, pose: Pose, friction: float, aside: float) -> Work[Floats]:
-        """(n, 3) as `Stroke.track`, up to where the object begins to tip over, or to wedge."""
+        """(n, 3) as `Stroke.track`, until the object begins to tip over, to wedge, or to touch the tool's body."""
         model, data, (forward, left, rate) = self._model, self._data, stroke.twist
         mujoco.mj_resetData(model, data)
         model.geom_friction[:, 0], floor = friction, self._body.shape.lowest(pose)
@@ -228,7 +245,7 @@ class Pusher:
         for sample in range(int((length + TOO_LONG) / SAMPLE)):
             mujoco.mj_step(model, data, round(SAMPLE / SPEED / TIMESTEP))
             force += 0.4 * (np.linalg.norm(data.qfrc_constraint[9:12]) - force)
-            if force > most or data.xmat[1, 6:] @ up < steady:
+            if force > most or data.xmat[1, 6:] @ up < steady or self._is_body[data.contact.geom].any():
                 break
             states.append(data.qpos[:7].copy())
             if sample % 6 == 5:

@@ -28,7 +28,7 @@ AS_FORESEEN = 0.007, 0.05, 0.2  # m and rad for each object, and rad for each jo
 AT_REST = 15  # pauses that a cycle has time for: each is longer than a plain look-ahead's
 STILL = 0.03  # rad/s
 SECOND_THOUGHTS = 6  # how often a whole look may go back and do an earlier stage in another way
-MOST_STAGES, MOST_CHANGES = 16, 2  # of one step: in all, and those that only change the hold
+MOST_STAGES, MOST_CHANGES = 24, 2  # of one step: in all, and those that only change the hold
 PHASES = 12  # that a stage is taken to have, for the look-ahead's budget
 
 

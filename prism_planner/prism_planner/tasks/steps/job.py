@@ -148,7 +148,9 @@ class _Stages:
             return False
         if given.to is None:
             return found.over == listing.owner(given.onto) and self._on_that_body(given, now.about(name))
-        return rests_at(self._search.scene.objects[name], found.pose, given.to, pushing.THERE if step.push else PLACED)
+        return rests_at(
+            self._search.scene.objects[name], found.pose, given.to, pushing.NEAR_ENOUGH if step.push else PLACED
+        )
 
     def _held_elsewhere(self, index: int, now: State) -> bool:
         work = Errand(index, index, None, {}, by=self._listing.steps[index].given.by)

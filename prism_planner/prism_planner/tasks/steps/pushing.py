@@ -10,7 +10,7 @@ from prism_planner.costs import terms
 from prism_planner.guide import spots
 from prism_planner.guide.fit import Fits
 from prism_planner.guide.rrt import Work
-from prism_planner.guide.strokes import SAMPLE, Pusher, Stroke, most_tilt, planar, turn_between
+from prism_planner.guide.strokes import LONG, SAMPLE, Pusher, Stroke, most_tilt, planar, turn_between
 from prism_planner.scene.poses import backed_off, where
 from prism_planner.scene.state import Choice, State
 from prism_planner.tasks import conditions as when
@@ -20,7 +20,7 @@ from prism_planner.tasks.steps.holds import HALF_TURN
 from prism_planner.tasks.steps.judges import ROCKING
 from prism_planner.tasks.steps.search import Search, Ways
 
-THERE = 0.013, 0.065  # m and rad
+THERE, NEAR_ENOUGH = (0.013, 0.065), (0.017, 0.085)  # m and rad: that a stroke aims for, and that end the step
 SHARES = 1, 0.7, 0.4  # of a stroke's best length, for where an arm cannot follow all of it
 POSES = 5  # of a stroke, that are fitted to an arm
 RUN_IN, DRAW_BACK = 0.06, 0.02  # m along the tool, and away from the object
@@ -28,6 +28,7 @@ SPEED, FIRST_TOUCH = 0.07, 0.025  # m/s
 ASTRAY, TIPPING = (0.025, 0.25), 0.04  # at which a stroke ends early: m and rad off its track, and rad too much tilt
 SECONDS = 40  # that a metre which is left to push is worth
 BRUSHING, STRAINED = 55.0, 35.0  # N: the most as the tool draws back, and at which a stroke slows
+LEAST_GAIN = 0.012  # m
 LIGHT = 0.3  # kg
 OFFERED = 8
 
@@ -65,7 +66,11 @@ def ways(search: Search, index: int, now: State) -> Ways:
         gaining = [
             (strokes[tool.type][n], end)
             for n, end in sorted(tried)
-            if np.diff(strokes[tool.type][n].costs[[0, end]]) < 0
+            if np.diff(strokes[tool.type][n].costs[[0, end]]) < -LEAST_GAIN
+        ]
+        # A round object turns only as it goes somewhere, so it may have to leave its place first.
+        gaining = gaining or [
+            (each, LONG + int(each.costs[LONG:].argmin())) for each in strokes[tool.type] if len(each.costs) > LONG
         ]
         if not gaining:
             yield search.fault(index, f"no push moves the {name} nearer to there without tipping it over", -0.9)
