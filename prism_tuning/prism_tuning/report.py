@@ -23,6 +23,10 @@ def describe(record: dict[str, Any]) -> str:
         f"  peak force  {record['peak_force_n']:.0f} N",
         f"  limits used {use}",
     ]
+    over = [f"the {rate} limit by {share - 1:.1%}" for rate, share in record["limit_use"].items() if share > 1]
+    if (excess := record["peak_force_n"] - record["settings"]["limits"]["force_n"]) > 0:
+        over.append(f"the force limit by {excess:.0f} N")
+    lines += [f"  exceeded    {', '.join(over)}"] * bool(over)
     return "\n".join(lines)
 
 

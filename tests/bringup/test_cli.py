@@ -7,6 +7,7 @@ import pytest
 
 from command import prism
 from prism_bringup import cli
+from prism_tuning.report import describe
 
 UPRIGHT, OUTSTRETCHED = "[0,-1.57,0.3,-0.3,1.57,0]", "[-0.19,-0.9,0.5,0.4,1.57,0]"
 LAMP, DUCT = (
@@ -66,6 +67,31 @@ def test_bench_gives_the_same_episodes_from_a_results_settings_on_other_workers(
     assert "2/2" in (tmp_path / "report.md").read_text()
     assert "<td>2/2</td>" in (tmp_path / "report.html").read_text()
     assert len((tmp_path / "episodes.jsonl").read_text().splitlines()) == 2
+
+
+def test_a_benchmarks_page_sorts_its_episodes_and_says_how_to_run_each_again(tmp_path, open_page):
+    prism(
+        "bench",
+        "ball",
+        "--episodes=3",
+        "--first-seed=9",
+        "--workers=1",
+        "--set=task.time_limit_s=0.2",
+        "--out",
+        tmp_path,
+    )
+    page = open_page((tmp_path / "report.html").as_uri())
+    for seeds in (["9", "10", "11"], ["11", "10", "9"]):
+        page.get_by_role("columnheader", name="Seed").click()
+        assert page.locator(".sorting td:nth-child(2)").all_inner_texts() == seeds
+    assert page.locator(".sorting td").last.inner_text() == "prism run ball --set=task.time_limit_s=0.2 --seed=9"
+
+
+def test_a_limit_that_was_exceeded_is_said_in_words(saved):
+    record = json.loads(saved[0].stdout)
+    assert "exceeded" not in describe(record)
+    record |= {"peak_force_n": 112, "limit_use": record["limit_use"] | {"jerk": 1.25}}
+    assert "exceeded    the jerk limit by 25.0%, the force limit by 12 N" in describe(record)
 
 
 def exit_status(monkeypatch, *arguments):

@@ -60,6 +60,8 @@ def test_the_loop_of_ones_own_carries_the_ball(capsys):
 )
 def test_commands_do_what_they_are_shown_for(tmp_path, monkeypatch, capsys, text):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
+    shutil.copytree(EXAMPLES / "steps" / "things", tmp_path / "things")
+    (tmp_path / "job.yaml").write_text(re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/tutorial.md").read_text())[0])
     monkeypatch.chdir(tmp_path)
     for line in re.findall("(?m)^prism .*", text):
         words = shlex.split(line, comments=True)

@@ -3,6 +3,8 @@
 import ctypes.util
 import json
 import re
+import signal
+import sys
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -13,9 +15,12 @@ import pytest
 
 from command import prism, start
 from example_files import EXAMPLES, ROOT
+from prism_bringup import cli
+from prism_bringup.view import editing
 from prism_bringup.view.live import LiveView, with_movable_obstacles
 from prism_bringup.view.server import LocalServer
 from prism_core.settings import Settings
+from prism_core.settings_file import load_settings
 from prism_planner import Planner
 from prism_tuning.episode import Episode
 
@@ -33,7 +38,14 @@ def test_a_browser_watches_an_episode_on_loopback_and_finishes_it(open_page, tmp
         scene = imageio.imread(page.screenshot(path=tmp_path / "view.png"))[160:, :700, :3]  # without notice and panel
         red, green, blue = np.moveaxis(scene.astype(int), -1, 0)
         assert ((red > 1.5 * blue) & (green > 1.3 * blue)).sum() > 1000  # the orange ball, in the goal's green or not
+        page.goto("about:blank")
+        page.wait_for_timeout(4000)
+        page.goto(url)
+        with page.expect_download() as saved:
+            page.get_by_role("button", name="Save scene").click()
+        assert load_settings([saved.value.path()]).obstacles[0].velocity is None
         page.get_by_role("button", name="Finish").click()
+        page.wait_for_selector("#status:has-text('has ended')", state="attached")
         assert json.loads(process.communicate(timeout=60)[0])["success"]
         assert page.elsewhere == []
     finally:
@@ -52,6 +64,88 @@ def test_a_browser_plays_a_bag_and_goes_to_where_the_slider_is_put(open_page):
         assert json.loads(process.communicate(timeout=60)[0])["cycles"] > 0
     finally:
         process.kill()
+
+
+def play(view, episode, *moves):
+    """`play_on`, with each of the user's `moves` tried in turn until it returns something true."""
+    say, waiting = view._panel.say, [*moves, lambda text: view._panel.clicked.add("Finish")]
+
+    def react(text):
+        say(text)
+        if waiting[0](text):
+            waiting.pop(0)
+
+    view._panel.say = react
+    view.play_on(episode)
+
+
+def test_a_wall_follows_after_the_end_and_a_restart_is_clean(monkeypatch):
+    monkeypatch.setattr("prism_bringup.view.live.PATIENCE", 0)
+    settings = with_movable_obstacles("ball", load_settings([], ["task.time_limit_s=0.2"]))
+    episode = Episode(Planner("ball", settings), 0)
+    with LiveView(episode, 18091) as view:
+        episode.on_cycle, picture, wall = view, view._picture, episode.trial.plant.pose("wall").position.copy()
+        episode.run("ball")
+        picture.obstacles["wall"].position, picture.goal.position = wall + np.array([0.03, 0, 0]), (0, 2, 0.3)
+        play(
+            view,
+            episode,
+            lambda text: "Not taken" in text and episode.trial.plant.pose("wall").position[0] > wall[0] + 0.029,
+            lambda text: view._panel.clicked.add("Restart") or True,
+            lambda text: view._episode is not episode and "Drag something" in text,
+        )
+    assert picture.goal.position == pytest.approx(view._episode.trial.goal.position)
+
+
+def test_a_dragged_object_or_spot_says_whether_the_job_can_be_done_and_is_saved(monkeypatch, tmp_path):
+    monkeypatch.setattr("prism_bringup.view.live.PATIENCE", 0)
+    bracket = {"file": str(EXAMPLES / "steps/things/bracket.obj"), "mass": 0.1, "start": {"xyz": [-0.3, 0.2]}}
+    job = {
+        "objects": {"bracket": bracket},
+        "steps": [{"place": {"object": "bracket", "to": {"xyz": [-0.3, 0]}}}, "home"],
+    }
+    (file := tmp_path / "job.yaml").write_text(json.dumps(job))
+    episode = Episode(Planner(str(file), with_movable_obstacles(str(file), load_settings([file]))), 0)
+    with LiveView(episode, 18092) as view:
+
+        def drag(key, *position):
+            return lambda text: setattr(view._picture.places[key], "position", position) or True
+
+        play(
+            view,
+            episode,
+            drag("bracket", 0, 1.5, 0),
+            lambda text: "cannot be done so" in text and "reach" in text,
+            drag("bracket", -0.2, 0.25, 0.3),
+            lambda text: "can be done from here" in text,
+            drag(0, -0.25, -0.2, 0),
+            lambda text: view._episode.planner.settings.steps[0].place.to.xyz == (-0.25, -0.2),
+        )
+        assert "· 1. place bracket" in view._panel._steps.content
+    (saved := tmp_path / "scene.yaml").write_text(editing.as_file(view._episode, {"carry": {"tools": 7}}))
+    again = Planner(str(saved))
+    assert editing.places(again)["bracket"][:2] == pytest.approx((-0.2, 0.25))
+    assert (again.settings.weights, again.settings.steps[0].place.to.xyz) == ({"carry": {"tools": 7}}, (-0.25, -0.2))
+
+
+@pytest.mark.parametrize("how", ["Restart", "Ctrl-C"])
+def test_an_abandoned_episode_is_no_result_and_an_interrupted_one_is_saved(monkeypatch, tmp_path, how):
+    monkeypatch.setattr("prism_bringup.view.live.PATIENCE", 0)
+    show = LiveView.__call__
+
+    def user(view, episode):
+        if view._cycles == 3:
+            view._panel.clicked.add(how) if how == "Restart" else signal.raise_signal(signal.SIGINT)
+        show(view, episode)
+
+    monkeypatch.setattr(LiveView, "__call__", user)
+    monkeypatch.setattr(LiveView, "play_on", lambda view, episode: None)
+    arguments = "run", "ball", "--view", "--port=18093", "--set=task.time_limit_s=1", f"--out={tmp_path}"
+    monkeypatch.setattr(sys, "argv", ["prism", *arguments])
+    with pytest.raises(SystemExit):
+        cli.main()
+    failure = json.loads((tmp_path / "result.json").read_text())["failure"]
+    assert failure.partition(":")[0] == ("time limit" if how == "Restart" else "interrupted")
 
 
 def test_the_episode_follows_the_handles_and_sliders(monkeypatch):

@@ -1,12 +1,14 @@
 """Commands that run episodes, or plan recorded ones again."""
 
 import json
+import shlex
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack, redirect_stdout, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -29,6 +31,7 @@ from prism_bringup.cli.common import (
     workers_for,
 )
 
+INTERRUPTED = "interrupted: by Ctrl-C"
 Port = Annotated[int, typer.Option(min=1024, max=65535, help="Of the view, or the next that is free.")]
 
 
@@ -74,7 +77,11 @@ def run(
                 show(f"{status.phase}, {status.distance_to_go:.2f} m to go", int(episode.time), int(limit))
 
             episode.on_cycle = live or on_cycle
-            record = episode.run(task).record
+            with _interruptible(lambda: episode.trial):
+                record = episode.run(task).record
+                while live and (anew := live.restarted(episode)):
+                    episode = anew
+                    record = episode.run(task).record
         files: dict[Path, Callable[[], str | bytes]] = {}
         if out:
             from prism_tuning import evidence
@@ -89,11 +96,26 @@ def run(
         if video:
             files[video] = lambda: filming.render(video, episode)
         unsaved = saving.write_all(files)
-        if live:
+        if live and record["failure"] != INTERRUPTED:
             with suppress(KeyboardInterrupt):
                 live.play_on(episode)
     deliver(report.describe(record), report.as_json(record), as_json, unsaved)
     raise typer.Exit(0 if record["success"] else 1)
+
+
+@contextmanager
+def _interruptible(trial: Callable[[], Any]) -> Iterator[None]:
+    """A first Ctrl-C ends the episode with a verdict, so that what it has come to is saved."""
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, before)
+        trial().fail(INTERRUPTED)
+
+    before = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def bench(
@@ -135,12 +157,23 @@ def bench(
                         unsaved.append(str(error))
                         print(f"{error}. The episodes go on", file=sys.stderr)
             summaries.append(results.pool(name, done))
+
+    def again(task: str, seed: int) -> str:
+        given: dict[str, list[Any]] = {
+            "config": config,
+            "set": assignments,
+            "conditions": [conditions],
+            "preset": [preset],
+        }
+        options = (f"--{key}={value}" for key, values in given.items() for value in values if value)
+        return shlex.join(["prism", "run", task, *options, f"--seed={seed}"])
+
     if out:
         unsaved += saving.write_all(
             {
                 out / "bench.json": lambda: report.as_json(summaries),
                 out / "report.md": lambda: report.table(summaries) + "\n",
-                out / "report.html": lambda: bench_page(summaries),
+                out / "report.html": lambda: bench_page(summaries, again),
             }
         )
     deliver(report.table(summaries), report.as_json(summaries), as_json, unsaved)

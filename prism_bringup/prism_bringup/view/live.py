@@ -1,24 +1,29 @@
 """`prism run --view`: an episode in real time in the browser, with goal, obstacles and weights in the user's hands."""
 
 import time
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
+import viser
 
+from prism_bringup.view import editing
 from prism_bringup.view.framing import Framing
 from prism_bringup.view.panel import Panel
 from prism_bringup.view.picture import Picture
 from prism_bringup.view.server import LocalServer
 from prism_core.errors import InputError
-from prism_core.pose import Pose
+from prism_core.pose import Floats, Pose
 from prism_core.settings import Settings
 from prism_core.spline import PERIOD
+from prism_planner import Planner
 from prism_planner.tasks.registry import load_task
 from prism_planner.world.episode import Episode
 
 PATIENCE = 30.0  # s for a browser to come, before the episode runs unseen
-RELOAD = 3.0  # s for which a browser may be gone
+RELOAD = 30.0  # s for which a browser may be gone
 DRAG_SPEED = 0.15  # m/s at which an obstacle follows its handle: one that jumped would be taken for a bad pose
+
+Played = TypeVar("Played", bound=Episode)
 
 
 def with_movable_obstacles(task: str, settings: Settings) -> Settings:
@@ -39,6 +44,8 @@ class LiveView:
         self._panel = Panel(server.gui, episode.planner)
         self._goal, self._refusal, self._due, self._cycles = episode.trial.goal, "", 0.0, 0
         self._refused: Pose | None = None
+        self._episode, self._places = episode, editing.places(episode.planner)
+        self._panel.save.on_click(self._save)
         self._picture.show(episode)
         server.announce()
 
@@ -49,6 +56,9 @@ class LiveView:
         return self
 
     def __exit__(self, *_: Any) -> None:
+        self._panel.say("The run has ended. You may close this page.")
+        self._server.flush()
+        time.sleep(4 * PERIOD)  # for that to arrive
         self._server.stop()
 
     def __call__(self, episode: Episode) -> None:
@@ -64,39 +74,85 @@ class LiveView:
         period = PERIOD * episode.supervisor.plan.latency_periods
         self._due = max(self._due + period, time.monotonic())
         time.sleep(max(0, self._due - time.monotonic()))
-        while panel.paused.value and self._server.get_clients() and not panel.clicked:
+        while panel.paused.value and self._server.get_clients() and not (panel.clicked or episode.trial.verdict):
             time.sleep(PERIOD)
         if panel.clicked:
             episode.trial.fail("interrupted: in the view")
         episode.planner.set_weights(panel.weights())
         self._take_goal(episode)
-        for name, handle in self._picture.obstacles.items():
-            way = np.nan_to_num(np.clip(handle.position - episode.trial.plant.origins[name], -10, 10))
-            episode.trial.plant.origins[name] += way * min(
-                1, DRAG_SPEED * period / max(float(np.linalg.norm(way)), 1e-9)
-            )
+        for name, way in self._dragged(episode).items():
+            episode.trial.plant.origins[name] += way * min(1, DRAG_SPEED * period / float(np.linalg.norm(way)))
+
+    def restarted(self, episode: Played) -> Played | None:
+        """The same from its start, if Restart has been pressed."""
+        if "Restart" not in self._panel.clicked:
+            return None
+        self._panel.clicked.discard("Restart")
+        return self._shown(type(episode)(episode.planner, episode.seed, self))
 
     def play_on(self, episode: Episode) -> None:
-        """After the verdict, while a browser stays: a goal that is dragged is gone to, and Restart begins anew."""
-        planner, clicked, seen = episode.planner, self._panel.clicked, time.monotonic()
-        while "Finish" not in clicked and time.monotonic() - seen < RELOAD:
+        """After the verdict, while a browser stays: a goal that is dragged is gone to, and Restart begins anew.
+
+        If a step file's object or spot is dragged, the job is looked through from its start.
+        """
+        seen, following = time.monotonic(), False
+        while "Finish" not in self._panel.clicked and time.monotonic() - seen < RELOAD:
+            # The plant takes an obstacle's last step in the cycle after it.
+            followed, following = following, bool(self._dragged(episode))
+            if episode.trial.verdict and (following or followed) and not self._panel.clicked:
+                episode.cycle()
+            else:
+                time.sleep(PERIOD)
             verdict = episode.trial.verdict
             outcome = verdict and (verdict.failure or f"success in {verdict.seconds:.1f} s")
-            self._panel.say(f"{outcome or 'stopped'}. {self._refusal or 'Drag the goal, or restart.'}")
-            time.sleep(PERIOD)
-            if restart := "Restart" in clicked:
-                clicked.discard("Restart")
-                episode = Episode(planner, episode.seed, self)
-                self._picture.place_handles(episode)
-                self._goal, self._refused, self._refusal = episode.trial.goal, None, ""
-            if restart or (self._take_goal(episode) and not episode.supervisor.fault):
-                episode.on_cycle = self
+            self._panel.say(f"{outcome or 'at the start'}. {self._refusal or 'Drag something, or restart.'}")
+            episode = self._take_place(episode)
+            if (anew := self.restarted(episode)) or (self._take_goal(episode) and not episode.supervisor.fault):
+                episode = anew or episode
                 try:
-                    episode.perform(planner.first_job)
+                    episode.perform(episode.planner.first_job)
                 except InputError as error:
                     self._refusal = str(error)
                 seen = time.monotonic()
             seen = time.monotonic() if self._server.get_clients() else seen
+
+    def _shown(self, episode: Played) -> Played:
+        self._episode, self._panel.planner, self._places = episode, episode.planner, editing.places(episode.planner)
+        self._goal, self._refused, self._refusal = episode.trial.goal, None, ""
+        self._picture.place_handles(episode)
+        self._picture.show(episode)
+        return episode
+
+    def _dragged(self, episode: Episode) -> dict[str, Floats]:
+        """(3,) from each obstacle to its handle, where they are apart."""
+        origins, handles = episode.trial.plant.origins, self._picture.obstacles
+        ways = {name: np.nan_to_num(np.clip(each.position - origins[name], -10, 10)) for name, each in handles.items()}
+        return {name: way for name, way in ways.items() if np.linalg.norm(way) > 1e-6}
+
+    def _take_place(self, episode: Episode) -> Episode:
+        """The episode that begins so, if a place has been dragged."""
+        handles = {key: np.array(each.position, float) for key, each in self._picture.places.items()}
+        key = next((key for key, at in handles.items() if 1e-4 < np.linalg.norm(at - self._places[key]) < np.inf), None)
+        if key is None:
+            return episode
+        self._places[key], planner = handles[key], episode.planner
+        try:
+            planner = Planner(planner.task.source, editing.with_place(planner, key, handles[key]))
+            episode = type(episode)(planner, episode.seed, self)
+            dragging = np.array(self._picture.places[key].position)
+            self._shown(episode)
+            if np.linalg.norm(dragging - handles[key]) > 1e-4:  # it has been dragged on meanwhile
+                self._picture.places[key].position = dragging
+            planner.check(episode.observe())
+            self._refusal = "The job can be done from here: restart to run it."
+        except InputError as error:
+            self._refusal = f"It cannot be done so: {error}."
+        return episode
+
+    def _save(self, event: viser.GuiEvent[Any]) -> None:
+        if event.client:
+            text = editing.as_file(self._episode, self._panel.weights())
+            event.client.send_file_download("scene.yaml", text.encode(), save_immediately=True)
 
     def _take_goal(self, episode: Episode) -> bool:
         """Whether the user has moved it, to somewhere that can be reached."""

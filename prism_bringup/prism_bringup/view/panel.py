@@ -8,6 +8,7 @@ import numpy as np
 import viser
 from matplotlib import colormaps, colors
 
+from prism_core.settings.steps import Step
 from prism_planner import Planner
 from prism_planner.tasks.jobs import terms_by_phase
 
@@ -43,13 +44,17 @@ class Panel:
 
     Attributes:
         clicked: The names of the buttons that have been pressed, for the caller to take.
+        planner: The one that it shows.
     """
 
     def __init__(self, gui: viser.GuiApi, planner: Planner) -> None:
-        self._planner, self._status, self.clicked = planner, gui.add_html(""), set[str]()
+        self.planner, self._status, self.clicked = planner, gui.add_html(""), set[str]()
         self.paused = gui.add_checkbox("Pause", False)
         buttons = gui.add_button_group("Episode", ("Restart", "Finish"))
         buttons.on_click(lambda _: self.clicked.add(buttons.value))
+
+        self.save = gui.add_button("Save scene and weights")
+        self._steps = gui.add_html("")
 
         phases = terms_by_phase({planner.first_job: planner.jobs[planner.first_job]})
         self._names = list(dict.fromkeys(name for terms in phases.values() for name in terms))
@@ -66,22 +71,32 @@ class Panel:
 
     def weights(self) -> dict[str, dict[str, float] | None]:
         """The settings', under the sliders that have been moved."""
-        weights = {phase: dict(terms or {}) for phase, terms in self._planner.settings.weights.items()}
+        weights = {phase: dict(terms or {}) for phase, terms in self.planner.settings.weights.items()}
         for (phase, name), (slider, first) in self._sliders.items():
             if slider.value != first and 0 <= slider.value <= slider.max:
                 weights.setdefault(phase, {})[name] = float(slider.value)
         return dict(weights)
 
     def say(self, text: str) -> None:
-        """Replace the line of status."""
+        """Replace the line of status, and mark the step that is running."""
+        steps, current = self.planner.settings.steps or (), self.planner.status.step
+        lines = (
+            f"{'▶' if number == current else '·'} {number}. {step.kind} {_subject(step)}"
+            for number, step in enumerate(steps, 1)
+        )
+        self._steps.content = paragraph("steps", "\n".join(lines))
         self._status.content = paragraph("status", text)
 
     def note_costs(self, time: float) -> None:
         """Add the last cycle's costs at `time`, s. An earlier time begins the plot anew."""
         if self._history and time < self._history[-1][0]:
             self._history.clear()
-        self._history.append([time, *logarithms(self._planner.status.costs, self._names)])
+        self._history.append([time, *logarithms(self.planner.status.costs, self._names)])
 
     def plot(self) -> None:
         """Send the costs to the browser."""
         self._plot.data = tuple(np.array(self._history).T)
+
+
+def _subject(step: Step) -> str:
+    return step.actuate.joint if step.actuate else getattr(step.given, "object", "")

@@ -2,6 +2,7 @@
 
 import viser
 
+from prism_bringup.view import editing
 from prism_bringup.view.drawing import Drawing, Intent
 from prism_core.pose import Pose
 from prism_planner.world.episode import Episode
@@ -14,6 +15,7 @@ class Picture:
 
     Attributes:
         goal, obstacles: The handles that the user drags.
+        places: Those of a step file's objects and spots.
     """
 
     def __init__(self, scene: viser.SceneApi, episode: Episode, scale: float) -> None:
@@ -23,6 +25,13 @@ class Picture:
             name: scene.add_transform_controls(f"/handle/{name}", 0.13, disable_rotations=True, depth_test=False)
             for name in episode.trial.plant.origins
         }
+        self.places = {
+            key: scene.add_transform_controls(f"/place/{key}", 0.1, disable_rotations=True, depth_test=False)
+            for key in editing.places(episode.planner)
+        }
+        for key in self.places:
+            if isinstance(key, int):
+                scene.add_label(f"/place/{key}/label", f"step {key + 1}")
         first = episode.planner.task.scene.first * episode.planner.task.has_goal
         self.goal.visible = bool(first)
         if first:
@@ -30,10 +39,12 @@ class Picture:
         self.place_handles(episode)
 
     def place_handles(self, episode: Episode) -> None:
-        """Put each handle where its goal or obstacle is."""
+        """Put each handle where its goal, obstacle or object is."""
         self.place_goal(episode.trial.goal)
         for name, handle in self.obstacles.items():
             handle.position = episode.trial.plant.origins[name]
+        for key, position in editing.places(episode.planner).items():
+            self.places[key].position = position
 
     def place_goal(self, goal: Pose) -> None:
         """Move the goal's handle, with its ghost of the object."""

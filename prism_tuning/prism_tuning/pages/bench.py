@@ -1,6 +1,6 @@
 """The page of a benchmark, and the parts of it that other pages show too."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from prism_tuning.report import rows_of
 Summary = dict[str, Any]
 
 
-def bench_page(summaries: Sequence[Summary]) -> str:
-    """The HTML for each task's summary, as `results.pool` gives it."""
+def bench_page(summaries: Sequence[Summary], again: Callable[[str, int], str]) -> str:
+    """The HTML for each task's summary, as `results.pool` gives it. `again` is the command for a task and a seed."""
     page = Page("Benchmark")
     for each in summaries:
         seeds, last = [record["seed"] for record in each["results"]], each["results"][-1]
@@ -25,14 +25,14 @@ def bench_page(summaries: Sequence[Summary]) -> str:
         page.text(f"{each['task']}: seeds {min(seeds)} to {max(seeds)}{how}.")
     page.heading("Success and limits")
     compare(page, summaries)
-    page.heading("Failures")
-    failed = [
-        (each["task"], record["seed"], record["failure"])
-        for each in summaries
-        for record in each["results"]
-        if record["failure"]
-    ]
-    page.table([("Task", "Seed", "Cause"), *failed]) if failed else page.text("None.")
+    page.heading("Episodes")
+    page.text("Click a heading to sort by it.")
+    rows: list[Sequence[object]] = [("Task", "Seed", "Outcome", "Time, s", "Peak force, N", "Limit use", "Command")]
+    for task, record in ((each["task"], record) for each in summaries for record in each["results"]):
+        use = max(record["limit_use"].values()) if "limit_use" in record else ""
+        figures = record.get("task_time_s", ""), record.get("peak_force_n", ""), use
+        rows.append((task, record["seed"], record["failure"] or "success", *figures, again(task, record["seed"])))
+    page.table(rows, sorts=True)
     return page.html()
 
 

@@ -14,6 +14,7 @@ from prism_tuning.pages.page import BAD, FAINT, Page, plain_log, term_style
 from prism_tuning.report import describe
 
 UNITS = ("rad/s", "rad/s²", "rad/s³")
+NAME_WIDTH = 0.02  # of a figure's
 MOST_POINTS = 1500  # a line
 
 
@@ -25,10 +26,15 @@ def episode_page(episode: Episode, record: dict[str, Any]) -> str:
     phases = [(name, next(group)[0]) for name, group in groupby(episode.cycles, key=lambda cycle: cycle[1].phase)]
 
     def mark_phases(axes: Any, named: bool = True) -> None:
-        for name, began in phases:
+        # The longest phases are named first, and a name that would print over another is left out.
+        starts, taken = np.array([began for _, began in phases]), list[float]()
+        room = NAME_WIDTH * episode.time * (1 if axes.get_subplotspec().get_geometry()[1] == 1 else 2.2)
+        for row in np.argsort(-np.diff(starts, append=episode.time)):
+            name, began = phases[row]
             axes.axvline(began, color=FAINT, linewidth=0.6)
-            if named:
-                axes.text(began, 1.02, name, transform=axes.get_xaxis_transform(), rotation=45, fontsize=8)
+            if named and all(abs(began - other) > room for other in taken):
+                taken.append(began)
+                axes.text(began, 1.02, name, transform=axes.get_xaxis_transform(), rotation=90, fontsize=8, ha="center")
 
     page.heading("Joint commands against their limits")
     scene, robot = episode.planner.task.scene, settings.cell.robot
@@ -64,12 +70,16 @@ def episode_page(episode: Episode, record: dict[str, Any]) -> str:
         axes.figure.legend(loc="outside right center")
 
     page.heading("Contact force at the wrists")
+    page.text(
+        "The lines are what the sensors read every 10 ms, with any noise. The stated peak is the true one, of any 2 ms."
+    )
     positions = arm_addresses(episode.trial.plant.model, robot)[0]
     flanges = scene.flanges(trace["qpos"][WATCH_TICKS - 1 :: WATCH_TICKS, positions])
     forces = np.linalg.norm(scene.tools.contact_force(flanges, np.array(episode.wrist_forces)), axis=-1)
     with page.figure("Wrist forces, as their sensors read them") as axes:
         axes.plot(WATCH_TICKS * TICK * np.arange(len(forces)), forces, label=robot.sides, linewidth=1)
         axes.axhline(settings.limits.force_n, color=BAD, linestyle="--", linewidth=0.8, label="limit")
+        axes.axhline(record["peak_force_n"], color=FAINT, linestyle=":", label="true peak")
         mark_phases(axes)
         axes.set(xlabel="s", ylabel="N")
         axes.figure.legend(loc="outside right center")

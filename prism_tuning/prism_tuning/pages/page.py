@@ -1,6 +1,7 @@
-"""A page is a title and sections of text, tables and figures. It holds no script, and loads nothing."""
+"""A page is a title and sections of text, tables and figures. It loads nothing, and its one script sorts tables."""
 
 import base64
+import hashlib
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,16 @@ STYLE: Any = {
     "svg.hashsalt": "prism",
 }
 
+SORT = """
+for (const head of document.querySelectorAll(".sorting th")) head.onclick = () => {
+  const [first, ...rows] = head.closest("table").rows, text = row => row.cells[head.cellIndex].textContent;
+  const sign = head.ariaSort === "ascending" ? -1 : 1;
+  for (const each of first.cells) each.ariaSort = null;
+  head.ariaSort = sign > 0 ? "ascending" : "descending";
+  first.after(...rows.sort((a, b) => sign * (text(a) - text(b) || text(a).localeCompare(text(b)))));
+};
+"""
+
 
 class Page:
     """Collects blocks in the order in which they are added."""
@@ -38,9 +49,9 @@ class Page:
         """Add a paragraph. Markup in it is escaped."""
         self._blocks.append(("text", text))
 
-    def table(self, rows: Sequence[Sequence[object]]) -> None:
-        """The first row holds the column's names."""
-        self._blocks.append(("table", rows))
+    def table(self, rows: Sequence[Sequence[object]], sorts: bool = False) -> None:
+        """The first row holds the column's names. If it `sorts`, a click on one orders the rows."""
+        self._blocks.append(("sorting" if sorts else "table", rows))
 
     @contextmanager
     def figure(
@@ -56,7 +67,8 @@ class Page:
     def html(self) -> str:
         """The whole page, with its figures inlined."""
         template = jinja2.Template(Path(__file__).with_name("page.html").read_text(), autoescape=True, trim_blocks=True)
-        return template.render(title=self._title, blocks=self._blocks, version=__version__)
+        digest = base64.b64encode(hashlib.sha256(SORT.encode()).digest()).decode()  # no other script may run
+        return template.render(title=self._title, blocks=self._blocks, version=__version__, script=SORT, digest=digest)
 
 
 def plain_log(axis: Any) -> None:
