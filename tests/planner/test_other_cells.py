@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from example_files import EXAMPLES
 from prism_core.compound import Compound
 from prism_core.errors import InputError
 from prism_core.observation import Observation
@@ -15,6 +16,8 @@ from prism_core.settings.shapes import Geom
 from prism_core.settings.tool_shape import capsules_around
 from prism_planner import Planner
 from prism_planner.estimate.occupancy import _from_segments
+from prism_planner.guide import spots
+from prism_planner.guide.rrt import finish
 from prism_planner.tasks.kit import steps
 from prism_tuning.episode import Episode
 
@@ -116,3 +119,12 @@ def test_an_arm_that_reads_a_hair_past_its_limit_starts_and_one_further_out_does
         plan = planner.step(Observation(time, arms))
         assert job.limits.plan_breach(plan) is None
     assert (planner.status.failure, plan.origin[5] < 2.5) == (None, True)
+
+
+def test_a_bins_rim_is_no_place():
+    bin_ = {"file": str(EXAMPLES / "steps/things/bin.xml"), "fixed": True, "start": {"xyz": [0, 0.25]}}
+    planner = Planner(steps.job([steps.place("die", onto="bin")], objects={"die": DIE, "bin": bin_}))
+    scene, now = planner.task.scene, planner._rehearsal("steps", Episode(planner, 0).observe())[1]
+    (support,) = spots.things_around(scene, now)
+    poses, _ = finish(spots.spots_on(scene, now, support, range(len(support.shape.parts)), np.eye(3), True))
+    assert 0 < poses.position[:, 2].max() < 0.03

@@ -98,7 +98,7 @@ def spots_on(
     rim = np.linspace(rim, np.roll(rim, 1, axis=0), 1 + 24 // len(rim), endpoint=False).reshape(-1, 3)
     footprint = np.vstack([rim, rim[::2] / 2, np.zeros((1, 3))])
 
-    poses, costs = list[Pose](), list[float]()
+    poses, costs, widest = list[Pose](), list[float](), 0.0
     for level, corners in _floors(support, parts, frame):
         spacing = max(0.003, (np.ptp(corners, axis=0).max() + 2 * body.shape.ball[1]) / CELLS)
         border = body.shape.ball[1] + spacing
@@ -113,6 +113,9 @@ def spots_on(
             blocked[within] |= ((tops > level + 1.5 * STEP) & (bottoms < level + height + HEADROOM)).any(axis=1)
             yield
         room, floor = (_distances(mask.reshape(cells.shape[:2]), spacing) for mask in (blocked, ~borne))
+        widest = max(widest, floor.max())
+        if floor.max() < OVERHANG < widest:  # a bin's rim is no place
+            continue
         stride = max(1, round(np.ptp(corners, axis=0).max() / spacing / PLACES))
         places = np.argwhere(floor[::stride, ::stride] > min(OVERHANG, 0.9 * floor.max())) * stride
         for yaw in yaws if len(places) else ():

@@ -28,6 +28,7 @@ AS_FORESEEN = 0.007, 0.05, 0.2  # m and rad for each object, and rad for each jo
 AT_REST = 15  # pauses that a cycle has time for: each is longer than a plain look-ahead's
 STILL = 0.03  # rad/s
 SECOND_THOUGHTS = 6  # how often a whole look may go back and do an earlier stage in another way
+LONG_LOOK = 600  # pauses of a look that has failed, which count as one more of those
 MOST_STAGES, MOST_CHANGES = 24, 2  # of one step: in all, and those that only change the hold
 PHASES = 12  # that a stage is taken to have, for the look-ahead's budget
 
@@ -144,10 +145,14 @@ class StageNavigator(Navigator):
                 return (
                     f"{found.choice.phases[-1].label} would not be done in {most + 1} goes: is its place too cramped?"
                 )
-            rest = yield from self._through(stages, then, found.after, spare, (goes + 1) * (then == step))
+            later, pauses = self._through(stages, then, found.after, spare, (goes + 1) * (then == step)), 0
+            while not (ended := rrt.advance(later, 1)):
+                pauses += 1
+                yield
+            rest = ended[0]
             if not isinstance(rest, str):
                 return [_Foreseen(step, now, found), *rest]
-            refusal, spare[0] = refusal or rest, spare[0] - 1
+            refusal, spare[0] = refusal or rest, spare[0] - 1 - pauses // LONG_LOOK
             if spare[0] < 0:
                 break
         return refusal or str(found)

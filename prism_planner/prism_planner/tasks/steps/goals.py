@@ -14,7 +14,8 @@ from prism_planner.guide.rrt import Work
 from prism_planner.guide.spots import Thing
 from prism_planner.guide.strokes import turn_between
 from prism_planner.scene.hull import tip_corners
-from prism_planner.scene.poses import backed_off
+from prism_planner.scene.objects import Body
+from prism_planner.scene.poses import backed_off, swing
 from prism_planner.scene.state import State
 from prism_planner.tasks.steps import inserting
 from prism_planner.tasks.steps.holds import Hold, holding
@@ -22,12 +23,14 @@ from prism_planner.tasks.steps.judges import AT_SPOT
 from prism_planner.tasks.steps.search import Search
 
 YAWS = np.radians(np.arange(-165, 181, 15))
-AT_ONCE, ROUNDS, TRIED = 16, 3, 3  # poses that are fitted, how often, and those of them whose way in is
+AT_ONCE, ROUNDS, TRIED = 32, 2, 4  # poses that are fitted, how often, and those of them whose way in is
 LIFT, DESCENT, HIGHEST = 0.04, 0.05, 0.35  # m
 UNDER_A_ROOF, BACK_OUT = 0.015, (0.12, 0.2, 0.32)  # m up, and then sideways
 RETREATS = np.array([0.135, 0.1, 0.075, 0.05])  # m
-UNDER_FINGERS, MOST_DROP = 0.0045, 0.002  # m
+UNDER_FINGERS, MOST_DROP = 0.0045, 0.004  # m
+ROOMY, CRAMPED = 0.02, 4.0  # m around the fingers, for an object that turns in them, and s that it is worth
 OUT_OF_REACH = -0.4  # the progress of that fault
+ROLLING = 0.0006  # m
 TILTED = 0.35  # rad from the nearest face, beyond which a stated rotation is no way to rest
 
 
@@ -86,15 +89,19 @@ def places(search: Search, index: int, now: State) -> Work[Places | Fault]:
     if not (now.holding.any() and index in search.tilts):
         search.tilts[index] = now.pose.rotation
     kept = search.tilts[index]
+    resting = body.level(kept)
+    if now.holding.sum() == 1:
+        upright = swing(now.tools.rotation[now.holding.argmax(), :, 2] + (1e-9, 0, 0), (0, 0, -1))
+        resting = rolled(body, resting, upright @ now.pose.rotation)
     if step.place and given.onto:
-        return (yield from _onto(search, index, now, body.level(kept)))
+        return (yield from _onto(search, index, now, resting))
     rests = bool(step.place)
     if given.to.turned and not body.is_round:
         rotations = [search.listing.resting_rotation(name, given.to) if rests else given.to.rotation]
         if Pose(0, rotations[0]).angle(Pose(0, given.to.rotation)) > TILTED:
             return search.fault(index, f"the {name} cannot rest in that rotation: it would topple")
     else:
-        base = given.to.rotation if given.to.turned else body.level(kept) if rests else kept
+        base = given.to.rotation if given.to.turned else resting if rests else kept
         rotations = [Pose.at(yaw=yaw).rotation @ base for yaw in ([0] if body.is_round else YAWS)]
     things, poses = spots.things_around(scene, now), []
     others = {each.name: each.pose for each in things if each.name in scene.objects}
@@ -127,6 +134,8 @@ def served(
     carried = replace(carried, touches=(options.support,) if options.ways_in is not None and options.support else ())
     order, fault = np.argsort(costs, kind="stable"), search.fault(index, f"there is no place for the {name}", -0.45)
 
+    crowded = options.rests and options.ways_in is None and bool(things)
+
     def refusal(why: Callable[[], str], progress: float) -> Fault:
         new = search.fault(
             index, lambda: f"the {name} cannot be {'put' if options.rests else 'held'} there: {why()}", progress
@@ -136,13 +145,16 @@ def served(
     for first in range(0, min(len(order), AT_ONCE * ROUNDS), AT_ONCE):
         rows = order[first : first + AT_ONCE]
         at = poses.rows(np.s_[rows, None])
+        if crowded:  # a little higher, the floor no longer hides how near the fingers are to anything else
+            at = Pose.along([poses.rows(rows), poses.rows(rows).shifted((0, 0, ROOMY))], 1)
         fits = yield from search.fit(
             carried, hold.arms, at.rows(np.s_[:, :, None]) @ hold.tools, at, True, before, options.rests
         )
-        if not np.isfinite(totals := fits.best + costs[rows]).any():
+        cramped = CRAMPED * crowded * np.clip(1 - fits.room / ROOMY, 0, 1) * np.ones(len(rows))
+        if not np.isfinite(totals := fits.best + costs[rows] + cramped).any():
             fault = refusal(fits.hindrance, -0.3 if fits.in_reach else OUT_OF_REACH)
         for row in np.argsort(totals, kind="stable")[: min(TRIED, np.isfinite(totals).sum())]:
-            pose, cost = poses.rows(rows[row]), float(costs[rows[row]])
+            pose, cost = poses.rows(rows[row]), float(costs[rows[row]] + cramped[row])
             if not options.rests:
                 return Goal(index, pose, False, "", (), 0.0, fits.costs[row], fits.angles[row], cost)
             others = {each.name: each.pose for each in things if each.name in scene.objects}
@@ -178,6 +190,13 @@ def served(
                 )
             fault = refusal(lambda left=left: f"as the tools back away, {left.hindrance()}", -0.1)  # type: ignore[misc]
     return fault
+
+
+def rolled(body: Body, resting: Floats, turned: Floats) -> Floats:
+    """The rotation `turned`, if the object lies as low in that as `resting`, like a pen that has rolled a little."""
+    heights = [(each @ body.centre)[2] - body.shape.lowest(Pose(np.zeros(3), each)) for each in (resting, turned)]
+    slightly = np.cos(TILTED) < resting[2] @ turned[2] < np.cos(0.02)
+    return turned if slightly and heights[1] < heights[0] + ROLLING and not body.is_round else resting
 
 
 def finger_room(search: Search, now: State, arms: Array, pose: Pose, tools: Pose) -> float:

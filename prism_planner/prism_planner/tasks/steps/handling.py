@@ -29,7 +29,7 @@ CAREFULLY = 0.06  # m of `lookahead`
 PATIENCE = 15.0  # s for a carry at the default limits, after which it is planned anew
 EASING, BRAKING = 0.45, 0.15  # the share of the way down that is left out of the aim, and s of its speed
 # An object that has slid up between the fingers cannot reach its floor. After so many seconds it may fall so far, m.
-HOVERING, FALL = 2.5, 0.008
+HOVERING, FALL = 2.5, 0.0045
 CREEP = 0.005  # m/s at which a lift begins, if the object may be too heavy
 ONE_GRIPPER = terms.brisk(terms.MOVE_TOOLS)
 
@@ -157,8 +157,13 @@ def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) ->
     """To a goal, and if the subject rests there, let go of it. What `now` has where it is may still move a little."""
     costs, following = carry_terms(search, hold), _following(search, now, goal)
 
+    to = getattr(search.listing.steps[goal.step].given, "to", None)
+    rolls = goal.rests and not goal.inserted and hold.arms.sum() == 1 and not (to and to.turned)
+
     def spot(now: State) -> Pose:
         pose = following(now)
+        if rolls and now.holding.any():
+            pose = _rolled(search, now, pose, pose @ hold.tools.pick(hold.arms.argmax()))
         return pose.shifted(
             (
                 0,
@@ -189,6 +194,7 @@ def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) ->
             replace(
                 _easing(search, lower, spot, 0.002 * (not search.scene.tools.grip)),
                 terms=(*lower.terms, terms.CENTRED),
+                missed=when.after(patience / 2),
                 touches=touches,
                 lookahead=CAREFULLY,
             ),
@@ -241,6 +247,13 @@ def _easing(search: Search, lower: Phase, spot: Poses, foam: float) -> Phase:
         return bool(low or supported) and lower.until(now, Aim(payload=pose.shifted((0, 0, -foam or 0.001))))
 
     return replace(lower, aim=aim, until=down, foreseen=lambda now: [Aim(payload=spot(now))])
+
+
+def _rolled(search: Search, now: State, pose: Pose, tool: Pose) -> Pose:
+    """A pen that has rolled between the fingers rests as well so, and the `tool` need not tilt to undo that."""
+    body, turned = search.scene.objects[now.subject], tool @ now.in_hand.pick(now.holding.argmax())
+    level = Pose(pose.position, goals.rolled(body, pose.rotation, turned.rotation))
+    return level.shifted((0, 0, body.shape.lowest(pose) - body.shape.lowest(level)))
 
 
 def _can_fall(search: Search, now: State, spot: Pose) -> bool:
