@@ -54,14 +54,14 @@ class PoseStream:
             self._time = min(stamp + self._behind, arrival)
         self._message = message
 
-    def take_frame(self, blank: Any, now: float) -> bool:
+    def take_frame(self, blank: Any, now: float, silence: float = 0.0) -> bool:
         """For an object that is a frame of TF, into a `blank` PoseStamped. Returns whether there was a new pose.
 
-        Raises InputError if no transform leads to it.
+        Our clock last said `now` a `silence` ago, s. Raises InputError if no transform leads to the frame.
         """
         message = self._frames.fill(blank, self.source.frame or "", now)
         if new := self._message is None or message.header.stamp != self._message.header.stamp:
-            self.take(message, now)
+            self.take(message, now + silence)
         return new
 
     def resynchronise(self) -> None:

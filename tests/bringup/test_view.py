@@ -12,6 +12,7 @@ import imageio.v2 as imageio
 import numpy as np
 import psutil
 import pytest
+from playwright.sync_api import expect
 
 from command import prism, start
 from example_files import EXAMPLES, ROOT
@@ -58,8 +59,8 @@ def test_a_browser_plays_a_bag_and_goes_to_where_the_slider_is_put(open_page):
         page = open_page(next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line))))
         page.wait_for_selector("#costs:has-text('clearance')")
         page.get_by_role("slider").press("Home")
-        page.wait_for_selector("#status:has-text('0.00 s')")
-        assert not page.get_by_role("checkbox").first.is_checked()
+        expect(page.get_by_role("checkbox").first).not_to_be_checked(timeout=30_000)
+        page.wait_for_selector("#status:text-matches('^0.00 s')")
         page.get_by_role("button", name="Finish").click()
         assert json.loads(process.communicate(timeout=60)[0])["cycles"] > 0
     finally:

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, TransformStamped
 from rclpy.time import Time
+from tf2_msgs.msg import TFMessage
 
 from prism_core import ros_names
 from prism_core.errors import InputError
@@ -121,3 +122,15 @@ def test_poses_are_fresh_again_after_a_spell_of_stamps_in_the_future():
 
 def test_a_backlog_shows_behind_a_clock_that_is_ahead():
     assert ages(stream(), lambda time: 7 + 0.8 * time, seconds=2)[-1] > 0.3
+
+
+def test_a_frame_is_not_aged_by_a_clock_of_ours_that_was_not_heard_for_a_while():
+    settings = load_settings([], ["objects.payload={frame: tag}"])
+    tracker = PoseStream(settings, "payload", frames := FrameTree(settings))
+    for time in np.arange(1000, 1006, 0.1):
+        stamp = Time(nanoseconds=round(1e9 * time)).to_msg()
+        moved = ros_names.write_transform(Pose.at((time - 1000, 0, 0)), TransformStamped(), "cell", "tag", stamp)
+        frames.take(TFMessage(transforms=[moved]), static=False)
+        heard = 1001 if 1001 < time < 1005 else time
+        tracker.take_frame(PoseStamped(), heard, time - heard)
+    assert tracker.newest().time == pytest.approx(time, abs=0.001)

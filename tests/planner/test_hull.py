@@ -206,7 +206,7 @@ def test_a_tool_turns_about_the_flange_everywhere_but_in_the_wrench(yaw):
     ]
     assert np.subtract(*tips[::-1]) == pytest.approx(0.048 * closing)
     described = ElementTree.fromstring(urdf(load_settings([], []), scene.tools)).find(
-        "*/child[@link='left_tip']/../origin"
+        "*/child[@link='prism/left_tip']/../origin"
     )
     assert Pose.from_rpy((0, 0, 0), described.get("rpy").split()).rotation[:, 1] == pytest.approx(closing)
     assert (Clearance(scene).identity == Clearance(plant_with().scene).identity) == (yaw == 0)

@@ -13,7 +13,7 @@ from prism_msgs.msg import BridgeState
 from prism_msgs.srv import SetGripper
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
-from visualization_msgs.msg import MarkerArray
+from visualization_msgs.msg import Marker, MarkerArray
 
 from cell import PACE, Cell, gone
 from command import prism
@@ -97,9 +97,9 @@ class TestBall:
             if each.phase == "carry" and each.terms
         ]
         assert carrying[3]["posture"] == 0 < carrying[3]["goal"]
-        picture = next(each for each in pictures if each.markers[-1].text == "ball: carry")
-        shown = {marker.ns: marker for marker in picture.markers[1:]}
-        assert set(shown) == {"table", "payload", "goal", "obstacles", "plan", "samples", "phase"}
+        picture = next(each for each in pictures if any(one.text == "ball: carry" for one in each.markers))
+        shown = {marker.ns: marker for marker in picture.markers if marker.action == Marker.ADD}
+        assert set(shown) == {"table", "payload", "goal", "obstacles", "plan", "samples", "route", "grasps", "phase"}
         assert (shown["payload"].scale.x, shown["obstacles"].scale.y) == (0.22, 0.02)
         assert {("prism: bridge", "armed"), ("prism: planner", "ball: carry")} <= {
             (each.status[0].name, each.status[0].message) for each in reports

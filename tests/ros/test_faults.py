@@ -60,7 +60,7 @@ def test_launching_moves_nothing_and_takes_no_plan(cell):
         ("right other_model", "from a ur5e's, and fits a ur3e: set cell.right.model"),
         ("right no_dashboard", "right arm: its PolyScope 5.12 does not serve the Dashboard Server"),
         ("pose stale", "/prism/objects/payload/pose"),
-        ("pose high", "above the table, and nothing holds it"),
+        ("pose high", "above what is under it, and nothing holds it"),
     ],
 )
 def test_arming_is_refused_with_the_reason(cell, fault, reason):

@@ -77,13 +77,14 @@ class BallAndDie(Ball):
 
 def test_a_second_object_is_awaited_drawn_and_recorded(lab):
     task, node = BallAndDie(Settings()), rclpy.create_node("objects", context=lab.context)
-    planner = SimpleNamespace(task=task, settings=task.settings, layout=task.layout(0))
+    planner = SimpleNamespace(task=task, settings=task.settings, known=task.layout(0), new_map=lambda: None)
+    planner.believed = {}
     Inputs(node, planner)
     awaited = {each.topic_name for each in node.subscriptions if each.msg_type is PoseStamped}
     node.destroy_node()
     recorded = {topic for topic, kind in recorded_topics(task).items() if kind is PoseStamped}
     assert awaited == recorded == {"/prism/objects/payload/pose", "/prism/objects/die/pose"}
-    (die,) = (each for each in markers.draw(planner, planner.layout.starts, None, None, "").markers if each.ns == "die")
+    (die,) = (each for each in markers.draw(planner, planner.known.starts, None, None, None, "") if each.ns == "die")
     assert (die.pose.position.x, die.pose.position.y, die.scale.z) == (0.4, -0.4, 0.04)
 
 

@@ -80,10 +80,12 @@ class Playback:
             gui.add_slider("Time, s", 0.0, times[-1], PERIOD, 0.0, marks=()),
         )
 
+        put = list[float]()  # where the user has moved it, which playing on may overwrite before we hear of it
+
         @slider.on_update
-        def _(event: viser.GuiEvent[Any]) -> None:
-            if event.client:  # the user has moved it
-                playing.value = False
+        async def _(event: viser.GuiEvent[Any]) -> None:
+            if event.client:
+                put.append(slider.value)
 
         gui.add_button("Finish").on_click(lambda _: finished.append(True))
         names = list(dict.fromkeys(name for each in frames for name in each.status.costs))
@@ -94,6 +96,8 @@ class Playback:
         server.announce()
         try:
             while not finished:
+                while put:
+                    playing.value, slider.value = False, put.pop(0)
                 if playing.value and server.get_clients():
                     slider.value = round(slider.value + PERIOD, 2) if slider.value < times[-1] else 0.0
                 if (row := int(abs(times - slider.value).argmin())) != shown:

@@ -1,5 +1,6 @@
 """From topics to observations."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -83,9 +84,11 @@ class Inputs:
             self._unheard.pop(name, None)
         if self.state is None:
             return
+        # The bridge is silent while it arms. Transforms that come meanwhile are not from a clock that is ahead.
+        silence = 1e-9 * (time.time_ns() - self._state_came)
         for name in self._streams.keys() - self._pose_topics.keys():
             try:
-                self._streams[name].take_frame(PoseStamped(), seconds(self.state.header.stamp))
+                self._streams[name].take_frame(PoseStamped(), seconds(self.state.header.stamp), silence)
                 self._unheard.pop(name, None)
             except InputError as error:  # once it has come, its pose grows old instead
                 self._unheard |= {name: f"objects.{name}.frame: {error}"} if name in self._unheard else {}
