@@ -126,5 +126,7 @@ def test_a_bins_rim_is_no_place():
     planner = Planner(steps.job([steps.place("die", onto="bin")], objects={"die": DIE, "bin": bin_}))
     scene, now = planner.task.scene, planner._rehearsal("steps", Episode(planner, 0).observe())[1]
     (support,) = spots.things_around(scene, now)
-    poses, _ = finish(spots.spots_on(scene, now, support, range(len(support.shape.parts)), np.eye(3), True))
+    poses, _ = finish(
+        spots.spots_on(scene, now, support, range(len(support.shape.parts)), np.eye(3), spots.PACKINGS[0])
+    )
     assert 0 < poses.position[:, 2].max() < 0.03

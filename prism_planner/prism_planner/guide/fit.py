@@ -12,7 +12,6 @@ from prism_core.robot.inverse import descend, nearest_turn, on_every_branch, tur
 from prism_planner.collision.clearance import LEAST_GAP, Clearances
 from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.rrt import Work
-from prism_planner.scene.hull import Part
 from prism_planner.scene.state import State
 
 BRANCHES = 8
@@ -29,14 +28,12 @@ class Fits(NamedTuple):
         angles: (n, BRANCHES, k, joints).
         hindrance: Words what stops the candidate that comes nearest to serving.
         in_reach: Whether that is anything but the arms' reach.
-        room: (n,) between the arms' tips and what stands around them, at the last pose, m.
     """
 
     costs: Floats
     angles: Floats
     hindrance: Callable[[], str]
     in_reach: bool = True
-    room: Floats | float = 0.0
 
     @property
     def best(self) -> Floats:
@@ -103,16 +100,13 @@ class Fit:
         tried = np.isfinite(costs[rows]) & arms
         costs[rows] += np.where((short > 0).any(axis=1) @ owners, np.inf, discomfort)
 
-        room = np.zeros(count)
-        room[rows[0]] = Clearances.of(gaps[:, -1], len(arms)).table[:, arms, Part.TIPS].min(axis=1)
-
         # An arm that has no way, at the state where it lacks least.
         stuck = int((np.isfinite(costs).any(axis=(0, 1)) | ~arms).argmin())
         short = np.where(owners[:, stuck], short, -np.inf)
         row = np.where(tried[:, stuck], short.max(axis=(1, 2)), np.inf).argmin()
         pose, gap = np.unravel_index(short[row].argmax(), short.shape[1:])
         touch = partial(self._margins.touch, now, states[row * poses + pose], at.rows(row * poses + pose), int(gap))
-        return Fits(costs, angles, lambda: "{} would touch {}".format(*touch()), room=room)
+        return Fits(costs, angles, lambda: "{} would touch {}".format(*touch()))
 
     def travel(self, now: State, angles: Floats) -> Floats:
         """(..., arms) about how long each arm takes from where it stands to `angles` (..., joints), s."""

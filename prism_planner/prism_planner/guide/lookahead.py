@@ -36,6 +36,7 @@ CONTENT, EACH_CHOICE = 1.0, 0.25  # s of discomfort that is accepted at once, an
 PAIRS, ENDS, WORSE = (4, 16), (12, 40), (4.0, 36.0)
 SECOND_TRIES = 6  # choices that get the thorough search
 MOST_PAUSES, EACH_PHASE = 3500, 100  # before a search gives up, and more for each phase of the job
+HASTY = 200  # pauses
 SAME_BRANCH = 0.2  # rad
 
 LAST_RESORTS = "last resorts"
@@ -58,14 +59,16 @@ class LookAhead:
         self.margins = Margins(scene, reachability, obstacles)
         self.branches = Branches(scene, limits, reachability, self.margins)
 
-    def search(self, options: Options, phases: int, angles: Floats, stalls: int = 0) -> Work[Itinerary | str]:
+    def search(
+        self, options: Options, phases: int, angles: Floats, stalls: int = 0, hasty: bool = False
+    ) -> Work[Itinerary | str]:
         """From `angles`, among the task's choices with their motions, the preferred first. Or else why there is none.
 
-        After `stalls`, the first motion gets another route than it had.
+        After `stalls`, the first motion gets another route than it had. A `hasty` search soon gives up.
         """
         search = _Search(self, angles, stalls)
         work = search.among(options)
-        for _ in range(MOST_PAUSES + EACH_PHASE * phases):
+        for _ in range(HASTY if hasty else MOST_PAUSES + EACH_PHASE * phases):
             if found := advance(work, 1):
                 if found[0]:
                     return found[0]

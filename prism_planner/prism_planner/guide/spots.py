@@ -18,7 +18,13 @@ MOST_FLOORS, CELLS, PLACES = 4, 72, 28  # of one support; and along its longer s
 HEADROOM = 0.015  # m
 LEAST_ROOM, ROOMY = 0.004, 0.035  # m around an object
 OVERHANG = 0.012  # m of floor that must lie all around the centre of mass of an object that juts out
-APART, MOST_SPOTS = 0.025, 32  # m between the spots that are offered, and how many
+CENTRAL = 2.0  # s for each metre from a floor's middle, for the last object that it gets
+# For the others, s for each metre that they reach from one corner, along the floor's length and its width.
+PACKINGS = [
+    weight * np.array([x, y]) * slopes
+    for weight, slopes in ((12, (1, 0.5)), (25, (0.5, 1)), (50, (1, 0.25)), (100, (1, 0.6)))
+    for x, y in ((1, 1), (-1, -1), (1, -1), (-1, 1))
+]
 
 
 class Thing(NamedTuple):
@@ -81,25 +87,26 @@ def topples(scene: Scene, name: str, pose: Pose, things: list[Thing]) -> bool:
 
 
 def spots_on(
-    scene: Scene, now: State, support: Thing, parts: range, rotation: Floats, packed: bool
+    scene: Scene, now: State, support: Thing, parts: range, rotation: Floats, packing: Floats | None
 ) -> Work[tuple[Pose, Floats]]:
     """Poses (n,) of the subject on the level faces of some `parts` of a support, and their costs (n,), s.
 
-    It keeps the face down that it has in `rotation`. `packed` leaves room for more, where otherwise the middle is best.
+    It keeps the face down that it has in `rotation`. One of the `PACKINGS` leaves room for more.
     """
     body, things = scene.objects[now.subject], things_around(scene, now)
     frame = _along_its_sides(support)
     footprint = (body.shape.outline.vertices - body.centre) @ rotation.T
     height, own = np.ptp(footprint[:, 2]), _long_side(footprint[:, :2])
     side = np.arctan2(*frame.rotation[1::-1, 0])
-    yaws = np.r_[(side - own + np.arange(4) * np.pi / 2 + np.pi) % (2 * np.pi) - np.pi, 0]
+    turns = 4 if packing is not None else 8  # the last may lie across a gap
+    yaws = np.r_[(side - own + np.arange(turns) * 2 * np.pi / turns + np.pi) % (2 * np.pi) - np.pi, 0]
     rim = footprint[ConvexHull(footprint[:, :2]).vertices] * (1, 1, 0)
     rim = rim[:: len(rim) // 16 + 1]
     rim = np.linspace(rim, np.roll(rim, 1, axis=0), 1 + 24 // len(rim), endpoint=False).reshape(-1, 3)
     footprint = np.vstack([rim, rim[::2] / 2, np.zeros((1, 3))])
 
-    poses, costs, widest = list[Pose](), list[float](), 0.0
-    for level, corners in _floors(support, parts, frame):
+    poses, costs, widest = [Pose.stack([])], [np.zeros(0)], 0.0
+    for level, corners in _floors(support, parts, frame) if parts else ():
         spacing = max(0.003, (np.ptp(corners, axis=0).max() + 2 * body.shape.ball[1]) / CELLS)
         border = body.shape.ball[1] + spacing
         axes = [np.arange(a - border, b + border, spacing) for a, b in zip(*corners, strict=True)]
@@ -123,20 +130,19 @@ def spots_on(
             under = tuple((places[:, None] + offsets.round().astype(int)).clip(0, np.subtract(room.shape, 1)).T)
             around, inside = room[under].min(axis=0), floor[under].min(axis=0)
             place = cells[tuple(places.T)]
-            away = (place - corners[0]) @ (1, 1.3) if packed else np.linalg.norm(place - corners.mean(axis=0), axis=1)
-            cost = (
-                2 * (1 - around / ROOMY).clip(0) ** 2
-                + 0.5 * (1 - inside / 0.015).clip(0)
-                + 2 * (inside <= 0)
-                + 2 * away
-            )
-            turned = Pose.at(yaw=yaw).rotation @ rotation
-            for row in _spread(place, np.where(around > LEAST_ROOM, cost, np.inf)):
-                pose = Pose(frame.apply(np.r_[place[row], 0]) - turned @ body.centre, turned)
-                poses.append(pose.shifted((0, 0, level - body.shape.lowest(pose))))
-                costs.append(cost[row] + 0.1 * abs(yaw))
-    best = np.argsort(costs, kind="stable")[: 2 * MOST_SPOTS]
-    return Pose.stack(poses).rows(best), np.array(costs)[best]
+            if packing is None:
+                away = CENTRAL * np.linalg.norm(place - corners.mean(axis=0), axis=1)
+            else:
+                away = place @ packing + spacing * (offsets @ packing).max() - (corners * packing).min(axis=0).sum()
+            cost = 2 * (1 - around / ROOMY).clip(0) ** 2 + 0.5 * (1 - inside / 0.015).clip(0) + away + 0.1 * abs(yaw)
+            cost += (inside <= 0) * (2 + away.max() * (packing is not None))
+            turned, fitting = Pose.at(yaw=yaw).rotation @ rotation, around > LEAST_ROOM
+            origin = Pose(-turned @ body.centre, turned)
+            positions = frame.apply(np.c_[place[fitting], np.full(fitting.sum(), level - body.shape.lowest(origin))])
+            poses.append(Pose(positions + origin.position, np.broadcast_to(turned, (len(positions), 3, 3))))
+            costs.append(cost[fitting])
+    every = np.concatenate(costs)
+    return Pose(*map(np.concatenate, zip(*poses, strict=True))), every - every.min(initial=np.inf)
 
 
 def _along_its_sides(support: Thing) -> Pose:
@@ -177,12 +183,3 @@ def _floors(support: Thing, parts: range, frame: Pose) -> list[tuple[float, Floa
 def _distances(mask: Array, spacing: float) -> Floats:
     """From each cell to the nearest of those in `mask`, m."""
     return (distance_transform_edt(~mask) - 0.5).clip(0) * spacing if mask.any() else np.ones(mask.shape)
-
-
-def _spread(places: Floats, costs: Floats) -> Iterator[int]:
-    """The best, and then each time the best that is APART from those before."""
-    for _ in range(MOST_SPOTS // 2):
-        if not np.isfinite(costs[best := int(costs.argmin())]):
-            return
-        yield best
-        costs = np.where(np.linalg.norm(places - places[best], axis=1) < APART, np.inf, costs)

@@ -49,6 +49,15 @@ class Stages(Protocol):
     def ways(self, step: int, now: State) -> Iterator[Choice | Fault | str | None]:
         """For the stage that begins at this step, the preferred first, among what else `Options` may hold."""
 
+    def is_crowded(self, step: int) -> bool:
+        """Whether it places an object where earlier steps have placed others."""
+
+    def packings(self) -> Iterator[None]:
+        """Take up each way to fill such places in turn. There is none unless a step is crowded."""
+
+    def foresee(self, step: int, after: State) -> None:
+        """Take note of how a step ends in the look through the whole job."""
+
     def missed(self, choice: Choice, phase: Phase, now: State, step: int) -> int:
         """Take note that a stage, which began at `step`, has failed in this phase. Returns the step to go on from."""
 

@@ -6,7 +6,7 @@ out so. Otherwise, and after a miss or a stall, it is planned anew.
 
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,15 @@ class _Foreseen(NamedTuple):
     itinerary: Itinerary
 
 
+@dataclass
+class _Look:
+    """Through a whole job. One that is `hasty` is `cut_short` by a crowded step that does not go at once."""
+
+    hasty: bool
+    cut_short: bool = False
+    spare: int = SECOND_THOUGHTS
+
+
 class StageNavigator(Navigator):
     """Its `choice` holds the phases of the running stage."""
 
@@ -69,7 +78,7 @@ class StageNavigator(Navigator):
 
     @override
     def refusal(self, now: State, sequencer: Sequencer | None) -> str | None:
-        found = rrt.finish(self._through(self._make_stages(self._lookahead), 0, now, [SECOND_THOUGHTS]))
+        found = rrt.finish(self._whole(self._make_stages(self._lookahead), 0, now))
         return with_cause(found) if isinstance(found, str) else None
 
     @override
@@ -117,10 +126,13 @@ class StageNavigator(Navigator):
         return itinerary if same and abs(now.angles - start.angles).max() < AS_FORESEEN[2] else None
 
     def _first(self, now: State) -> rrt.Work[Itinerary | str]:
-        found = yield from self._through(self._stages, self._step, now, [SECOND_THOUGHTS])
+        found = yield from self._whole(self._stages, self._step, now)
         if isinstance(found, str):
             return found
         self._foreseen = deque(found[1:])
+        for each in found:
+            if each.itinerary.after:
+                self._stages.foresee(each.step, each.itinerary.after)
         return found[0].itinerary
 
     def _next(self, now: State) -> rrt.Work[Itinerary | str]:
@@ -128,33 +140,46 @@ class StageNavigator(Navigator):
         ways = iter([self._recovery]) if self._recovery else self._stages.ways(self._step, now)
         return self._lookahead.search(self._options(ways, now), PHASES, now.angles)
 
+    def _whole(self, stages: Stages, step: int, now: State) -> rrt.Work[list[_Foreseen] | str]:
+        """Where several objects go to one place, another packing is found sooner than the first is mended."""
+        for _ in stages.packings():
+            look = _Look(hasty=True)
+            if not isinstance(found := (yield from self._through(stages, step, now, look)), str) or not look.cut_short:
+                return found
+        return (yield from self._through(stages, step, now, _Look(hasty=False)))
+
     def _through(
-        self, stages: Stages, step: int, now: State, spare: list[int], goes: int = 0
+        self, stages: Stages, step: int, now: State, look: _Look, goes: int = 0
     ) -> rrt.Work[list[_Foreseen] | str]:
-        """All stages from here. `spare` holds the second thoughts left, and `goes` counts this step's stages."""
+        """All stages from here. `goes` counts this step's stages."""
         now = at_rest(self._task.scene, replace(now, choice=Choice(), touches=(), _entry=None))
         undone, refusal = stages.first_undone(step, now), None
         step, goes = undone, goes * (undone == step)
         options = iter(self._options(stages.ways(step, now), now))
-        while isinstance(found := (yield from self._lookahead.search(options, PHASES, now.angles)), Itinerary):
+        hasty = look.hasty and stages.is_crowded(step)
+        while isinstance(
+            found := (yield from self._lookahead.search(options, PHASES, now.angles, 0, hasty)), Itinerary
+        ):
             if (then := found.choice.then) is None or found.after is None:
                 return [_Foreseen(step, now, found)]
             if goes > (
                 most := MOST_STAGES if any(each.name == "push" for each in found.choice.phases) else MOST_CHANGES
             ):
+                look.cut_short |= hasty
                 return (
                     f"{found.choice.phases[-1].label} would not be done in {most + 1} goes: is its place too cramped?"
                 )
-            later, pauses = self._through(stages, then, found.after, spare, (goes + 1) * (then == step)), 0
+            later, pauses = self._through(stages, then, found.after, look, (goes + 1) * (then == step)), 0
             while not (ended := rrt.advance(later, 1)):
                 pauses += 1
                 yield
             rest = ended[0]
             if not isinstance(rest, str):
                 return [_Foreseen(step, now, found), *rest]
-            refusal, spare[0] = refusal or rest, spare[0] - 1 - pauses // LONG_LOOK
-            if spare[0] < 0:
+            refusal, look.spare = refusal or rest, look.spare - 1 - pauses // LONG_LOOK
+            if look.spare < 0 or look.cut_short:
                 break
+        look.cut_short |= hasty
         return refusal or str(found)
 
     def _options(self, ways: Iterator[Choice | Fault | str | None], now: State) -> Options:

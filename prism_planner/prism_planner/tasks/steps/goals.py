@@ -17,7 +17,7 @@ from prism_planner.scene.hull import tip_corners
 from prism_planner.scene.objects import Body
 from prism_planner.scene.poses import backed_off, swing
 from prism_planner.scene.state import State
-from prism_planner.tasks.steps import inserting
+from prism_planner.tasks.steps import inserting, room
 from prism_planner.tasks.steps.holds import Hold, holding
 from prism_planner.tasks.steps.judges import AT_SPOT
 from prism_planner.tasks.steps.search import Search
@@ -28,8 +28,12 @@ LIFT, DESCENT, HIGHEST = 0.04, 0.05, 0.35  # m
 UNDER_A_ROOF, BACK_OUT = 0.015, (0.12, 0.2, 0.32)  # m up, and then sideways
 RETREATS = np.array([0.135, 0.1, 0.075, 0.05])  # m
 UNDER_FINGERS, MOST_DROP = 0.0045, 0.004  # m
-ROOMY, CRAMPED = 0.02, 4.0  # m around the fingers, for an object that turns in them, and s that it is worth
+# m around the tools, for an object that turns in the fingers, and s that it is worth. With less than NO_ROOM, m, they
+# plainly touch something.
+ROOMY, CRAMPED, NO_ROOM = 0.02, 6.0, -0.004
+ALIKE = 0.025  # m within which places of one rotation are one
 OUT_OF_REACH = -0.4  # the progress of that fault
+INTENDED = 40.0  # s for each metre from where the whole job's look put an object
 ROLLING = 0.0006  # m
 TILTED = 0.35  # rad from the nearest face, beyond which a stated rotation is no way to rest
 
@@ -133,8 +137,10 @@ def served(
     carried, things = holding(search, now, hold), spots.things_around(scene, now)
     carried = replace(carried, touches=(options.support,) if options.ways_in is not None and options.support else ())
     order, fault = np.argsort(costs, kind="stable"), search.fault(index, f"there is no place for the {name}", -0.45)
-
-    crowded = options.rests and options.ways_in is None and bool(things)
+    if options.rests and options.ways_in is None and things:
+        gaps = yield from room.around_tools(search, now, hold.arms, hold.tools, poses, ROOMY)
+        costs = costs + CRAMPED * (1 - gaps / ROOMY) ** 2
+        order = _spread(poses, np.where(gaps > NO_ROOM, costs, np.inf)) if gaps.max() > NO_ROOM else gaps.argsort()[-4:]
 
     def refusal(why: Callable[[], str], progress: float) -> Fault:
         new = search.fault(
@@ -145,16 +151,13 @@ def served(
     for first in range(0, min(len(order), AT_ONCE * ROUNDS), AT_ONCE):
         rows = order[first : first + AT_ONCE]
         at = poses.rows(np.s_[rows, None])
-        if crowded:  # a little higher, the floor no longer hides how near the fingers are to anything else
-            at = Pose.along([poses.rows(rows), poses.rows(rows).shifted((0, 0, ROOMY))], 1)
         fits = yield from search.fit(
             carried, hold.arms, at.rows(np.s_[:, :, None]) @ hold.tools, at, True, before, options.rests
         )
-        cramped = CRAMPED * crowded * np.clip(1 - fits.room / ROOMY, 0, 1) * np.ones(len(rows))
-        if not np.isfinite(totals := fits.best + costs[rows] + cramped).any():
+        if not np.isfinite(totals := fits.best + costs[rows]).any():
             fault = refusal(fits.hindrance, -0.3 if fits.in_reach else OUT_OF_REACH)
         for row in np.argsort(totals, kind="stable")[: min(TRIED, np.isfinite(totals).sum())]:
-            pose, cost = poses.rows(rows[row]), float(costs[rows[row]] + cramped[row])
+            pose, cost = poses.rows(rows[row]), float(costs[rows[row]])
             if not options.rests:
                 return Goal(index, pose, False, "", (), 0.0, fits.costs[row], fits.angles[row], cost)
             others = {each.name: each.pose for each in things if each.name in scene.objects}
@@ -264,6 +267,13 @@ def retreats(search: Search, there: State, hold: Hold, before: Floats) -> Work[t
     return float(lengths[best, 0]) * bool(np.isfinite(fits.best[best])), kept
 
 
+def _spread(poses: Pose, costs: Floats) -> Array:
+    """The rows by cost, less those that are ruled out or much like a better one."""
+    rows = np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()][: 8 * AT_ONCE * ROUNDS]
+    kinds = np.c_[poses.position[rows] / ALIKE, 20 * poses.rotation[rows, :2].reshape(-1, 6)].round() + 0.0
+    return rows[np.sort(np.unique(kinds, axis=0, return_index=True)[1])]
+
+
 def _turning(search: Search, hold: Hold, start: Pose, poses: Pose) -> Floats:
     """(n,) s. One arm turns an object most easily as it swings about its base. Two do best in line with their bases."""
     turns = turn_between(start.rotation, poses.rotation)
@@ -285,12 +295,18 @@ def _onto(search: Search, index: int, now: State, rotation: Floats) -> Work[Plac
     if support is None:
         return search.fault(index, f"the {onto} rests on the {name}, so it cannot bear it")
     parts = range(len(support.shape.parts)) if support.name == onto else scene.objects[support.name].welded[onto][1]
-    later = any(step.place and step.place.onto == onto for step in listing.steps[index + 1 :])
-    poses, costs = (
-        (yield from spots.spots_on(scene, now, support, parts, rotation, later)) if parts else (None, np.zeros(0))
-    )
-    if poses is not None and len(costs):
-        return Places(poses, costs, True, support.name)
+    filling = search.packing if index < listing.sharing(index)[-1] else None
+    poses, costs = yield from spots.spots_on(scene, now, support, parts, rotation, filling)
+    if len(costs):
+        if index in search.intended:  # the later steps count on that place
+            intended = now.poses.get(support.name, Pose.at()) @ search.intended[index]
+            centre = intended.apply(body.centre)
+            away = np.linalg.norm(poses.position + poses.rotation @ body.centre - centre, axis=1)
+            costs = 0.3 * costs + INTENDED * (
+                away + body.shape.ball[1] * abs(turn_between(intended.rotation, poses.rotation))
+            )
+        order = np.argsort(costs, kind="stable")
+        return Places(poses.rows(order), costs[order], True, support.name)
     # A bowl has no level floor.
     middle = support.pose.apply(support.shape.ball[0])
     turned = [Pose.at(yaw=yaw).rotation @ rotation for yaw in YAWS[2::3]]

@@ -8,18 +8,17 @@ import numpy as np
 
 from prism_core.pose import Array, Floats, Pose, turn
 from prism_core.robot.tools import PAD_WIDTH
-from prism_core.solids import Solids
 from prism_planner.guide import grasps as found
 from prism_planner.guide.branches import Fault
 from prism_planner.guide.fit import BRANCHES, Fits
 from prism_planner.guide.grasps import Grasps
 from prism_planner.guide.rrt import Work, finish
-from prism_planner.scene.hull import hull
 from prism_planner.scene.poses import backed_off, where
 from prism_planner.scene.state import State
 from prism_planner.tasks import moves
 from prism_planner.tasks.dry_run import moved
 from prism_planner.tasks.steps import loads
+from prism_planner.tasks.steps.room import buried, tools_apart
 from prism_planner.tasks.steps.search import Search
 from prism_planner.tasks.task_base import TaskBase
 
@@ -136,24 +135,6 @@ def holds(
             yield from _pairs(search, index, now, ups, asked=arms is not None)
 
 
-def tools_apart(search: Search, first: Pose, second: Pose) -> Floats:
-    """(n, m) the gaps between the left gripper at poses (n,) and the right one at poses (m,), m."""
-    if "spheres" not in search.kept:
-        each = []
-        for arm, tool in zip(search.scene.robot.arms, search.scene.tools.each, strict=True):
-            shells, to_tip = (
-                [s for s in hull(arm, tool, True) if s.link == arm.joints and not s.between_fingers],
-                (arm.chain.flange @ tool.tip).inverse(),
-            )
-            centres = to_tip.apply(np.vstack([np.linspace(shell.start, shell.end, 4) for shell in shells]))
-            each.append((centres, np.repeat([shell.radius for shell in shells], 4)))
-        search.kept["spheres"] = each
-    (left, left_radii), (right, right_radii) = search.kept["spheres"]
-    left, right = (pose.position[:, None] + own @ pose.rotation.mT for pose, own in ((first, left), (second, right)))
-    apart = np.linalg.norm(left[:, None, :, None] - right[:, None], axis=-1) - left_radii[:, None] - right_radii
-    return apart.min(axis=(2, 3))
-
-
 def _single(
     search: Search,
     index: int,
@@ -174,7 +155,7 @@ def _single(
             yield search.fault(index, _no_grasp(search, name, arm), -0.9)
             continue
         tips, costs = now.pose @ grasps.tips, grasps.costs + extra(grasps) + _missed(search, name, grasps.tips)
-        costs = costs + BURIED * _buried(search, now, arm, tips)
+        costs = costs + BURIED * buried(search, now, arm, tips)
         costs = costs + SLANT * (0.3 if mounted else 1) * np.mean(
             [1 + grasps.tips.rotation[..., 2] @ up for up in ups], axis=0
         )
@@ -371,17 +352,6 @@ def _varied(grasps: Grasps, costs: Floats) -> Array:
         seen[kind] = seen.get(kind, -1) + 1
         costs[row] += 0.2 * seen[kind]
     return rows[np.argsort(costs[rows], kind="stable")]
-
-
-def _buried(search: Search, now: State, arm: int, tips: Pose) -> Array:
-    """(n,) whether the gripper would plainly be inside something, as on most of a shut drawer's walls."""
-    fixtures, half = search.surroundings.of(now), search.scene.tools.each[arm].fingers.stroke / 2
-    solids = Solids(
-        fixtures.solids.pose.first(fixtures.count), *(each[: fixtures.count] for each in fixtures.solids[1:])
-    )
-    points = tips.position[:, None] + np.array([(0, half, -0.01), (0, -half, -0.01), (0, 0, -0.08)]) @ tips.rotation.mT
-    gaps = np.minimum(solids.distance(points.reshape(-1, 3)).reshape(-1, 3), points[..., 2] + 0.012)
-    return (gaps < (0.008, 0.008, 0.035)).any(axis=1)
 
 
 def _missed(search: Search, name: str, tips: Pose) -> Floats:

@@ -1,5 +1,6 @@
 """A list of steps as a job: which search each step takes, and when it need not be done."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from prism_core.equipment import RESTING
 from prism_core.errors import InputError
-from prism_core.pose import Floats
+from prism_core.pose import Floats, Pose
 from prism_core.settings.steps import Place, Step
 from prism_planner.costs import terms
 from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.reachability import Reachability
+from prism_planner.guide.spots import PACKINGS
 from prism_planner.scene.poses import swing
 from prism_planner.scene.state import Choice, State
 from prism_planner.scene.truth import Truth
@@ -101,6 +103,21 @@ class _Stages:
     def ways(self, step: int, now: State) -> Ways:
         for way in self._ways(step, now):
             yield way._replace(phases=[*map(made_safe, way.phases)]) if isinstance(way, Choice) else way
+
+    def is_crowded(self, step: int) -> bool:
+        return step in self._listing.sharing(step)[1:]
+
+    def packings(self) -> Iterator[None]:
+        for packing in PACKINGS * any(map(self.is_crowded, range(len(self._listing.steps)))):
+            self._search.packing = packing
+            yield
+        self._search.packing = PACKINGS[0]
+
+    def foresee(self, step: int, after: State) -> None:
+        if len(self._listing.sharing(step)) > 1:
+            given = self._listing.steps[step].given
+            support = after.poses.get(self._listing.owner(given.onto), Pose.at())
+            self._search.intended[step] = support.inverse() @ after.poses[given.object]
 
     def missed(self, choice: Choice, phase: Phase, now: State, step: int) -> int:
         if choice.grasps and phase.about:

@@ -37,6 +37,11 @@ class Listing:
             elif step.kind != "home":
                 self._check_contact(f"steps.{index}.{step.kind}", step)
 
+    def sharing(self, index: int) -> list[int]:
+        """The steps that place something onto what this one does, itself among them. Empty for any other step."""
+        supports = [step.place and step.place.onto for step in self.steps]
+        return [n for n, each in enumerate(supports) if each and [each] == supports[index : index + 1]]
+
     def subject(self, index: int) -> str | None:
         """The object, or the moving body, that a step moves."""
         step = self.steps[index]

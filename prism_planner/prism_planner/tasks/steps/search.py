@@ -14,6 +14,7 @@ from prism_planner.guide.branches import Fault
 from prism_planner.guide.fit import Fit, Fits
 from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.rrt import Work
+from prism_planner.guide.spots import PACKINGS
 from prism_planner.scene.poses import where
 from prism_planner.scene.state import Choice, State
 from prism_planner.tasks.phase import Phase
@@ -35,6 +36,8 @@ class Search:
         missed: The object and the tip's pose on it, of each grasp that has missed or slipped.
         heavier: For an object that could not be lifted, the least that it weighs, kg.
         tilts: By step, its object's rotation before any handover turned it.
+        packing: How a support that gets several objects is filled.
+        intended: By step, where on such a support the whole job's look put its object, in the support's frame.
     """
 
     def __init__(self, task: TaskBase, listing: Listing, lookahead: LookAhead, kept: dict[Any, Any]) -> None:
@@ -42,7 +45,7 @@ class Search:
         self._reachability, self._margins = lookahead.reachability, lookahead.margins
         self.surroundings = lookahead.reachability.surroundings
         self.missed, self.heavier = list[tuple[str, Pose]](), dict[str, float]()
-        self.tilts = dict[int, Floats]()
+        self.tilts, self.packing, self.intended = dict[int, Floats](), PACKINGS[0], dict[int, Pose]()
 
     def fault(self, index: int, why: str | Callable[[], str], progress: float = -0.5) -> Fault:
         """Why a step cannot be done. Of several, the one with most `progress` is told."""

@@ -19,7 +19,8 @@ from prism_planner.tasks.phase import Aim
 from prism_planner.tasks.steps import carrying, goals, handling, loads
 from prism_planner.tasks.steps.carrying import Errand, Way
 from prism_planner.tasks.steps.goals import Places
-from prism_planner.tasks.steps.holds import Hold, holds, present, tools_apart, up_in
+from prism_planner.tasks.steps.holds import Hold, holds, present, up_in
+from prism_planner.tasks.steps.room import tools_apart
 from prism_planner.tasks.steps.search import Search, Ways
 
 GRID = np.array(list(product(np.arange(-0.6, 0.61, 0.075), repeat=2)))  # m, around where a spot is wanted
