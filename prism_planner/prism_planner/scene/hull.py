@@ -65,8 +65,9 @@ def tool_body(arm: Arm, tool: Tool) -> list[Shell]:
         front = _on_tool(arm, tool, Part.TIPS, (0, -0.09, -0.061), (0, 0.09, -0.061), 0.029)
         return [housing(0.01, -0.095, 0.032), back, front]
     if tool.type == "2f85":  # its linkage spreads to either side, and comes as near to a large object as fingers do
-        linkage = _on_tool(arm, tool, Part.TIPS, (0, -0.0502, -0.0834), (0, 0.0502, -0.0834), 0.0415)
-        return [housing(0, -0.11, 0.042), linkage]
+        knuckles = _on_tool(arm, tool, Part.TIPS, (0, -0.037, -0.0679), (0, 0.037, -0.0679), 0.0274)
+        sides = [_on_tool(arm, tool, Part.TIPS, (0, y, -0.0664), (0, y, -0.1003), 0.0255) for y in (-0.055, 0.055)]
+        return [housing(0, -0.11, 0.042), knuckles, *sides]
     return [housing(0.01, -0.0875, 0.0375) if tool.has_fingers else housing(0.01, -0.065, 0.025)]
 
 

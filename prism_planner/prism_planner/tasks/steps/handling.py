@@ -28,6 +28,7 @@ SEATED = 8.0  # N
 CAREFULLY = 0.06  # m of `lookahead`
 PATIENCE = 15.0  # s for a carry at the default limits, after which it is planned anew
 EASING, BRAKING = 0.45, 0.15  # the share of the way down that is left out of the aim, and s of its speed
+DOUBT, FEELING = 4, 0.0015  # within so many times its pose's noise of the floor, the aim leads by no more than this, m
 # An object that has slid up between the fingers cannot reach its floor. After so many seconds it may fall so far, m.
 HOVERING, FALL = 2.5, 0.0045
 CREEP = 0.005  # m/s at which a lift begins, if the object may be too heavy
@@ -235,6 +236,8 @@ def _easing(search: Search, lower: Phase, spot: Poses, foam: float) -> Phase:
         pose = landing(now)
         left, falling = now.pose.position[2] - pose.position[2], max(0, -now.carried_velocity[2])
         short = np.clip(EASING * (left - 0.004), 0, 0.012) + min(BRAKING * falling, max(left, 0) / 3) * (not foam)
+        if not foam and left < DOUBT * now.of_subject.noise:  # it may touch at any moment
+            short = max(short, left - FEELING)
         return Aim(payload=pose.shifted((0, 0, short - foam)))
 
     def down(now: State, aim: Aim) -> bool:
