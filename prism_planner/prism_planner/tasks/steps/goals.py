@@ -13,11 +13,9 @@ from prism_planner.guide.fit import Fits
 from prism_planner.guide.rrt import Work
 from prism_planner.guide.spots import Thing
 from prism_planner.guide.strokes import turn_between
-from prism_planner.scene.hull import tip_corners
-from prism_planner.scene.objects import Body
 from prism_planner.scene.poses import backed_off, swing
 from prism_planner.scene.state import State
-from prism_planner.tasks.steps import inserting, room
+from prism_planner.tasks.steps import inserting, landing, room
 from prism_planner.tasks.steps.holds import Hold, holding
 from prism_planner.tasks.steps.judges import AT_SPOT
 from prism_planner.tasks.steps.search import Search
@@ -27,14 +25,12 @@ AT_ONCE, ROUNDS, TRIED = 32, 2, 4  # poses that are fitted, how often, and those
 LIFT, DESCENT, HIGHEST = 0.04, 0.05, 0.35  # m
 UNDER_A_ROOF, BACK_OUT = 0.015, (0.12, 0.2, 0.32)  # m up, and then sideways
 RETREATS = np.array([0.135, 0.1, 0.075, 0.05])  # m
-UNDER_FINGERS, MOST_DROP = 0.0045, 0.004  # m
 # m around the tools, for an object that turns in the fingers, and s that it is worth. With less than NO_ROOM, m, they
 # plainly touch something.
 ROOMY, CRAMPED, NO_ROOM = 0.02, 6.0, -0.004
 ALIKE = 0.025  # m within which places of one rotation are one
 OUT_OF_REACH = -0.4  # the progress of that fault
 INTENDED = 40.0  # s for each metre from where the whole job's look put an object
-ROLLING = 0.0006  # m
 TILTED = 0.35  # rad from the nearest face, beyond which a stated rotation is no way to rest
 
 
@@ -96,7 +92,7 @@ def places(search: Search, index: int, now: State) -> Work[Places | Fault]:
     resting = body.level(kept)
     if now.holding.sum() == 1:
         upright = swing(now.tools.rotation[now.holding.argmax(), :, 2] + (1e-9, 0, 0), (0, 0, -1))
-        resting = rolled(body, resting, upright @ now.pose.rotation)
+        resting = landing.rotation_for(search, now, resting, upright @ now.pose.rotation)
     if step.place and given.onto:
         return (yield from _onto(search, index, now, resting))
     rests = bool(step.place)
@@ -133,7 +129,7 @@ def served(
     scene, name, body = search.scene, now.subject, search.scene.objects[now.subject]
     poses, costs = options.poses, options.costs + _turning(search, hold, start, options.poses)
     if options.rests and options.ways_in is None:
-        poses = poses.shifted((0, 0, finger_room(search, now, hold.arms, poses.rows(0), hold.tools)))
+        poses = poses.shifted((0, 0, landing.finger_room(search, now, hold.arms, poses.rows(0), hold.tools)))
     carried, things = holding(search, now, hold), spots.things_around(scene, now)
     carried = replace(carried, touches=(options.support,) if options.ways_in is not None and options.support else ())
     order, fault = np.argsort(costs, kind="stable"), search.fault(index, f"there is no place for the {name}", -0.45)
@@ -193,24 +189,6 @@ def served(
                 )
             fault = refusal(lambda left=left: f"as the tools back away, {left.hindrance()}", -0.1)  # type: ignore[misc]
     return fault
-
-
-def rolled(body: Body, resting: Floats, turned: Floats) -> Floats:
-    """The rotation `turned`, if the object lies as low in that as `resting`, like a pen that has rolled a little."""
-    heights = [(each @ body.centre)[2] - body.shape.lowest(Pose(np.zeros(3), each)) for each in (resting, turned)]
-    slightly = np.cos(TILTED) < resting[2] @ turned[2] < np.cos(0.02)
-    return turned if slightly and heights[1] < heights[0] + ROLLING and not body.is_round else resting
-
-
-def finger_room(search: Search, now: State, arms: Array, pose: Pose, tools: Pose) -> float:
-    """By how much the subject must stay above a resting `pose`, for the tips of the `arms` to clear its floor, m."""
-    if not (search.scene.tools.grip and arms.any()):
-        return 0.0
-    lowest = min(
-        (pose @ tools.pick(arm)).apply(tip_corners(search.scene.tools.each[arm], True))[:, 2].min()
-        for arm in np.flatnonzero(arms)
-    )
-    return float(np.clip(UNDER_FINGERS - lowest + search.scene.objects[now.subject].shape.lowest(pose), 0, MOST_DROP))
 
 
 def ways_out(search: Search, now: State, hold: Hold, pose: Pose, height: float) -> list[list[Floats]]:

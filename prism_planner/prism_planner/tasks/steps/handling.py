@@ -17,7 +17,7 @@ from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves
 from prism_planner.tasks.moves import Poses
 from prism_planner.tasks.phase import Aim, Phase
-from prism_planner.tasks.steps import goals, inserting, loads
+from prism_planner.tasks.steps import inserting, landing, loads
 from prism_planner.tasks.steps.goals import DESCENT, Goal
 from prism_planner.tasks.steps.holds import Hold
 from prism_planner.tasks.steps.judges import CLEAR as TOOLS_CLEAR
@@ -171,7 +171,7 @@ def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) ->
                 0,
                 goal.rests
                 * (not goal.inserted)
-                * goals.finger_room(search, now, now.holding, pose, now.in_hand.inverse()),
+                * landing.finger_room(search, now, now.holding, pose, now.in_hand.inverse()),
             )
         )
 
@@ -226,14 +226,14 @@ def _setting_down(search: Search, hold: Hold, spot: Poses, retreat: float) -> li
 def _easing(search: Search, lower: Phase, spot: Poses, foam: float) -> Phase:
     """It aims ever lower: a plan straight to the floor overshoots by millimetres, which fingers cannot give."""
 
-    def landing(now: State) -> Pose:
+    def touchdown(now: State) -> Pose:
         """Where it touches down. While it is still tilted, a corner hangs lower."""
         pose, shape = spot(now), search.scene.objects[now.subject].shape
         dip = shape.lowest(pose) - shape.lowest(Pose(pose.position, now.pose.rotation))
         return pose.shifted((0, 0, max(0, dip - now.of_subject.noise / 4)))
 
     def aim(now: State) -> Aim:
-        pose = landing(now)
+        pose = touchdown(now)
         left, falling = now.pose.position[2] - pose.position[2], max(0, -now.carried_velocity[2])
         short = np.clip(EASING * (left - 0.004), 0, 0.012) + min(BRAKING * falling, max(left, 0) / 3) * (not foam)
         if not foam and left < DOUBT * now.of_subject.noise:  # it may touch at any moment
@@ -242,7 +242,7 @@ def _easing(search: Search, lower: Phase, spot: Poses, foam: float) -> Phase:
 
     def down(now: State, aim: Aim) -> bool:
         """Lower than `set_down` asks, since the fingers may have to leave it a little above its floor."""
-        pose = landing(now)
+        pose = touchdown(now)
         if now.time - now.entry.time > HOVERING and _can_fall(search, now, spot(now)):
             return True
         low = now.pose.position[2] - pose.position[2] < 0.0012
@@ -253,9 +253,9 @@ def _easing(search: Search, lower: Phase, spot: Poses, foam: float) -> Phase:
 
 
 def _rolled(search: Search, now: State, pose: Pose, tool: Pose) -> Pose:
-    """A pen that has rolled between the fingers rests as well so, and the `tool` need not tilt to undo that."""
+    """The `pose` for an object that has turned between the fingers, where the `tool` should not tilt to undo that."""
     body, turned = search.scene.objects[now.subject], tool @ now.in_hand.pick(now.holding.argmax())
-    level = Pose(pose.position, goals.rolled(body, pose.rotation, turned.rotation))
+    level = Pose(pose.position, landing.rotation_for(search, now, pose.rotation, turned.rotation))
     return level.shifted((0, 0, body.shape.lowest(pose) - body.shape.lowest(level)))
 
 
