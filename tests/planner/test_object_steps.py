@@ -53,7 +53,7 @@ def test_the_drawer_is_opened_filled_and_shut():
         "drawer", on_cycle=lambda e: opened.append(e.trial.plant.data.joint("chest/slide").qpos[0])
     )
     assert (max(opened), opened[-1]) == pytest.approx((0.16, 0), abs=0.005)
-    assert (abs(plant.pose("die").position - plant.data.body("chest/drawer").xipos) < (0.1, 0.12, 0.03)).all()
+    assert (abs(plant.pose("bracket").position - plant.data.body("chest/drawer").xipos) < (0.1, 0.12, 0.03)).all()
     assert episode.trial.judge.peak_force < 70
 
 
@@ -264,3 +264,28 @@ def test_a_fixture_and_an_obstacle_from_files():
     assert failure is None
     assert episode.trial.plant.pose("die").position[2] == pytest.approx(0.021, abs=0.001)
     assert episode.trial.plant.model.geom("obstacle/post")
+
+
+def test_what_sticks_out_of_a_carried_box_is_kept_clear_too():
+    def check(height):
+        box = {"file": str(THINGS / "box.xml"), "start": {"xyz": [-0.25, -0.15]}}
+        rod = {"shape": "box", "size": [0.03, 0.03, height], "mass": 0.03, "start": {"xyz": [-0.22, -0.15]}}
+        lamp = {"name": "lamp", "shape": "sphere", "radius": 0.015, "xyz": [-0.17, 0.2, 0.33]}
+        listed = [steps.carry("box", to={"xyz": [-0.2, 0.2, 0.1], "yaw_deg": 0}, with_="left")]
+        planner = Planner(steps.job(listed, objects={"box": box, "rod": rod}, obstacles=[lamp]))
+        planner.check(Episode(planner, 0).observe())
+
+    check(0.03)
+    with pytest.raises(InputError, match="the box would touch the obstacle `lamp`"):
+        check(0.22)
+
+
+def test_blocks_are_packed_so_that_the_last_finds_room():
+    starts = [(-0.38, -0.12), (-0.2, -0.3), (0, -0.2), (0.2, -0.3), (0.38, -0.12), (-0.4, 0.25), (0.4, 0.25)]
+    objects = {f"block{n}": die(*at, size=[0.03, 0.09, 0.04]) for n, at in enumerate(starts)}
+    listed = [steps.place(name, onto="bin") for name in objects]
+    objects["bin"] = {"file": str(THINGS / "bin.xml"), "fixed": True, "start": {"xyz": [0, 0.2]}}
+    episode, failure, _ = run(listed, objects=objects)
+    assert failure is None
+    for name in objects.keys() - {"bin"}:
+        assert (abs(episode.trial.plant.pose(name).position - (0, 0.2, 0.026)) < (0.164, 0.124, 0.004)).all()

@@ -15,7 +15,7 @@ MOVE = "steps:\n  - move: {left: {xyz: [-0.3, 0.2, 0.3], rpy_deg: [180, 0, 90]}}
 INTO_A_BIN = """
 objects:
   bin: {file: things/bin.xml, fixed: true, start: {xyz: [-0.15, 0.2]}}
-  bracket: {file: things/bracket.obj, mass: 0.6, start: {xyz: [-0.3, -0.15]}}
+  bracket: {file: things/bracket.obj, mass: 1.5, start: {xyz: [-0.3, -0.15]}}
 steps:
   - place: {object: bracket, onto: bin}
 """

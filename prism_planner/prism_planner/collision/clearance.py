@@ -25,11 +25,17 @@ from prism_planner.runtime import materialised
 from prism_planner.scene.hull import Part, can_meet, can_touch, hull, tip_corners
 from prism_planner.scene.objects import SPECK, Body
 from prism_planner.scene.scene import Scene
+from prism_planner.scene.state import State
 
 LEAST_GAP = 0.002  # m; no plan comes nearer than this to a forbidden contact
 SPHERE_SPACING = 0.06  # m, of the spheres that cover an object
 SPHERES, CORNERS, PARTS = 32, 64, 64  # of any object, at the most
+CARGO_GRID = 0.01  # m to which a box around cargo is rounded up, so that a tracker's noise seldom changes it
 FIRST_FREE_LINK = 2  # the base and the link that turns on it cannot come any nearer to what carries them
+
+
+Cargo = tuple[tuple[float, ...], ...]
+"""Boxes in the subject's frame, each by its least and its most x, y and z, in CARGO_GRID."""
 
 
 class Geometry(NamedTuple):
@@ -102,6 +108,17 @@ def _shapes(arms: int) -> list[tuple[int, ...]]:
     return [*[(arms, len(Part))] * 3, (arms,), (2,), *[()] * 5]
 
 
+def _extent(body: Body, pose: Pose) -> Floats:
+    """(2, 3) the least and the most x, y and z of a body at a `pose`."""
+    centres, radii = pose.apply(body.shape.corners[0]), body.shape.corners[1][:, None]
+    return np.array([(centres - radii).min(axis=0), (centres + radii).max(axis=0)])
+
+
+def _boxes(ends: Floats) -> Solids:
+    """From (n, 2, 3) such extents."""
+    return Solids(Pose.stack([*map(Pose.at, ends.mean(axis=1))]), np.ptp(ends, axis=1) / 2, np.zeros(len(ends)))
+
+
 class Clearance:
     """Measures `Clearances` in a scene. Capsules meet each other exactly, and solids as chains of spheres.
 
@@ -143,11 +160,20 @@ class Clearance:
             elif can_touch(arms[self._arm[i]], first, second):
                 self._pairs[self._arm[i]].append((i, j))
 
+    def cargo(self, now: State) -> Cargo:
+        """What rides on the held subject and sticks out of it. A drawer's contents are checked along its joint."""
+        if not (self._scene.any_objects and now.holding.any()) or self._scene.objects[now.subject].mounted:
+            return ()
+        own, within = _extent(self._scene.objects[now.subject], Pose.at()), now.pose.inverse()
+        boxes = (_extent(self._scene.objects[name], within @ now.poses[name]) for name in now.riders)
+        outside = (each for each in boxes if ((each - own) * [[-1], [1]]).max() > CARGO_GRID / 2)
+        return tuple((*np.floor(low / CARGO_GRID), *np.ceil(high / CARGO_GRID)) for low, high in outside)
+
     @cache  # noqa: B019 (it lasts as long as its planner)
-    def geometry(self, subject: str) -> Geometry:
+    def geometry(self, subject: str, cargo: Cargo = ()) -> Geometry:
         """Its arrays repeat, up to the sizes of the object that has most."""
         bodies = self._scene.objects or {subject: SPECK}
-        each = {name: self._outlines(body) for name, body in bodies.items()}
+        each = {name: self._outlines(body, cargo * (name == subject)) for name, body in bodies.items()}
         if self._scene.any_objects:
             sizes = [PARTS, 1, SPHERES, CORNERS]
         else:
@@ -159,7 +185,9 @@ class Clearance:
         return Geometry(self._scene.robot.chain, parts, np.array(len(each[subject][0].radius)), *others)
 
     @cache  # noqa: B019
-    def _outlines(self, body: Body) -> tuple[Solids, Solids, tuple[Floats, Floats], tuple[Floats, Floats]]:
+    def _outlines(
+        self, body: Body, cargo: Cargo
+    ) -> tuple[Solids, Solids, tuple[Floats, Floats], tuple[Floats, Floats]]:
         shape, (corners, radii) = body.shape, body.shape.corners
         if len(radii) > CORNERS:  # those that are lowest on the faces that it rests on, and then on any side
             lowest = (np.vstack([body.faces[:8], directions(4 * CORNERS)]) @ corners.T + radii).argmax(axis=1)
@@ -170,7 +198,12 @@ class Clearance:
         parts = shape.solids if len(shape.solids.radius) <= PARTS else shape.bounds
         if not self._scene.any_objects:
             return parts, parts, parts.covering_spheres(SPHERE_SPACING), (corners, radii)
-        coarse = parts if len(parts.radius) <= SPHERES else shape.bounds
+        coarse, bounds = parts if len(parts.radius) + len(cargo) <= SPHERES else shape.bounds, shape.bounds
+        if cargo:
+            ends = CARGO_GRID * np.reshape(cargo, (-1, 2, 3))
+            whole = np.vstack([*ends, _extent(body, Pose.at())])
+            parts = coarse = Solids.joined([coarse, _boxes(ends)])
+            bounds = _boxes(np.array([[whole.min(axis=0), whole.max(axis=0)]]))
         spacings = 2 * shape.ball[1] * np.geomspace(0.04, 1, 24)
         spacing = next(
             each
@@ -178,7 +211,7 @@ class Clearance:
             if np.ceil(2 * coarse.half / each).clip(1).prod(axis=1).sum() <= SPHERES or each == spacings[-1]
         )
         covering = coarse.covering_spheres(spacing if spacing < spacings[-1] else np.inf)
-        return parts, shape.bounds, covering, (corners, radii)
+        return parts, bounds, covering, (corners, radii)
 
     def __call__(
         self, geometry: Geometry, frames: Sequence[Pose], subject: Pose, obstacles: Solids, fixtures: Fixtures

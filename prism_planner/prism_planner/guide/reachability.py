@@ -9,7 +9,7 @@ import numpy as np
 from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose
 from prism_core.solids import Solids
-from prism_planner.collision.clearance import LEAST_GAP, Clearance, Clearances, Geometry
+from prism_planner.collision.clearance import LEAST_GAP, Cargo, Clearance, Clearances, Geometry
 from prism_planner.collision.surroundings import Fixtures
 from prism_planner.compiled import Compiled
 from prism_planner.guide.posture import joint_angles, singularity_distance
@@ -48,9 +48,9 @@ class Reachability:
     def __init__(self, scene: Scene, limits: Limits) -> None:
         self._scene, self._limits, self._clearance = scene, limits, Clearance(scene)
         self._measure = Compiled(self._clearances, f"{self._clearance.identity}{scene.tools.tips}")
-        self._geometry: dict[str, Geometry] = {}
+        self._geometry: dict[tuple[str, Cargo], Geometry] = {}
         self.surroundings = self._clearance.surroundings
-        self._around: tuple[State | None, Fixtures] = None, self.surroundings.at({}, NOTHING)
+        self._around: tuple[State | None, Fixtures, Cargo] = None, self.surroundings.at({}, NOTHING), ()
         self.trace = Tracer(scene, limits)
 
     def gaps(self, angles: Floats, poses: Mapping[str, Pose], obstacles: Solids) -> Clearances:
@@ -60,7 +60,7 @@ class Reachability:
         """
         subject = next(iter(poses), NOTHING)
         flat = self._measured(
-            angles, subject, poses.get(subject, NOWHERE), obstacles, self.surroundings.at(poses, subject)
+            angles, (subject, ()), poses.get(subject, NOWHERE), obstacles, self.surroundings.at(poses, subject)
         )
         return Clearances.of(flat, len(self._scene.robot.arms))
 
@@ -120,17 +120,28 @@ class Reachability:
         With a `holder`, `pose` is in that arm's tip's frame. `obstacles` and `fixtures` stand in for the state's.
         """
         if self._around[0] is not now:  # a search asks about one state many times
-            self._around = now, self.surroundings.of(now)
+            self._around = now, self.surroundings.of(now), self._clearance.cargo(now)
         return self._measured(
-            angles, now.subject, pose, obstacles or now.obstacles, fixtures or self._around[1], holder
+            angles,
+            (now.subject, self._around[2]),
+            pose,
+            obstacles or now.obstacles,
+            fixtures or self._around[1],
+            holder,
         )
 
     def _measured(
-        self, angles: Floats, subject: str, pose: Pose, obstacles: Solids, fixtures: Fixtures, holder: int | None = None
+        self,
+        angles: Floats,
+        subject: tuple[str, Cargo],
+        pose: Pose,
+        obstacles: Solids,
+        fixtures: Fixtures,
+        holder: int | None = None,
     ) -> Floats:
         count, chunks = len(angles), []
         if subject not in self._geometry:
-            self._geometry[subject] = jax.device_put(self._clearance.geometry(subject))
+            self._geometry[subject] = jax.device_put(self._clearance.geometry(*subject))
         frame = np.eye(len(self._scene.robot.arms) + 1)[-1 if holder is None else holder]
 
         def chunk(values: Floats, axes: int, rows: Array) -> Floats:

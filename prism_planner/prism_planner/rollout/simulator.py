@@ -122,7 +122,7 @@ class Simulator:
             now.entry.pose.position,
             now.obstacles_after(PERIOD * np.arange(SEGMENTS)),
             self._clearance.surroundings.of(now),
-            self._clearance.geometry(now.subject),
+            self._clearance.geometry(now.subject, self._clearance.cargo(now)),
         )
 
     def controls(self, start: Start, points: Array) -> Array:
