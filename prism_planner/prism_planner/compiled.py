@@ -8,7 +8,7 @@ import os
 import pickle
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -48,13 +48,10 @@ class Compiled:
 
     def _load_or_compile(self, static: Hashable, arrays: tuple[Any, ...]) -> Any:
         shapes = jax.tree.map(lambda array: (np.shape(array), str(np.asarray(array).dtype)), arrays)
-        key = repr((_environment(), device().id, device().device_kind, self._identity, self._name, static, shapes))
+        key = repr((environment(), device().id, device().device_kind, self._identity, self._name, static, shapes))
         file = cache_folder() / "programs" / hashlib.sha256(key.encode()).hexdigest()
         with suppress(Exception):  # absent or damaged: compiling is always right
-            _link_lapack()
-            code, inputs, outputs = pickle.loads(file.read_bytes())
-            # By default a program is loaded onto every device, and then wants its arguments once for each.
-            return serialize_executable.deserialize_and_load(code, inputs, outputs, device().client, [device()])
+            return _loaded(file)
         stores = jax.config.values["jax_persistent_cache_min_compile_time_secs"]
         jax.config.update("jax_persistent_cache_min_compile_time_secs", np.inf)
         try:
@@ -65,6 +62,15 @@ class Compiled:
         return program
 
 
+@lru_cache(maxsize=16)
+def _loaded(file: Path) -> Any:
+    """Planners share it, so that one for a changed scene is made at once."""
+    _link_lapack()
+    code, inputs, outputs = pickle.loads(file.read_bytes())
+    # By default a program is loaded onto every device, and then wants its arguments once for each.
+    return serialize_executable.deserialize_and_load(code, inputs, outputs, device().client, [device()])
+
+
 @cache
 def _link_lapack() -> None:
     """JAX does this when it first traces a factorisation. A loaded program that calls one would crash without it."""
@@ -72,7 +78,7 @@ def _link_lapack() -> None:
 
 
 @cache
-def _environment() -> str:
+def environment() -> str:
     """A digest of PRISM's source, the compiler with its settings, and the processor."""
     packages = Path(prism_core.__file__).parent, Path(__file__).parent
     source = b"".join(file.read_bytes() for package in packages for file in sorted(package.rglob("*.py")))

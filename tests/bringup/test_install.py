@@ -34,7 +34,7 @@ def repository(tmp_path_factory):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_prism_runs_ball_and_names_each_missing_extra(repository, tmp_path, source):
+def test_an_installed_prism_runs_ball_and_a_step_file_and_names_each_missing_extra(repository, tmp_path, source):
     package = f"git+{repository.as_uri()}"
     if source == "wheel":
         run(UV, "build", "--wheel", "--out-dir", tmp_path, repository, check=True)
@@ -50,6 +50,9 @@ def test_an_installed_prism_runs_ball_and_names_each_missing_extra(repository, t
     finished = run(prism, "run", "ball", "--json", "--out", "out", cwd=tmp_path)
     assert json.loads(finished.stdout)["success"], finished.stderr
     assert (tmp_path / "out" / "report.html").exists()
+    steps = shutil.copytree(ROOT / "examples" / "steps", tmp_path / "steps")
+    finished = run(prism, "run", "drawer.yaml", "--json", cwd=steps)
+    assert json.loads(finished.stdout)["success"], finished.stderr
     for arguments, extra in (
         (
             ("run ball --view", "view"),

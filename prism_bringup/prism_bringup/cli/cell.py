@@ -4,7 +4,6 @@ import json
 import os
 import re
 import sys
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +11,7 @@ from typing import Annotated
 import typer
 import yaml
 
-from prism_bringup.cli.common import TASK_HELP, Config, Json, Set, deliver, needs, settings_from
+from prism_bringup.cli.common import TASK_HELP, Config, Json, Set, deliver, needs, progress_bars, settings_from
 from prism_core import ros_names
 from prism_core.errors import InputError
 from prism_core.safety import commissioning
@@ -39,7 +38,8 @@ def check(
     from prism_bringup import checks
     from prism_planner.tasks.registry import load_task
 
-    with redirect_stdout(sys.stderr):
+    with progress_bars() as progress:
+        progress.add_task("checking", total=None)
         loaded = load_task(task or ("ball" if settings.cell.right and not settings.steps else "home"), settings)
         passed, notes, seen = checks.check_settings(loaded), list[str](), None
         if hardware != "sim":

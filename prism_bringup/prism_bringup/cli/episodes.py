@@ -73,7 +73,7 @@ def run(
             live = stack.enter_context(LiveView(episode, port)) if view else None
 
             def on_cycle(_: object) -> None:
-                status, limit = planner.status, planner.task.parameters.time_limit_s
+                status, limit = planner.status, planner.time_limit
                 show(f"{status.phase}, {status.distance_to_go:.2f} m to go", int(episode.time), int(limit))
 
             episode.on_cycle = live or on_cycle
@@ -94,8 +94,9 @@ def run(
                 out / "report.html": lambda: episode_page(episode, record),
             }
         if video:
-            files[video] = lambda: filming.render(video, episode)
-        unsaved = saving.write_all(files)
+            files[video] = lambda: filming.render(video, episode, partial(progress.track, description="filming"))
+        with progress_bars() as progress:
+            unsaved = saving.write_all(files)
         if live and record["failure"] != INTERRUPTED:
             with suppress(KeyboardInterrupt):
                 live.play_on(episode)

@@ -4,6 +4,7 @@ import ctypes.util
 import errno
 import os
 import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from prism_planner.world.episode import Episode
 
 FORMATS = {".mp4": (960, 544, 25), ".gif": (480, 272, 12.5)}  # width, height, frames a second
+Track = Callable[[range], Iterable[int]]
 GOAL_COLOUR = np.array([0.2, 0.8, 0.3, 0.3])
 
 
@@ -33,19 +35,19 @@ def prepare(file: Path) -> None:
         os.environ["MUJOCO_GL"] = found[0].lower()
 
 
-def render(file: Path, episode: "Episode") -> bytes:
-    """What `file` should hold. Raises OSError if there is no room to make it."""
+def render(file: Path, episode: "Episode", track: Track = iter) -> bytes:
+    """What `file` should hold. `track` shows the progress. Raises OSError if there is no room to make it."""
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder) / file.name
         try:
-            _film(draft, episode)
+            _film(draft, episode, track)
             imageio_ffmpeg.count_frames_and_secs(draft)  # ffmpeg can fail on its last write without a word
         except (OSError, RuntimeError):
             raise OSError(errno.EIO, f"the video could not be finished in {Path(folder).parent}: is it full?") from None
         return draft.read_bytes()
 
 
-def _film(file: Path, episode: "Episode") -> None:
+def _film(file: Path, episode: "Episode", track: Track) -> None:
     import mujoco
 
     model, qpos, scenery = episode.trial.plant.model, episode.trace()["qpos"], episode.scenery
@@ -60,7 +62,7 @@ def _film(file: Path, episode: "Episode") -> None:
     camera.azimuth = 112 + np.degrees(np.arctan2(*framing.centre.rotation[1::-1, 0]))
     timing = {"duration": 1000 / rate, "loop": 0} if file.suffix.lower() == ".gif" else {"fps": rate}
     with mujoco.Renderer(model, height, width) as renderer, imageio.get_writer(file, **timing) as writer:
-        for tick in range(0, len(qpos), round(1 / rate / TICK)):
+        for tick in track(range(0, len(qpos), round(1 / rate / TICK))):
             _, goal, data.mocap_pos = next((each for each in reversed(scenery) if each[0] <= tick), scenery[0])
             data.qpos = qpos[tick]
             mujoco.mj_kinematics(model, data)

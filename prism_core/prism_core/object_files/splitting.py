@@ -1,13 +1,10 @@
 """Splits a mesh into convex parts, by trimesh's plane cuts.
 
 The cuts run along the mesh's own faces where they can, so the walls of a bin and the bore of a hole stay where they
-are. docs/objects.md compares CoACD and V-HACD.
+are. docs/benchmarks.md compares CoACD and V-HACD.
 """
 
-import hashlib
 import heapq
-import io
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -15,7 +12,7 @@ import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull
 
-from prism_core.cache import cache_folder, store
+from prism_core.cache import remembered
 from prism_core.pose import Array, Floats
 
 MOST_CUTS, MOST_VERTICES = 40, 128  # of a mesh, and of each part
@@ -31,14 +28,8 @@ Piece = tuple[Floats, Array]  # vertices and faces
 def convex_parts(vertices: Floats, faces: Array) -> list[Floats]:
     """The vertices (n, 3) of each. They are cached by the mesh's content."""
     vertices, faces = np.array(vertices, float), np.array(faces, int)
-    key = hashlib.sha256(vertices.tobytes() + faces.tobytes() + Path(__file__).read_bytes()).hexdigest()
-    file = cache_folder() / "meshes" / key
-    with suppress(Exception), np.load(file) as stored:  # absent or damaged: splitting is always right
-        return list(stored.values())
-    parts, content = _split(vertices, faces), io.BytesIO()
-    np.savez(content, *parts)
-    store(file, content.getvalue())
-    return parts
+    inputs = vertices.tobytes() + faces.tobytes() + Path(__file__).read_bytes()
+    return remembered("meshes", inputs, lambda: _split(vertices, faces))
 
 
 def _split(vertices: Floats, faces: Array) -> list[Floats]:

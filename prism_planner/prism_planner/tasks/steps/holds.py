@@ -1,13 +1,16 @@
 """The ways in which the arms can take hold of an object where it lies, the best first."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from prism_core.cache import remembered
 from prism_core.pose import Array, Floats, Pose, turn
 from prism_core.robot.tools import PAD_WIDTH
+from prism_planner.compiled import environment
 from prism_planner.guide import grasps as found
 from prism_planner.guide.branches import Fault
 from prism_planner.guide.fit import BRANCHES, Fits
@@ -84,7 +87,7 @@ def up_in(search: Search | TaskBase, name: str, rotation: Floats) -> Floats:
 def library(task: TaskBase, kept: dict[Any, Any], name: str, arm: int, up: Floats) -> Work[Grasps]:
     """An object's grasps for an arm's tool: the user's, or those that are found. They are `kept`."""
     scene, tool = task.scene, task.scene.tools.each[arm]
-    if (key := (name, scene.tools.grip and tool.type, *up)) not in kept:
+    if (key := _key(task, name, arm, up)) not in kept:
         body, given = (
             scene.objects[name],
             Pose.stack([each.pose for each in task.settings.pose_source(name).grasps or ()]),
@@ -99,9 +102,26 @@ def library(task: TaskBase, kept: dict[Any, Any], name: str, arm: int, up: Float
 
 
 def keep_library(task: TaskBase, kept: dict[Any, Any], name: str, rotation: Floats) -> None:
-    """Find them now, for an object that stands in this rotation."""
-    for arm in range(len(task.scene.robot.arms)):
-        finish(library(task, kept, name, arm, up_in(task, name, rotation)))
+    """Have them now, for an object that stands in this rotation. They are cached by its content.
+
+    A search within a job is never cached: its pauses are counted, and a bag must replay alike on any host.
+    """
+    body, up = task.scene.objects[name], up_in(task, name, rotation)
+
+    def search(arm: int) -> list[Floats]:
+        grasps = finish(library(task, {}, name, arm, up))
+        return [*grasps.tips, *grasps[1:]]
+
+    for arm, tool in enumerate(task.scene.tools.each):
+        if (key := _key(task, name, arm, up)) not in kept:
+            described = [part.model_dump_json() for part in body.parts], task.settings.pose_source(name).grasps
+            inputs = environment(), described, body.centre.tolist(), body.mounted, tool, key[1:]
+            position, axes, *rest = remembered("grasps", repr(inputs).encode(), partial(search, arm))
+            kept[key] = Grasps(Pose(position, axes), *rest)
+
+
+def _key(task: TaskBase, name: str, arm: int, up: Floats) -> tuple[Any, ...]:
+    return name, task.scene.tools.grip and task.scene.tools.each[arm].type, *up.tolist()
 
 
 def holds(
