@@ -1,5 +1,8 @@
 """Steps on objects, judged from the plant's own data."""
 
+import json
+import runpy
+
 import numpy as np
 import pytest
 
@@ -289,3 +292,22 @@ def test_blocks_are_packed_so_that_the_last_finds_room():
     assert failure is None
     for name in objects.keys() - {"bin"}:
         assert (abs(episode.trial.plant.pose(name).position - (0, 0.2, 0.026)) < (0.164, 0.124, 0.004)).all()
+
+
+def generated_drawer(seed, folder):
+    given = runpy.run_path(str(EXAMPLES.parent / "benchmarks" / "things.py"))["drawn"]("joints", "drawer", seed, folder)
+    (file := folder / "job.yaml").write_text(json.dumps(given | {"conditions": "rough"}, default=float))
+    return Episode(Planner(str(file)), seed)
+
+
+def test_a_die_clears_the_rim_of_a_high_and_narrow_drawer(tmp_path):
+    episode, forces = generated_drawer(4017, tmp_path), []
+    episode.on_cycle = lambda e: forces.append((e.planner.status.phase, e.trial.judge.peak_force))
+    assert episode.run(episode.planner.task.name).record["failure"] is None
+    assert len({peak for phase, peak in forces if phase == "carry"}) == 1
+
+
+def test_a_wide_gripper_takes_a_low_bar_from_a_little_above(tmp_path):
+    episode = generated_drawer(4001, tmp_path)
+    assert episode.planner.task.scene.tools.each[0].type == "2f85"
+    assert episode.run(episode.planner.task.name).record["failure"] is None

@@ -14,6 +14,7 @@ from prism_planner.scene.hull import Part
 # The gaps to keep, in metres. Those in fours are for each `Part`.
 FROM_TABLE = np.array([0.03, 0.02, 0.02, 0.006])
 FROM_SUBJECT = np.array([0.03, 0.012, 0.012, 0.015])
+OVER_RIMS = 0.01  # under a carried object, however narrow its way is elsewhere
 FROM_OTHER_ARM = np.array([0.04, 0.006])  # without the tips, and for the tips, which meet in a handover
 COMFORTABLE_SHARE = 0.85
 # A long step strays from the closed chain most at the horizon's end, where later cycles have time to mend that.
@@ -157,7 +158,10 @@ def clearance(rollouts: Rollouts, targets: Targets) -> Array:
         jnp.minimum(targets.room, narrows.obstacles) - gaps.obstacles,
         jnp.minimum(targets.room, narrows.subject_obstacles) - gaps.subject_obstacles,
         jnp.minimum(FROM_TABLE, narrows.table) - gaps.table,
-        targets.flying - jnp.minimum(gaps.subject_table, gaps.subject_fixtures),
+        jnp.maximum(
+            targets.flying - jnp.minimum(gaps.subject_table, gaps.subject_fixtures),
+            jnp.minimum(targets.height, OVER_RIMS) - gaps.subject_tops,
+        ),
         jnp.minimum(nesting.CLOSE, narrows.own_arm) - gaps.own_arm,
         jnp.minimum(FROM_OTHER_ARM, narrows.other_arm) - gaps.other_arm,
         (jnp.minimum(FROM_SUBJECT, narrows.subject) - gaps.subject)[..., : Part.TIPS],

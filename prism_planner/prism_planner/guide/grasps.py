@@ -20,6 +20,7 @@ from prism_planner.scene.objects import Body
 SEEDS, MOST_RAYS = 150, 2500  # places where fingers are tried, and the points of the surface that those are drawn from
 APPROACHES = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 90, -90, 120, -120, 150, -150, 180])  # from above
 UPRIGHT, THIN = 0.3, 0.015  # pads are kept upright on faces that slant by a sine of less, unless a wall is so thin, m
+LEAN = 0.26  # rad
 FACING = 0.65  # the least cosine between a face's normal and the reverse of the one opposite
 DEPTHS = 0.001, 0.008, 0.02  # m from a fingertip to the place that it is meant for: the least, a shallow one, the best
 SPARE = 0.0025, 0.008  # m between an open finger and the object: the least, and enough
@@ -87,10 +88,11 @@ def for_fingers(body: Body, tool: Tool, up: Floats) -> Work[Grasps]:
     tree, floor = KDTree(points), -np.inf if body.mounted else float((points @ up).min())
     angles = APPROACHES[: None if body.mounted else 11]
     yield
-    seeds = [*zip(*_seeds(body, fingers.stroke, up), strict=True), *_through_the_middle(body, fingers.stroke, up)]
+    seeds = list(zip(*_seeds(body, fingers.stroke, up), strict=True))
+    seeds += _leaning(body, seeds, up) if body.mounted else _through_the_middle(body, fingers.stroke, up)
     for number, (centre, axis) in enumerate(seeds):
         down = axis * (axis @ up) - up
-        if np.linalg.norm(down) < 0.3:
+        if np.linalg.norm(down) < 0.8 * LEAN:
             down = frames_along(axis)[:, 0]
         down /= np.linalg.norm(down)
         z = np.cos(angles)[:, None] * down + np.sin(angles)[:, None] * np.cross(axis, down)
@@ -214,12 +216,22 @@ def _seeds(body: Body, stroke: float, up: Floats) -> tuple[Floats, Floats]:
     return centres[chosen], axes[chosen]
 
 
+def _leaning(body: Body, seeds: list[tuple[Floats, Floats]], up: Floats) -> list[tuple[Floats, Floats]]:
+    """The upright axes, leant inward. So a wide gripper takes a low handle from a little above, clear of the table."""
+    inward = [
+        (centre, np.cross(up, np.cross(body.centre - centre, up))) for centre, axis in seeds if abs(axis @ up) > 0.9
+    ]
+    return [
+        (centre, np.cos(LEAN) * up + np.sin(LEAN) * way / np.linalg.norm(way)) for centre, way in inward if way.any()
+    ]
+
+
 def _through_the_middle(body: Body, stroke: float, up: Floats) -> list[tuple[Floats, Floats]]:
     """Level axes through the centre of mass. Flat pads hold a lens by its rim, where no two faces are opposite."""
     axes = RING[:16] @ frames_along(up).T
     begins, ends = body.shape.spans(np.tile(body.centre, (len(axes), 1)), axes)
     first, last = begins.min(axis=1), ends.max(axis=1)
-    fitting = np.flatnonzero((last > first) & (last < first + stroke - 2 * SPARE[0]) & (not body.mounted))
+    fitting = np.flatnonzero((last > first) & (last < first + stroke - 2 * SPARE[0]))
     return [(body.centre + (first[n] + last[n]) / 2 * axes[n] + 0.002 * up, axes[n]) for n in fitting]
 
 

@@ -97,7 +97,8 @@ class Guide:
         lowest, flying = np.minimum(heights, min(max(now.height, now.entry.height), FLYING_HEIGHT)) - ON_TABLE
         if leg and len(now.objects) > 1:  # it may have to pass nearer to other objects than it flies over the table
             flying = min(flying, beside := Clearances.of(leg.narrows, len(carriers)).subject_fixtures)
-            lowest = min(lowest, max(beside, -ON_TABLE))
+            if not self._searches:  # on a route, a narrow end is no reason to graze a rim on the way
+                lowest = min(lowest, max(beside, -ON_TABLE))
         if leg and leg.joint_route:
             posture, narrows = leg.joint_route.ahead_of(predicted, self._pace)
             on_route = Clearances.of(narrows, len(carriers))

@@ -15,6 +15,7 @@ from prism_planner.scene.state import State
 
 LEVEL, STEP = 0.985, 0.004  # the cosine of a floor's slope, and m within which two faces are one floor
 MOST_FLOORS, CELLS, PLACES = 4, 72, 28  # of one support; and along its longer side, of the map and of the places tried
+RIMS = 0.08, 0.2  # m within which a neighbour counts as a rim, and the support itself
 HEADROOM = 0.015  # m
 LEAST_ROOM, ROOMY = 0.004, 0.035  # m around an object
 OVERHANG = 0.012  # m of floor that must lie all around the centre of mass of an object that juts out
@@ -59,11 +60,11 @@ def in_the_way(shape: Compound, pose: Pose, things: list[Thing], room: float = 0
 
 
 def rim_height(shape: Compound, pose: Pose, things: list[Thing]) -> float:
-    """By how much what stands close around a shape rises above its underside, m."""
+    """By how much what stands close around a shape, or what it lies in, rises above its underside, m."""
     centres, lowest, top = pose.apply(shape.corners[0])[:, :2], float(shape.lowest(pose)), 0.0
-    reach = shape.corners[1].max() + 0.08
     for each in near(shape, pose, things, 0.2):
-        points = each.pose.apply(each.shape.sparse)
+        points, tops = each.pose.apply(each.shape.sparse), each.shape.columns(each.pose, centres.mean(axis=0)[None])[1]
+        reach = shape.corners[1].max() + RIMS[bool((abs(tops - lowest) < 2 * STEP).any())]
         close = ((points[:, :2] > centres.min(axis=0) - reach) & (points[:, :2] < centres.max(axis=0) + reach)).all(
             axis=1
         )
