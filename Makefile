@@ -30,11 +30,12 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Every figure in docs/benchmarks.md, on an idle machine. It takes about five hours on two cores.
+# Every figure in docs/benchmarks.md, on an idle machine. It takes about four hours on two cores.
+# PRISM_YCB names the folder of the YCB objects.
 benchmark: install
 	$(UV_INSTALL) --editable '.[peers]'
-	$(BENCH) $(TASKS) --episodes 50 --out results/nominal
-	$(BENCH) $(TASKS) --episodes 50 --conditions rough --out results/rough
+	$(BENCH) $(TASKS) --episodes 100 --out results/nominal
+	$(BENCH) $(TASKS) --episodes 100 --conditions rough --out results/rough
 	$(BENCH) $(TASKS) --set 'limits={velocity: 2, acceleration: 8, jerk: 60}'
 	$(BENCH) $(TASKS) --set planner.optimizer=mppi
 	$(BENCH) $(TASKS) --preset paper
@@ -48,15 +49,16 @@ benchmark: install
 	$(SCRIPT) benchmarks/lookahead.py starts --first-seed 3000
 	$(SCRIPT) benchmarks/lookahead.py moves --count 200 --first-seed 2000
 	$(SCRIPT) benchmarks/lookahead.py unsolvable --first-seed 3000
-	$(SCRIPT) benchmarks/objects.py ycb joints peg bin --first-seed 2000
-	$(SCRIPT) benchmarks/objects.py shapes --count 5 --first-seed 2000
-	$(SCRIPT) benchmarks/objects.py push --count 10 --first-seed 2000
+	$(SCRIPT) benchmarks/objects.py ycb joints peg bin --first-seed 5000
+	$(SCRIPT) benchmarks/objects.py shapes --count 5 --first-seed 5000
+	$(SCRIPT) benchmarks/objects.py push --count 10 --first-seed 5000
 	$(SCRIPT) benchmarks/many_objects.py
+	$(SCRIPT) benchmarks/waits.py
 	for task in TwoArmLift 'TwoArmLift --robot Panda' TwoArmPegInHole TwoArmHandover TwoArmTransport; do \
 		examples/robosuite/run $$task --episodes 50 --first-seed 1000 || exit; \
 	done
-	$(SCRIPT) benchmarks/clutter.py --wall
-	$(SCRIPT) benchmarks/clutter.py --wall --cloud
+	$(SCRIPT) benchmarks/clutter.py --wall --first-seed 2000
+	$(SCRIPT) benchmarks/clutter.py --wall --cloud --first-seed 2000
 	$(SCRIPT) benchmarks/cloud_soak.py
 	$(SCRIPT) benchmarks/clutter.py --moving --episodes 20
 	for search in bayes random; do \

@@ -94,7 +94,8 @@ def main(
         results.append(Episode(Planner("ball", laid_out), seed).run("ball"))
         record = results[-1].record
         print(seed, len(obstacles), record["task_time_s"], record["failure"] or "success", flush=True)
-    print(report.table([pool("ball, crossed" if moving else "ball, cluttered", results)]))
+    print(report.table([summary := pool("ball, crossed" if moving else "ball, cluttered", results)]))
+    print("a step, ms:", summary["plan_ms"])
 
 
 if __name__ == "__main__":

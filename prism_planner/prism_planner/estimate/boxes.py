@@ -11,8 +11,8 @@ from prism_core.solids import Solids
 
 YAWS = np.arange(0, np.pi / 2, np.pi / 24)
 CUTS = np.array([0.2, 0.35, 0.5, 0.65, 0.8])  # shares of a box's length
-ROOM = 0.03  # m by which a box counts as larger, as the arms must keep off it: so a thin sheet has a volume
-WORTH = 0.25, 0.001  # a cut must save this share of a box's volume, and so many m³
+ROOM = 0.015  # m by which a box counts as larger, as the arms must keep off it: so a thin sheet has a volume
+WORTH = 0.04, 0.0001  # a cut must save this share of a box's volume, and so many m³
 
 
 def solids_of(boxes: Floats, rounding: float = 0.0) -> Solids:
