@@ -30,7 +30,7 @@ from test_steps import LIMITS, assert_replays, launch
 ROOM = Pose.at((1, 2, -0.8), np.pi / 2)  # the lab's root frame, in the cell's
 FRAMES = "frames: {room: {xyz: [1, 2, -0.8], yaw_deg: 90}}\n"
 JOB = """
-clouds: [/camera/points]
+clouds: [{topic: /camera/points, max_age_s: 2}]
 camera: {hides_obstacles: true}
 obstacles: [{name: lamp, shape: box, size: [0.3, 0.04, 0.2], xyz: [-0.25, 0.02, 0.1]}]
 objects:
