@@ -9,6 +9,7 @@ import psutil
 import typer
 
 from harness import Lab, pose_at
+from prism_core import ros_names
 
 SETTINGS = "clouds: [/camera/points]\ncamera: {hides_obstacles: true}\n"
 
@@ -22,6 +23,8 @@ def main(minutes: float = 10) -> None:
         first, began = lab.state().tick, time.monotonic()
         while (seconds := (lab.state().tick - first) * 0.002) < 60 * minutes:
             reasons.append(lab.run(goal=next(goals)).reason)
+            if lab.state().fault:  # it latches
+                lab.call(ros_names.ARM)
             sizes.append(planner.memory_info().rss / 2**20)
             steps += [each.plan_ms for each in lab.statuses]
         wall = time.monotonic() - began
