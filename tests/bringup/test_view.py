@@ -58,8 +58,14 @@ def test_a_browser_plays_a_bag_and_goes_to_where_the_slider_is_put(open_page):
     try:
         page = open_page(next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line))))
         page.wait_for_selector("#costs:has-text('clearance')")
+        playing = page.get_by_role("checkbox").first
+        for _ in range(30):  # a key does nothing at a moment when the slider is there already
+            page.get_by_role("slider").press("End")
+            page.wait_for_timeout(1000)
+            if not playing.is_checked():
+                break
+        expect(playing).not_to_be_checked()
         page.get_by_role("slider").press("Home")
-        expect(page.get_by_role("checkbox").first).not_to_be_checked(timeout=30_000)
         page.wait_for_selector("#status:text-matches('^0.00 s')")
         page.get_by_role("button", name="Finish").click()
         assert json.loads(process.communicate(timeout=60)[0])["cycles"] > 0

@@ -8,7 +8,7 @@ import pytest
 from prism_core.errors import InputError
 from prism_core.settings_file import load_settings
 from prism_planner import Planner
-from prism_planner.estimate.boxes import boxes_around, solids_of
+from prism_planner.estimate.boxes import boxes_around, clusters, solids_of
 from prism_planner.world.camera import DepthCamera
 from prism_tuning.episode import Episode
 
@@ -38,11 +38,11 @@ def test_an_arch_is_left_open():
 
 def test_the_ball_goes_over_a_wall_that_only_the_camera_shows(planner):
     episode = Episode(planner, 3)
-    (wall,), (box,) = planner.layout.obstacles, episode.observe().occupancy.boxes
+    (wall,), boxes = planner.layout.obstacles, episode.observe().occupancy.boxes
     assert not planner.known.obstacles
-    assert box[2] + box[6] == pytest.approx(wall.size[2], abs=0.01)
+    assert (boxes[:, 2] + boxes[:, 6]).max() == pytest.approx(wall.size[2], abs=0.01)
     assert episode.run("ball").record["failure"] is None
-    assert len(episode.observe().occupancy.boxes) == 1  # neither arm nor the ball has left a trace
+    assert abs(episode.observe().occupancy.boxes[:, 1]).max() < 0.04  # neither arm nor the ball has left a trace
 
 
 def test_a_cloud_that_stops_coming_stops_the_arms(planner):
@@ -65,7 +65,8 @@ def test_a_thing_is_remembered_while_hidden_and_forgotten_once_its_place_is_seen
     def boxes_after(time, points):
         mapped.note(time, trial.arms.position, {"payload": trial.plant.pose("payload")})
         mapped.take(0, time, points[::2, ::2].reshape(-1, 3), camera.pose)
-        return len(mapped.occupancy.boxes)
+        middles = mapped.occupancy.boxes[:, :3]  # a thing may have several
+        return len(middles) and len(set(clusters(middles, 0.2)))
 
     with_post, without = (camera.render(data.qpos, data.mocap_pos - (0, 0, down)) for down in (0, 9))
     assert boxes_after(0, with_post) == 1

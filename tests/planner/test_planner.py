@@ -9,7 +9,7 @@ from prism_core.errors import InputError
 from prism_core.limits import Limits
 from prism_core.pose import Pose
 from prism_core.solids import Solids
-from prism_planner.compiled import Compiled
+from prism_planner.compiled import Compiled, _loaded
 from prism_planner.node.pacer import Pacer
 from prism_tuning.episode import Episode
 
@@ -135,4 +135,5 @@ def test_a_stored_program_plans_as_a_fresh_one_and_a_damaged_one_is_made_again(t
     assert (call("a", 3), traced) == ([3, 9], [2, 2, 3])
     for file in (tmp_path / "prism" / "programs").iterdir():
         file.write_bytes(file.read_bytes()[:100])
+    _loaded.cache_clear()  # as in a new process
     assert (call("a"), len(traced)) == ([2, 6], 4)
