@@ -118,4 +118,5 @@ def test_an_old_polyscope_is_named_and_not_taken_for_local_control(cell):
     cell.arm()
     cell.inject("left old_polyscope")
     cell.lab.wait(lambda: all(map(gone, cell.arm_processes)))
+    cell.lab.state(lambda state: state.fault and state.at_rest)
     assert "left arm: it runs PolyScope 5.4," in cell.lab.call(ros_names.ARM).message

@@ -13,7 +13,7 @@ from scipy.spatial import ConvexHull
 
 from prism_core.pose import Floats, Pose
 from prism_core.robot.robot import Arm
-from prism_core.robot.tools import GRAVITY, Tool
+from prism_core.robot.tools import GRAVITY, PAD_STIFFNESS, Tool
 from prism_planner.guide.rrt import Work
 from prism_planner.rollout.model import ARMATURE
 from prism_planner.scene import hull
@@ -23,6 +23,9 @@ from prism_planner.scene.poses import pointing
 from prism_planner.scene.spec import add_object, add_table, new_spec, place_fingers
 
 TIMESTEP, SPEED, SAMPLE = 0.005, 0.0714, 0.005  # s, m/s, and m of the stroke between the poses that are kept
+# MuJoCo's friction lifts what slides, in proportion to its speed, and the tool's friction then wedges it. A rollout is
+# faster than the stroke that it stands for, so its gravity is greater too.
+HEAVIER = 4.0
 LONGEST, TOO_LONG = 0.45, 0.02  # m: of a stroke, and by which it is rolled out beyond its end
 FROM_FLOOR, GAP, NEARLY = 0.007, 0.025, 0.002  # m: under the tool, and from the object at the start and at the arc's
 LEVER = 0.2  # m of pushing that a radian of error takes to mend
@@ -32,8 +35,9 @@ SIDEWAYS = np.radians(50)  # between the way that a tool faces and the way that 
 USUAL, TURNING_RATES = 0.11, (0, 6, -6, 14, -14)  # m and rad/m, of the strokes that every object is tried with
 LEAN, BODY_ROOM = 45, 0.006  # degrees and m: a gripper's body that meets a tall object wedges it against the floor
 BULGE = 0.008  # m
+STEADY = 0.45  # of the most tilt, in a rollout: a tall object goes over faster than an arm can stop
 DOUBT = 0.25
-FINALISTS, LONG = 10, 8  # strokes, and the samples of one that is no mere nudge
+LONG = 8  # samples of a stroke that is no mere nudge
 
 
 class Stroke(NamedTuple):
@@ -92,6 +96,7 @@ class Pusher:
         self._body, self._tool, self._may_open = body, tool, may_open and tool.has_fingers
         spec = new_spec(TIMESTEP, mujoco.mjtIntegrator.mjINT_IMPLICITFAST, 0.01)
         spec.default.geom.solref, spec.default.geom.contype = (2 * TIMESTEP, 1), 0
+        spec.option.gravity = HEAVIER * GRAVITY
         add_table(spec, ())
         add_object(spec, "object", body, float(np.mean(body.mass)), 1.0, loose=True, contype=1)
         # It turns about a point of the floor, or slides. Its joints are so heavy that they keep their speed.
@@ -100,9 +105,12 @@ class Pusher:
             carrier = carrier.add_body(mass=1e-3, inertia=(1e-6,) * 3, explicitinertial=True)
             carrier.add_joint(type=SLIDE if kind == "s" else mujoco.mjtJoint.mjJNT_HINGE, axis=axis, armature=ARMATURE)
         tip = carrier.add_frame(quat=pointing((0, 0, 0), (0, 0, -1), (0, 1, 0)).wxyz)
-        for part in add_fingers(tip, "tool", tool) if tool.has_fingers else [add_pad(tip, "tool", tool)]:
-            for joint in part.joints:
+        if tool.has_fingers:
+            for joint in (joint for finger in add_fingers(tip, "tool", tool) for joint in finger.joints):
                 joint.armature = ARMATURE
+        else:  # its spring lets an object rise that rigid fingers would hold down
+            spring = add_pad(tip, "tool", tool, armature=0.1).first_joint()
+            spring.stiffness[0], spring.damping[0] = HEAVIER * PAD_STIFFNESS[0], 40
         to_tip = (arm.chain.flange @ tool.tip).inverse()
         for shell in hull.tool_body(arm, tool):
             ends = to_tip.apply(np.array([shell.start, shell.end])).ravel()
@@ -119,8 +127,8 @@ class Pusher:
         self._repertoire: dict[int, tuple[Pose, list[Stroke]]] = {}  # by the face that is down
         self._data = mujoco.MjData(self._model)
 
-    def strokes(self, pose: Pose, goal: Floats, tolerance: tuple[float, float]) -> Work[list[Stroke]]:
-        """The best few for an object that rests at `pose`.
+    def strokes(self, pose: Pose, goal: Floats, tolerance: tuple[float, float], count: int) -> Work[list[Stroke]]:
+        """The best `count`, and half as many long ones, for an object that rests at `pose`.
 
         Args:
             goal: (3,) x, y, and the turn from `pose`: NaN if any will do.
@@ -149,7 +157,7 @@ class Pusher:
         ranked = sorted(found, key=lambda each: each.costs[1:].min())
         # Where only nudges gain, it takes a longer stroke to get anywhere.
         longer = sorted((each for each in found if len(each.costs) > LONG), key=lambda each: each.costs[LONG:].min())
-        for stroke, least in [*product(ranked[:FINALISTS], [1]), *product(longer[: FINALISTS // 2], [LONG])]:
+        for stroke, least in [*product(ranked[:count], [1]), *product(longer[: count // 2], [LONG])]:
             # What holds only for one friction, or only to the millimetre, is worth less.
             summed = stroke.costs[: stroke.costs[least:].argmin() + least + 1].copy()
             for each, aside in zip(friction, (0.002, -0.002), strict=True):
@@ -176,8 +184,9 @@ class Pusher:
         floor, offset = points[:, 2].min(), np.ones(2) if goal is None else goal[:2] - pose.position[:2]
         points[:, 2] -= floor
         # A tall object must be pushed low down, so the tool leans away from it.
-        tilt = np.radians(LEAN * (points[:, 2].max() > 0.04) if tool.has_fingers else 9 * (points[:, 2].max() > 0.11))
+        tilt = np.radians(LEAN * (points[:, 2].max() > 0.04) if tool.has_fingers else 11 * (points[:, 2].max() > 0.11))
         corners = hull.tip_corners(tool, False)[:4]
+        tippy = tool.has_fingers and tool.fingers.arc and most_tilt(self._body, pose) < 0.1  # open, they touch higher
         half = corners[:, 0].max()
         tip = pointing((0, 0, floor + FROM_FLOOR + half * np.sin(tilt)), (np.sin(tilt), 0, -np.cos(tilt)), (0, 1, 0))
 
@@ -199,7 +208,7 @@ class Pusher:
             x, y = ((points[:, :2] - centre) @ axes).T
             low = points[:, 2] < tip.position[2] - floor + 0.02
             # Open fingers touch in two places, which keeps an object from turning away.
-            shut = not (self._may_open and np.ptp(y[low]) > tool.fingers.stroke + 0.015)
+            shut = tippy or not (self._may_open and np.ptp(y[low]) > tool.fingers.stroke + 0.015)
             # Not if it would bulge between them as far as the gripper's body.
             beside = low & (abs(abs(y) - tool.fingers.stroke / 2 - 0.005) < 0.005) if not shut else low
             shut = (
@@ -236,12 +245,12 @@ class Pusher:
         )
         tilt, height = np.arcsin(stroke.tip.rotation[0, 2]), stroke.tip.position[2] - floor
         data.qpos[:7] = *pose.position - (0, 0, floor + 1e-4), *pose.wxyz
-        data.qpos[7:14] = *stroke.start[:2] + axes @ ((0, aside) - arm), stroke.start[2], *arm, height, -tilt
+        data.qpos[7:14] = *stroke.start[:2] + axes @ ((0, aside) - arm), stroke.start[2], *arm, height - aside, -tilt
         data.qvel[6:9] = SPEED * np.r_[axes @ (forward, left) * (not rate), rate]
         if self._tool.has_fingers:
             place_fingers(model, data.qpos, "tool", self._tool, self._tool.fingers.stroke * (not stroke.shut))
-        states, most = [data.qpos[:7].copy()], WEDGED * (1 + friction * model.body_mass[1] * -GRAVITY[2])
-        force, up, steady = 0.0, pose.rotation[2], np.cos(most_tilt(self._body, pose))
+        states, most = [data.qpos[:7].copy()], WEDGED * HEAVIER * (1 + friction * model.body_mass[1] * -GRAVITY[2])
+        force, up, steady = 0.0, pose.rotation[2], np.cos(STEADY * most_tilt(self._body, pose))
         for sample in range(int((length + TOO_LONG) / SAMPLE)):
             mujoco.mj_step(model, data, round(SAMPLE / SPEED / TIMESTEP))
             force += 0.4 * (np.linalg.norm(data.qfrc_constraint[9:12]) - force)

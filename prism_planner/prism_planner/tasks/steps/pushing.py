@@ -9,9 +9,11 @@ from prism_core.robot.tools import GripperCommand, GripperStatus
 from prism_planner.costs import terms
 from prism_planner.guide import spots
 from prism_planner.guide.fit import Fits
+from prism_planner.guide.lookahead import LAST_RESORTS
 from prism_planner.guide.rrt import Work
 from prism_planner.guide.strokes import LONG, SAMPLE, Pusher, Stroke, most_tilt, planar, turn_between
 from prism_planner.scene.poses import backed_off, where
+from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import Choice, State
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks.phase import Aim, Phase
@@ -25,12 +27,13 @@ SHARES = 1, 0.7, 0.4  # of a stroke's best length, for where an arm cannot follo
 POSES = 5  # of a stroke, that are fitted to an arm
 RUN_IN, DRAW_BACK = 0.06, 0.02  # m along the tool, and away from the object
 SPEED, FIRST_TOUCH = 0.07, 0.025  # m/s
-ASTRAY, TIPPING = (0.025, 0.25), 0.04  # at which a stroke ends early: m and rad off its track, and rad too much tilt
+ASTRAY = 0.025, 0.25  # m and rad off its track, at which a stroke ends early
+ROCKS, TILT_NOISE = 0.7, 8.0  # and so does this share of the most tilt, with more rad for each metre of a pose's noise
 SECONDS = 40  # that a metre which is left to push is worth
 BRUSHING, STRAINED = 55.0, 35.0  # N: the most as the tool draws back, and at which a stroke slows
 LEAST_GAIN = 0.012  # m
 LIGHT = 0.3  # kg
-OFFERED = 8
+FINALISTS, OFFERED = 10, 8
 
 
 def ways(search: Search, index: int, now: State) -> Ways:
@@ -51,13 +54,21 @@ def ways(search: Search, index: int, now: State) -> Ways:
         return
     goal = np.r_[given.to.xyz[:2], turn_between(now.pose.rotation, rotation) if turned else np.nan]
 
+    yield from _strokes(search, index, now, arms, goal, FINALISTS)
+    yield LAST_RESORTS
+    yield from _strokes(search, index, now, arms, goal, 6 * FINALISTS)
+
+
+def _strokes(search: Search, index: int, now: State, arms: Array, goal: Floats, count: int) -> Ways:
+    """Of about so many of the best, those that one of the `arms` can make."""
+    scene, name, body = search.scene, now.subject, search.scene.objects[now.subject]
     options, strokes = [], dict[str, list[Stroke]]()
     for arm in np.flatnonzero(arms).tolist():
         tool = scene.tools.each[arm]
         if (key := ("pusher", name, tool.type)) not in search.kept:
             search.kept[key] = Pusher(body, scene.robot.arms[arm], tool, scene.tools.grip)
         if tool.type not in strokes:
-            strokes[tool.type] = yield from search.kept[key].strokes(now.pose, goal, THERE)
+            strokes[tool.type] = yield from search.kept[key].strokes(now.pose, goal, THERE, count)
         tried = {
             (n, max(1, int(share * (1 + each.costs[1:].argmin()))))
             for n, each in enumerate(strokes[tool.type])
@@ -100,11 +111,10 @@ def ways(search: Search, index: int, now: State) -> Ways:
             yield search.fault(index, f"the {name} would fall off the {now.of_subject.over or 'table'}", -0.1)
             continue
         idle = (yield from search.parked(now, own, angles.copy(), track)) or now.tools
-        tilt = most_tilt(body, now.pose)
         # What is heavy strikes the tool harder as it sticks and slips, and what is tall topples sooner.
-        most = SPEED * np.clip(min(LIGHT / np.mean(body.mass), tilt / 0.1), 0.6, 1)
+        most = SPEED * min(np.clip(LIGHT / np.mean(body.mass), 0.6, 1), max(most_tilt(body, now.pose) / 0.15, 0.35))
         speeds = pace.top_speeds(angles[2:-1], SAMPLE * end, search.task.limits).clip(max=most)
-        phases = _phases(now, arm, stroke, end, idle, speeds, tilt, scene.tools.grip)
+        phases = _phases(scene, now, arm, stroke, end, idle, speeds)
         yield Choice(phases=search.of_step(index, phases), then=index, cost=cost)
 
 
@@ -135,8 +145,10 @@ def _fitted(search: Search, now: State, arm: int, strokes: list[tuple[Stroke, in
 
 
 def _phases(
-    planned: State, arm: int, stroke: Stroke, end: int, idle: Pose, speeds: Floats, tilt: float, grips: bool
+    scene: Scene, planned: State, arm: int, stroke: Stroke, end: int, idle: Pose, speeds: Floats
 ) -> list[Phase]:
+    body, grips = scene.objects[planned.subject], scene.tools.grip
+    tilt = most_tilt(body, planned.pose)
     own, length, timing = (
         np.arange(len(planned.busy)) == arm,
         SAMPLE * end,
@@ -175,7 +187,8 @@ def _phases(
     def over(now: State, aim: Aim) -> bool:
         expected = _track(planned.pose, stroke, np.clip([round((timing.gone - stroke.lead) / SAMPLE)], 0, end)).pick(0)
         astray = now.pose.distance(expected) > ASTRAY[0] or now.pose.angle(expected) > ASTRAY[1]
-        tipping = now.pose.rotation[2] @ planned.pose.rotation[2] < np.cos(tilt + TIPPING)
+        rocking = ROCKS * tilt + TILT_NOISE * now.of_subject.noise
+        tipping = now.pose.rotation[2] @ planned.pose.rotation[2] < np.cos(rocking)
         return astray or tipping or timing.gone > stroke.lead + length - 0.002
 
     def foreseen(now: State) -> list[Aim]:
@@ -185,9 +198,12 @@ def _phases(
         ]
 
     def away(now: State) -> Aim:
+        """Back, and sideways too from an object that has slid off to one side."""
         heading = np.cross(now.entry.tools.rotation[arm, :, 1], (0, 0, 1))
-        heading *= np.sign(heading @ (now.entry.pose.position - now.entry.tools.position[arm]))
-        return Aim(backed_off(now.entry.tools, RUN_IN * own).shifted(-DRAW_BACK * np.outer(own, heading)))
+        toward = (now.entry.pose.apply(body.centre) - now.entry.tools.position[arm]) * (1, 1, 0)
+        way = heading * np.sign(heading @ toward) + toward / np.linalg.norm(toward)
+        back = -DRAW_BACK * way / np.linalg.norm(way)
+        return Aim(backed_off(now.entry.tools, RUN_IN * own).shifted(np.outer(own, back)))
 
     def displaced(now: State, aim: Aim) -> bool:
         return now.pose.distance(planned.pose) > 0.015 or now.pose.angle(planned.pose) > 0.15
