@@ -134,7 +134,7 @@ class Branches:
         standing = np.append(motion.still, False)[self._margins.arm] & ~self._margins.to_subject
         least = np.where(standing, -np.inf, least)
         if len(angles) > 1:  # a gap that is too small to begin with may stay so
-            least = np.minimum(least, gaps[0] - 0.001)
+            least = np.minimum(least, self._margins.at_start(gaps[0]) - 0.001)
         margins = np.concatenate([*map(singularity.margins, self._robot.arms, self._robot.split(angles))], axis=-1)
         return Trace(motion, route, angles, subject, gaps, missed, gaps < least, np.minimum(abs(margins), 1))
 

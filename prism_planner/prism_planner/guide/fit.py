@@ -9,7 +9,7 @@ import numpy as np
 from prism_core.pose import Array, Floats, Pose
 from prism_core.robot import singularity
 from prism_core.robot.inverse import descend, nearest_turn, on_every_branch, turn_within
-from prism_planner.collision.clearance import LEAST_GAP, Clearances
+from prism_planner.collision.clearance import LEAST_GAP
 from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.rrt import Work
 from prism_planner.scene.state import State
@@ -49,7 +49,6 @@ class Fit:
     def __init__(self, lookahead: LookAhead) -> None:
         self._scene, self._limits, self._reachability = lookahead.scene, lookahead.limits, lookahead.reachability
         self._margins, self._branches = lookahead.margins, lookahead.branches
-        self._beside = Clearances.filled(len(self._scene.robot.arms), 0, subject_tops=1, subject_sides=1) > 0
 
     def __call__(
         self,
@@ -91,8 +90,8 @@ class Fit:
         gaps = np.vstack(chunks).reshape(len(rows[0]), poses, -1)
         least = np.broadcast_to(self._margins.least(holders) + SPARE, gaps.shape).copy()
         if carried:
-            first = (gaps[:, :1, self._beside] - RIPPLE).clip(-OVERSTATED, LEAST_GAP)
-            least[..., self._beside] = first if resting else LEAST_GAP
+            first = (gaps[:, :1, self._margins.beside] - RIPPLE).clip(-OVERSTATED, LEAST_GAP)
+            least[..., self._margins.beside] = first if resting else LEAST_GAP
         owners = self._margins.owners(paired=bool((now.busy & ~arms).any())) & arms
         short = np.where(owners.any(axis=1), least - gaps, -np.inf)
         margins = np.concatenate([*map(singularity.margins, robot.arms, robot.split(angles[rows]))], axis=-1)

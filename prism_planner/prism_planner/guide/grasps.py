@@ -265,9 +265,8 @@ def _fitted(tool: Tool, seed: Pose, near: Floats, all_over: Floats, up: Floats, 
     x, z, frames = x[:, between][sides], z[:, between][sides], Pose(seed.position, seed.rotation[sides])
     pads = _closed(x, y[between], z, np.True_, fingers.width / 2, depths[:, None], FINGER_LENGTH)
     spare = half - pads.widths / 2
-    costs = (
-        5 * pads.askew + 3 * pads.slopes + 0.8 * (1 - depths / 0.012).clip(0) + 0.3 * (1 - pads.patches / 0.015).clip(0)
-    )
+    shallow = np.interp(depths, (0, 0.012, DEPTHS[2]), (0.85, 0.07, 0))
+    costs = 5 * pads.askew + 3 * pads.slopes + shallow + 0.3 * (1 - pads.patches / 0.015).clip(0)
     costs += 3 * ((SPARE[1] - spare) / SPARE[1]).clip(0)
     tips = Pose(frames.apply(np.c_[0 * depths, pads.centres[:, 1], depths + back]), frames.rotation)
     usable = (pads.widths > 0.0015) & (spare > SPARE[0]) & (abs(pads.centres[:, 1]) < ROOM / 2)

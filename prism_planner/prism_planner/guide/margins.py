@@ -29,6 +29,7 @@ class Margins:
         arm: (gaps,) whose each gap is: -1 for those between the arms, and for the subject's.
         of_tools: (gaps,) those that any grasp narrows.
         within_arm, to_subject: (gaps,) those between one arm's links, and from an arm to the subject.
+        beside: (gaps,) those from the subject to the tops and the sides of fixtures.
     """
 
     def __init__(self, scene: Scene, reachability: Reachability, obstacles: Sequence[Obstacle]) -> None:
@@ -42,6 +43,7 @@ class Margins:
         self.of_tools = Clearances.filled(self._arms, 0, table=parts == Part.TIPS, subject=parts >= Part.TOOL) > 0
         self.within_arm = self._field == Clearances._fields.index("own_arm")
         self.to_subject = self._field == Clearances._fields.index("subject")
+        self.beside = Clearances.filled(self._arms, 0, subject_tops=1, subject_sides=1) > 0
         self._between = self._field == Clearances._fields.index("other_arm")
         self._least = self._least_gaps(False), self._least_gaps(True)
         holds = product((False, True), repeat=self._arms)
@@ -51,6 +53,10 @@ class Margins:
         """(gaps,) below these, a pose is ruled out. Tools may touch the subject: with `hands_off`, only its holders."""
         least = self._least[bool(holders.any())]
         return np.where(self.to_subject & ~holders[self.arm], LEAST_GAP, least) if hands_off else least
+
+    def at_start(self, gaps: Floats) -> Floats:
+        """(..., gaps) to which a motion from these may keep. A wall that an object rises along becomes a top."""
+        return np.where(self.beside, gaps[..., self.beside].min(axis=-1, keepdims=True), gaps)
 
     def _least_gaps(self, carries: bool) -> Floats:
         carried = dict.fromkeys(("subject_table", "subject_tops", "subject_sides"), SUNK) | {"subject_obstacles": LEAST}

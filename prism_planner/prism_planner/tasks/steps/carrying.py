@@ -14,13 +14,14 @@ from prism_planner.guide.fit import Fits
 from prism_planner.guide.grasps import Grasps
 from prism_planner.guide.rrt import Work
 from prism_planner.scene.state import Choice, State
-from prism_planner.tasks.steps import goals, handling
+from prism_planner.tasks.steps import goals, handling, loads
 from prism_planner.tasks.steps.goals import Goal, Places
 from prism_planner.tasks.steps.holds import Hold, holding, holds, present, up_in
 from prism_planner.tasks.steps.search import Search, waiting_at
 
 MOST_HOLDS, TOO_FAR = 90, 8  # that are tried against the goals, and in a row by an arm that does not reach them
 POOR = 1.6  # s of a grasp's own cost, beyond which a change of hold is the better way
+TURNING = 0.025  # kg m, of an object's mass and its lever from one gripper
 STRAIGHT = 0.35  # rad
 PAD_EDGES = np.array([[-0.012], [0], [0.012]])  # m
 KINDS = ("pick", "carry", "place", "insert")
@@ -121,7 +122,7 @@ def ways_to_do(search: Search, work: Errand, now: State) -> Iterator[Way | Fault
             continue
         if work.by and (hold.arms.sum() > 1 or barred(hold.grasps).any()):
             continue
-        if work.fussy and (hold.grasps.costs.max() > POOR or short[hold.arms.tobytes()] == TOO_FAR):
+        if work.fussy and ((not held and is_poor(search, now, hold)) or short[hold.arms.tobytes()] == TOO_FAR):
             continue
         if hold.arms.sum() == 1 and (tried := tried + 1) > MOST_HOLDS:
             continue
@@ -139,6 +140,13 @@ def ways_to_do(search: Search, work: Errand, now: State) -> Iterator[Way | Fault
             continue
         if served or work.first not in work.places:
             yield (yield from lifted(search, work.first, now, hold, served))
+
+
+def is_poor(search: Search, now: State, hold: Hold) -> bool:
+    """Whether a change of hold is the better way: the pads meet the subject badly, or it would turn between them."""
+    load = loads.burden(search, now)
+    lever = np.linalg.norm(np.cross(hold.grasps.centres[0] - load.centre, now.pose.rotation[2]))
+    return bool(hold.grasps.costs.max() > POOR or (hold.arms.sum() == 1 and load.least * lever > TURNING))
 
 
 def _stretched(search: Search, hold: Hold, angles: Floats, costs: Floats) -> bool:

@@ -18,6 +18,9 @@ def ways(search: Search, index: int, now: State) -> Ways:
         return
     yield from _by_any_means(search, work._replace(fussy=True), now)
     yield from _by_any_means(search, work, now)
+    # What has turned in the fingers may have no way on from there, and yet have one once it is taken anew.
+    if now.holding.any() and any(name == now.subject for name, _ in search.missed):
+        yield from (way for way in transfers.setting_down(search, index, now, True) if not isinstance(way, Fault))
 
 
 def _by_any_means(search: Search, work: Errand, now: State) -> Ways:

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from prism_core.equipment import RESTING
 from prism_core.errors import InputError
 from prism_core.pose import Floats, Pose
@@ -14,14 +12,13 @@ from prism_planner.costs import terms
 from prism_planner.guide.lookahead import LookAhead
 from prism_planner.guide.reachability import Reachability
 from prism_planner.guide.spots import PACKINGS
-from prism_planner.scene.poses import swing
 from prism_planner.scene.state import Choice, State
 from prism_planner.scene.truth import Truth
 from prism_planner.tasks import moves
 from prism_planner.tasks.jobs import Job, made_safe
 from prism_planner.tasks.phase import Aim, Phase, never
 from prism_planner.tasks.steps import actuating, carrying, errands, handling, moving, pace, pushing, transfers
-from prism_planner.tasks.steps.carrying import Errand, Way
+from prism_planner.tasks.steps.carrying import Errand
 from prism_planner.tasks.steps.holds import present
 from prism_planner.tasks.steps.judges import frame_of, is_at, judges_of, rests_at
 from prism_planner.tasks.steps.listing import Listing
@@ -201,10 +198,4 @@ class _PutDown(_Stages):
                 phases=search.of_step(0, handling.letting_go(search, present(now), moves.HOVER), now.subject), then=0
             )
             return
-        downward = swing(now.tools.rotation[now.holding.argmax(), :, 2], (0, 0, -1)) @ now.pose.rotation
-        for rotation in (now.pose.rotation, downward)[: 2 if now.holding.sum() == 1 else 1]:
-            places = transfers.clear_spots(
-                search, now, now.pose.position, body.level(rotation), [*np.flatnonzero(now.holding)]
-            )
-            for way in carrying.ways_to_do(search, Errand(0, 0, None, {0: places}), now):
-                yield (yield from carrying.choice(search, 0, now, way, 0)) if isinstance(way, Way) else way
+        yield from transfers.setting_down(search, 0, now)

@@ -30,6 +30,7 @@ EASY_REACH = 0.25, 0.6  # shares of an arm's reach, between which it works with 
 GIVERS, TAKERS, MEETINGS, OFFERED = 8, 2, 8, 6  # grasps of each to try, turns of the object to meet in, and ways
 MEETING_PLACES = np.array([(0, 0, 0.3), (0, -0.2, 0.3), (0, 0.2, 0.3), (0, 0, 0.45)])  # m, from between the bases
 CREEP = 20.0  # s for each metre from the centre of mass: however light it is, an object turns slowly between pads
+ONE_TRY = 8.0  # times more, that a flaw counts in the taker's grasp: a shallow one is not tried on the table first
 APART = 0.005  # m between two grippers on one object
 
 
@@ -81,6 +82,21 @@ def regrasps(search: Search, work: Errand, now: State, other_faces: bool) -> Way
                 break
 
 
+def setting_down(search: Search, index: int, now: State, anywhere: bool = False) -> Ways:
+    """What the arms hold, on the nearest clear spot. With `anywhere`, whatever is under it will do too."""
+    scene, body = search.scene, search.scene.objects[now.subject]
+    downward = swing(now.tools.rotation[now.holding.argmax(), :, 2], (0, 0, -1)) @ now.pose.rotation
+    rotations = [*map(body.level, (now.pose.rotation, downward)[: 2 if now.holding.sum() == 1 else 1])]
+    spots = [clear_spots(search, now, now.pose.position, each, [*np.flatnonzero(now.holding)]) for each in rotations]
+    if anywhere:
+        others = {name: at for name, at in now.poses.items() if name not in now.riders}
+        below = [scene.dropped(now.subject, now.pose.position, each, others) for each in rotations]
+        spots.append(Places(Pose.stack(below), np.zeros(len(below)), True))
+    for places in spots:
+        for way in carrying.ways_to_do(search, Errand(index, index, None, {index: places}), now):
+            yield (yield from carrying.choice(search, index, now, way, index)) if isinstance(way, Way) else way
+
+
 def handovers(search: Search, work: Errand, now: State) -> Ways:
     """From one gripper to the other, whose grasp serves the first goal."""
     if not (
@@ -108,7 +124,8 @@ def handovers(search: Search, work: Errand, now: State) -> Ways:
             there = replace(_left_at(search, now, end), touches=(places.support,) if places and places.support else ())
             crowding = partial(_crowding, search, work, now, giver)
             for taker in (yield from _some(holds(search, index, there, ~own, [now.pose.rotation], crowding), TAKERS)):
-                if not work.fussy or max(giver.grasps.costs[0], taker.grasps.costs[0]) <= carrying.POOR:
+                new = [taker] if now.holding.any() else [giver, taker]
+                if not (work.fussy and any(carrying.is_poor(search, now, each) for each in new)):
                     pairs.append((giver.cost + taker.cost, giver, taker, there))
         for _, giver, taker, there in sorted(pairs, key=lambda each: each[0]):
             if places:
@@ -138,7 +155,7 @@ def _crowding(search: Search, work: Errand, now: State, giver: Hold, grasps: Gra
         gaps.append(tools_apart(search, *pair[:: 1 if giver.arms[0] else -1]).ravel())
     facing = grasps.tips.rotation[..., 2] @ giving.rotation[0, :, 2]
     levers = np.linalg.norm(grasps.centres - loads.burden(search, now).centre, axis=1)
-    costs = 1 + facing + 60 * (0.025 - gaps[0]).clip(0) + CREEP * levers
+    costs = 1 + facing + 60 * (0.025 - gaps[0]).clip(0) + CREEP * levers + ONE_TRY * grasps.costs
     return np.where(np.min(gaps, axis=0) > APART, costs, np.inf) + carrying.elsewhere(search, work, now, grasps)
 
 
