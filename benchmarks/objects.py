@@ -1,6 +1,5 @@
 """Steps on objects from files, judged by the plant. The YCB objects come from the folder that PRISM_YCB names."""
 
-import json
 import multiprocessing
 import tempfile
 from collections import defaultdict
@@ -26,16 +25,12 @@ class Case(NamedTuple):
     seed: int
 
 
-def step_file(case: Case, folder: Path) -> str:
-    settings = things.drawn(case.suite, case.kind, case.seed, folder) | {"conditions": case.conditions}
-    (file := folder / "job.yaml").write_text(json.dumps(settings, default=float))
-    return str(file)
-
-
 def attempt(case: Case) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         try:
-            planner = Planner(step_file(case, Path(folder)))
+            planner = Planner(
+                things.step_file(case.suite, case.kind, case.seed, Path(folder), conditions=case.conditions)
+            )
             record = Episode(planner, case.seed).run(planner.task.name).record
         except InputError as error:
             record = {"failure": f"refused: {error}", "peak_force_n": 0, "task_time_s": 0}

@@ -1,5 +1,6 @@
 """Generated objects and jobs for benchmarks/objects.py. Each job is the settings of a step file, as plain data."""
 
+import json
 import os
 from pathlib import Path
 
@@ -220,3 +221,9 @@ SUITES = {
 def drawn(suite, kind, seed, folder):
     make, kinds = SUITES[suite]
     return make(kind, np.random.default_rng([seed, kinds.index(kind)]), folder) | {"seed": seed}
+
+
+def step_file(suite, kind, seed, folder, **settings):
+    """Writes a drawn job, with further settings, and returns its path."""
+    (file := folder / "job.yaml").write_text(json.dumps(drawn(suite, kind, seed, folder) | settings, default=float))
+    return str(file)

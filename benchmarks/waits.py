@@ -39,7 +39,7 @@ from prism_tuning import evidence
 from prism_tuning.episode import Episode
 from test_steps import launch
 
-SEED, EPISODES = 5000, 8
+SEED, EPISODES = 6000, 8
 LIBRARIES = "import jax, mujoco, pydantic, scipy.spatial, trimesh, typer, yaml; jax.jit(lambda x: x + 1)(1.0)"
 
 
@@ -65,12 +65,6 @@ def python(code, times=3):
 def row(feature, interface, size, seconds, plain=None, what=""):
     beside = f"{plain:.2f} s: {what} | {seconds / plain:.1f}" if plain else " | "
     print(f"| {feature} | {interface} | {size} | {seconds:.2f} s | {beside} |", file=sys.__stdout__, flush=True)
-
-
-def job_file(suite, kind, folder):
-    folder.mkdir()
-    (file := folder / "job.yaml").write_text(json.dumps(things.drawn(suite, kind, SEED, folder), default=float))
-    return str(file)
 
 
 def meshes(folder):
@@ -128,7 +122,7 @@ def commands(task, size, folder, imports):
     return looked
 
 
-def view(task, size, imports, looked):
+def view(task, size, imports):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--enable-unsafe-swiftshader"]
@@ -143,11 +137,11 @@ def view(task, size, imports, looked):
     planner = Planner(task)
     key, place = next(iter(editing.places(planner).items()))
 
-    def dragged():
-        moved = Planner(task, editing.with_place(planner, key, place + 0.01))
-        moved.check(Episode(moved, SEED).observe())
-
-    row("An object dragged", "View", size, timed(dragged), looked, "look-ahead")
+    began = time.perf_counter()
+    episode = Episode(moved := editing.moved(planner, key, place + 0.01), SEED)
+    made = time.perf_counter() - began
+    looked = timed(lambda: moved.check(episode.observe()))
+    row("An object dragged", "View", size, made + looked, looked, "look-ahead from there")
 
 
 def ros(task, size, folder, imports, looked):
@@ -180,7 +174,7 @@ def main(only: str = "") -> None:
                 "Command",
                 "",
                 command("--help", times=3),
-                python("import numpy, pydantic, typer"),
+                python("import rich.progress, typer, yaml"),
                 "imports",
             )
             row("`check`, with no cache", "Command", "`ball`", command("check", "ball"))
@@ -189,9 +183,10 @@ def main(only: str = "") -> None:
             meshes(folder)
         for scale, size, *drawn in ("small", "One mesh", "shapes", "tee"), ("large", "Five into a bin", "bin", "five"):
             if only in ("", scale):
-                looked = commands(task := job_file(*drawn, folder / scale), size, folder / scale, imports)
-                view(task, size, imports, looked)
-                ros(task, size, folder / scale, imports, looked)
+                (own := folder / scale).mkdir()
+                looked = commands(task := things.step_file(*drawn, SEED, own), size, own, imports)
+                view(task, size, imports)
+                ros(task, size, own, imports, looked)
 
 
 if __name__ == "__main__":

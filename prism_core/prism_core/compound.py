@@ -86,11 +86,15 @@ class Compound:
         cores = [each for each in cores if each[1]] + ([(Convex(np.vstack(sharp)).vertices, 0.0)] if sharp else [])
         return np.vstack([each for each, _ in cores]), np.concatenate([np.full(len(each), r) for each, r in cores])
 
+    def extent(self, pose: Pose) -> Floats:
+        """(2, 3) its least and its most x, y and z at a `pose`."""
+        centres, radii = pose.apply(self.corners[0]), self.corners[1][:, None]
+        return np.array([(centres - radii).min(axis=0), (centres + radii).max(axis=0)])
+
     @cached_property
     def ball(self) -> tuple[Floats, float]:
         """The centre and radius of a ball that contains it."""
-        centres, radii = self.corners
-        centre = ((centres - radii[:, None]).min(axis=0) + (centres + radii[:, None]).max(axis=0)) / 2
+        (centres, radii), centre = self.corners, self.extent(Pose.at()).mean(axis=0)
         return centre, float((np.linalg.norm(centres - centre, axis=1) + radii).max())
 
     @cached_property

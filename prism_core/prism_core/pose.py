@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -79,6 +79,11 @@ class Pose(NamedTuple):
     def along(cls, poses: Sequence[Pose], axis: int = 0) -> Pose:
         """Stacked on a new leading axis, or with `axis` -1 on the last one before a pose's own."""
         return cls(*(np.stack(each, axis=axis - n * (axis < 0)) for n, each in enumerate(zip(*poses, strict=True), 1)))
+
+    @classmethod
+    def joined(cls, several: Iterable[Pose]) -> Pose:
+        """One after another, on their first axis."""
+        return cls(*map(np.concatenate, zip(*several, strict=True)))
 
     def rows(self, index: Any) -> Pose:
         """Indexed on the first leading axes."""

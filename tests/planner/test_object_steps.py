@@ -1,7 +1,7 @@
 """Steps on objects, judged from the plant's own data."""
 
-import json
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -294,20 +294,62 @@ def test_blocks_are_packed_so_that_the_last_finds_room():
         assert (abs(episode.trial.plant.pose(name).position - (0, 0.2, 0.026)) < (0.164, 0.124, 0.004)).all()
 
 
-def generated_drawer(seed, folder):
-    given = runpy.run_path(str(EXAMPLES.parent / "benchmarks" / "things.py"))["drawn"]("joints", "drawer", seed, folder)
-    (file := folder / "job.yaml").write_text(json.dumps(given | {"conditions": "rough"}, default=float))
-    return Episode(Planner(str(file)), seed)
+def generated(suite, kind, seed, folder, conditions="rough"):
+    step_file = runpy.run_path(str(EXAMPLES.parent / "benchmarks" / "things.py"))["step_file"]
+    return Episode(Planner(step_file(suite, kind, seed, folder, conditions=conditions)), seed)
 
 
 def test_a_die_clears_the_rim_of_a_high_and_narrow_drawer(tmp_path):
-    episode, forces = generated_drawer(4017, tmp_path), []
+    episode, forces = generated("joints", "drawer", 4017, tmp_path), []
     episode.on_cycle = lambda e: forces.append((e.planner.status.phase, e.trial.judge.peak_force))
     assert episode.run(episode.planner.task.name).record["failure"] is None
     assert len({peak for phase, peak in forces if phase == "carry"}) == 1
 
 
 def test_a_wide_gripper_takes_a_low_bar_from_a_little_above(tmp_path):
-    episode = generated_drawer(4001, tmp_path)
+    episode = generated("joints", "drawer", 4001, tmp_path)
     assert episode.planner.task.scene.tools.each[0].type == "2f85"
     assert episode.run(episode.planner.task.name).record["failure"] is None
+
+
+def test_fingers_that_wedge_an_object_into_the_table_let_go_and_take_it_anew(tmp_path):
+    episode = generated("shapes", "dumbbell", 5003, tmp_path, "nominal")
+    record = episode.run(episode.planner.task.name).record
+    assert record["failure"] is None
+    assert record["peak_force_n"] < 60
+
+
+def test_a_tall_carton_is_pushed_in_long_strokes_and_stays_upright():
+    carton = {"shape": "box", "size": [0.06, 0.15, 0.2], "mass": 0.4, "friction": 0.95, "start": {"xyz": [-0.1, 0]}}
+    episode, failure, phases = run([steps.push("carton", [0.08, 0])], objects={"carton": carton}, cell=PALMS)
+    assert failure is None
+    assert phases.count("push") <= 3
+    assert episode.trial.plant.data.body("carton").xmat[8] > 0.999
+
+
+def test_a_heavy_bar_is_not_carried_by_its_end_to_spare_a_regrasp():
+    bar = {"shape": "box", "size": [0.03, 0.3, 0.03], "mass": 0.9, "start": {"xyz": [-0.35, -0.3], "yaw_deg": -45}}
+    levers = [0]
+
+    def note(episode):
+        if episode.planner.status.phase == "carry":
+            plant = episode.trial.plant
+            tips = plant.scene.tips(plant.angles).position
+            held = [each.opening < 0.04 for each in episode.observe().arms.grippers]
+            levers.append(np.linalg.norm(tips[held].mean(axis=0)[:2] - plant.data.body("bar").xipos[:2]))
+
+    _, failure, _ = run([steps.place("bar", [0.35, 0.3])], note, objects={"bar": bar})
+    assert failure is None
+    assert 0 < max(levers) < 0.03
+
+
+def test_a_rod_that_seems_to_touch_a_wall_may_rise_along_it():
+    wall = {"name": "wall", "shape": "box", "size": [0.4, 0.01, 0.12], "xyz": [-0.15, 0, 0.06]}
+    rod = die(-0.15, -0.117, size=[0.03, 0.22, 0.03])
+    planner = Planner(steps.job([steps.pick("rod")], objects={"rod": rod}, cell={"fixtures": [wall]}))
+    observation = Episode(planner, 0).observe()
+    true = observation.objects["rod"]
+    seen = replace(observation, objects={"rod": true._replace(pose=true.pose.shifted((0, 0.012, 0)))})
+    for _ in range(20):
+        planner.step(seen)
+    assert (planner.status.failure, planner.status.phase) == (None, "reach")

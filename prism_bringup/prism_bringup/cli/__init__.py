@@ -1,4 +1,4 @@
-"""The `prism` command. The planner is imported only once the settings have been read, so that errors come quickly."""
+"""The `prism` command. Each part is imported only once it is needed, so that help and errors come quickly."""
 
 import logging
 import sys

@@ -6,18 +6,16 @@ import re
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 import yaml
 
 from prism_bringup.cli.common import TASK_HELP, Config, Json, Set, deliver, needs, progress_bars, settings_from
-from prism_core import ros_names
 from prism_core.errors import InputError
-from prism_core.safety import commissioning
-from prism_core.settings import Settings
-from prism_core.settings.schema import TOPIC
-from prism_core.settings_file import naming_lines, read_stated, with_step_file
+
+if TYPE_CHECKING:
+    from prism_core.settings import Settings
 
 
 def check(
@@ -30,6 +28,9 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Validate the settings, and look through the job. With arms, also test what arming tests. Nothing moves."""
+    from prism_core.safety import commissioning
+    from prism_core.settings_file import naming_lines, read_stated, with_step_file
+
     with naming_lines(files := with_step_file(task or "", config)):
         stated = read_stated(files, assignments)
         has_address = any(arm.address for arm in commissioning.settings_for("sim", stated).cell.arms)
@@ -64,6 +65,9 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Fit each base to the pose source, from poses that you guide the arms to by hand. It commands no motion."""
+    from prism_core import ros_names
+    from prism_core.settings.schema import TOPIC
+
     settings = settings_from(config, assignments)
     topics = marker or [ros_names.pose_topic(settings, _marked_object(settings))]
     if len(topics) > len(settings.cell.arms) or not all(re.fullmatch(TOPIC, topic) for topic in topics):
@@ -85,11 +89,11 @@ def calibrate(
     deliver(f"{calibrate.describe(found)}\nGive {out} after your cell's settings.", json.dumps(found), as_json)
 
 
-def _marked_object(settings: Settings) -> str:
+def _marked_object(settings: "Settings") -> str:
     """The first object that has a pose source in the settings, or else that of the built-in tasks."""
     obstacles = {each.name for each in settings.obstacles or ()}
     if named := [name for name in settings.objects if name not in obstacles]:
         return named[0]
     from prism_planner.tasks.registry import load_task
 
-    return load_task("ball", Settings()).scene.first
+    return load_task("ball", settings_from([], [])).scene.first

@@ -14,10 +14,9 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from prism_core.errors import InputError
-from prism_core.settings import Settings
-from prism_core.settings_file import load_settings, with_step_file
 
 if TYPE_CHECKING:
+    from prism_core.settings import Settings
     from prism_tuning.pool import Pool
 
 Config = Annotated[list[Path], typer.Option(metavar="FILE", help="Settings in YAML. Repeatable: later files win.")]
@@ -50,8 +49,10 @@ def needs(extra: str) -> Iterator[None]:
         raise InputError(f"{error.name} is missing: {advice}") from None
 
 
-def settings_from(files: list[Path], assignments: list[str], task: str = "", **options: Any) -> Settings:
+def settings_from(files: list[Path], assignments: list[str], task: str = "", **options: Any) -> "Settings":
     """From a step file, `--config`, then `--set`, then the `options` that were given, each a key of the settings."""
+    from prism_core.settings_file import load_settings, with_step_file
+
     given = [f"{key}={json.dumps(value)}" for key, value in options.items() if value is not None]
     return load_settings(with_step_file(task, files), [*assignments, *given])
 
@@ -65,7 +66,7 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def workers_for(
-    settings: Settings, workers: int | None, ray_address: str | None, at_a_time: int
+    settings: "Settings", workers: int | None, ray_address: str | None, at_a_time: int
 ) -> AbstractContextManager["Pool"]:
     """No more workers on this machine than there are episodes `at_a_time`."""
     if ray_address:

@@ -93,9 +93,9 @@ def run(
                 out / "trace.npz": lambda: evidence.trace(episode),
                 out / "report.html": lambda: episode_page(episode, record),
             }
-        if video:
-            files[video] = lambda: filming.render(video, episode, partial(progress.track, description="filming"))
         with progress_bars() as progress:
+            if video:
+                files[video] = partial(filming.render, video, episode, partial(progress.track, description="filming"))
             unsaved = saving.write_all(files)
         if live and record["failure"] != INTERRUPTED:
             with suppress(KeyboardInterrupt):

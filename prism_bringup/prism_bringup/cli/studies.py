@@ -24,7 +24,6 @@ from prism_bringup.cli.common import (
     workers_for,
 )
 from prism_core.errors import InputError
-from prism_core.settings.schema import unknown
 
 
 def tune(
@@ -82,6 +81,7 @@ def reproduce(
 ) -> None:
     """Run the paper's experiments."""
     settings = settings_from(config, assignments, conditions=conditions)
+    from prism_core.settings.schema import unknown
     from prism_tuning import report, reproduce, saving
     from prism_tuning.pages.reproduce import coverage_rows, reproduce_page
 

@@ -27,8 +27,8 @@ def places(planner: Planner) -> dict[Key, Floats]:
     return found
 
 
-def with_place(planner: Planner, key: Key, position: Floats) -> Settings:
-    """With one of the `places` moved. What rested still does. Raises InputError for a place that is out of range."""
+def moved(planner: Planner, key: Key, position: Floats) -> Planner:
+    """With one of the `places` elsewhere. What rested still does. Raises InputError for a place out of range."""
     stated, xyz = planner.settings.model_dump(mode="json"), np.round(position, 3).tolist()
     if isinstance(key, str):
         start = {"xyz": xyz[:2], "wxyz": planner.layout.starts[key].wxyz.round(6).tolist()}
@@ -37,7 +37,7 @@ def with_place(planner: Planner, key: Key, position: Floats) -> Settings:
         kind = (planner.settings.steps or ())[key].kind
         to = stated["steps"][key][kind]["to"]
         to["xyz"] = xyz[: len(to["xyz"]) if kind == "carry" else 2]
-    return validate(Settings, stated)
+    return Planner(planner.task.source, validate(Settings, stated))
 
 
 def as_file(episode: Episode, weights: dict[str, Any]) -> str:

@@ -15,7 +15,6 @@ from prism_core.errors import InputError
 from prism_core.pose import Floats, Pose
 from prism_core.settings import Settings
 from prism_core.spline import PERIOD
-from prism_planner import Planner
 from prism_planner.tasks.registry import load_task
 from prism_planner.world.episode import Episode
 
@@ -137,7 +136,7 @@ class LiveView:
             return episode
         self._places[key], planner = handles[key], episode.planner
         try:
-            planner = Planner(planner.task.source, editing.with_place(planner, key, handles[key]))
+            planner = editing.moved(planner, key, handles[key])
             episode = type(episode)(planner, episode.seed, self)
             dragging = np.array(self._picture.places[key].position)
             self._shown(episode)

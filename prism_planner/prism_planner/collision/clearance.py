@@ -6,7 +6,7 @@ the planning model stays free of all these collision pairs.
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ LEAST_GAP = 0.002  # m; no plan comes nearer than this to a forbidden contact
 SPHERE_SPACING = 0.06  # m, of the spheres that cover an object
 SPHERES, CORNERS, PARTS = 32, 64, 64  # of any object, at the most
 CARGO_GRID = 0.01  # m to which a box around cargo is rounded up, so that a tracker's noise seldom changes it
+KEPT = 128  # geometries, each of an object with one cargo
 FIRST_FREE_LINK = 2  # the base and the link that turns on it cannot come any nearer to what carries them
 
 
@@ -108,14 +109,8 @@ def _shapes(arms: int) -> list[tuple[int, ...]]:
     return [*[(arms, len(Part))] * 3, (arms,), (2,), *[()] * 5]
 
 
-def _extent(body: Body, pose: Pose) -> Floats:
-    """(2, 3) the least and the most x, y and z of a body at a `pose`."""
-    centres, radii = pose.apply(body.shape.corners[0]), body.shape.corners[1][:, None]
-    return np.array([(centres - radii).min(axis=0), (centres + radii).max(axis=0)])
-
-
 def _boxes(ends: Floats) -> Solids:
-    """From (n, 2, 3) such extents."""
+    """From extents (n, 2, 3)."""
     return Solids(Pose.stack([*map(Pose.at, ends.mean(axis=1))]), np.ptp(ends, axis=1) / 2, np.zeros(len(ends)))
 
 
@@ -124,10 +119,12 @@ class Clearance:
 
     Attributes:
         identity: All of the scene that is compiled into a program that calls it.
+        geometry: Gives the `Geometry` of a subject with any `Cargo`.
     """
 
     def __init__(self, scene: Scene) -> None:
         self._scene, self.surroundings, arms = scene, Surroundings(scene), scene.robot.arms
+        self.geometry, self._outlines = lru_cache(KEPT)(self._geometry), lru_cache(KEPT)(self._outlines_of)
         hulls = [hull(arm, tool, scene.tools.grip) for arm, tool in zip(arms, scene.tools.each, strict=True)]
         self.identity, shells = repr((hulls, [arm.model.nested for arm in arms])), [s for some in hulls for s in some]
         self._arm = np.repeat(np.arange(len(arms)), [len(each) for each in hulls])
@@ -162,15 +159,15 @@ class Clearance:
 
     def cargo(self, now: State) -> Cargo:
         """What rides on the held subject and sticks out of it. A drawer's contents are checked along its joint."""
-        if not (self._scene.any_objects and now.holding.any()) or self._scene.objects[now.subject].mounted:
+        bodies = self._scene.objects
+        if not (self._scene.any_objects and now.holding.any() and now.riders) or bodies[now.subject].mounted:
             return ()
-        own, within = _extent(self._scene.objects[now.subject], Pose.at()), now.pose.inverse()
-        boxes = (_extent(self._scene.objects[name], within @ now.poses[name]) for name in now.riders)
+        own, within = bodies[now.subject].shape.extent(Pose.at()), now.pose.inverse()
+        boxes = (bodies[name].shape.extent(within @ now.poses[name]) for name in now.riders)
         outside = (each for each in boxes if ((each - own) * [[-1], [1]]).max() > CARGO_GRID / 2)
         return tuple((*np.floor(low / CARGO_GRID), *np.ceil(high / CARGO_GRID)) for low, high in outside)
 
-    @cache  # noqa: B019 (it lasts as long as its planner)
-    def geometry(self, subject: str, cargo: Cargo = ()) -> Geometry:
+    def _geometry(self, subject: str, cargo: Cargo = ()) -> Geometry:
         """Its arrays repeat, up to the sizes of the object that has most."""
         bodies = self._scene.objects or {subject: SPECK}
         each = {name: self._outlines(body, cargo * (name == subject)) for name, body in bodies.items()}
@@ -184,8 +181,7 @@ class Clearance:
         )
         return Geometry(self._scene.robot.chain, parts, np.array(len(each[subject][0].radius)), *others)
 
-    @cache  # noqa: B019
-    def _outlines(
+    def _outlines_of(
         self, body: Body, cargo: Cargo
     ) -> tuple[Solids, Solids, tuple[Floats, Floats], tuple[Floats, Floats]]:
         shape, (corners, radii) = body.shape, body.shape.corners
@@ -201,7 +197,7 @@ class Clearance:
         coarse, bounds = parts if len(parts.radius) + len(cargo) <= SPHERES else shape.bounds, shape.bounds
         if cargo:
             ends = CARGO_GRID * np.reshape(cargo, (-1, 2, 3))
-            whole = np.vstack([*ends, _extent(body, Pose.at())])
+            whole = np.vstack([*ends, shape.extent(Pose.at())])
             parts = coarse = Solids.joined([coarse, _boxes(ends)])
             bounds = _boxes(np.array([[whole.min(axis=0), whole.max(axis=0)]]))
         spacings = 2 * shape.ball[1] * np.geomspace(0.04, 1, 24)

@@ -68,7 +68,7 @@ class Grasps(NamedTuple):
     @classmethod
     def joined(cls, several: list["Grasps"]) -> "Grasps":
         """One after another."""
-        tips = Pose(*map(np.concatenate, zip(*(each.tips for each in several), strict=True)))
+        tips = Pose.joined(each.tips for each in several)
         return cls(tips, *map(np.concatenate, zip(*(each[1:] for each in several), strict=True)))
 
     def forces(self, mass: float, centre: Floats, friction: float, up: Floats, torsion: float = 0.003) -> Floats:

@@ -26,7 +26,7 @@ from prism_planner.guide.margins import Margins
 from prism_planner.guide.motion import Motion
 from prism_planner.guide.ranking import Ranking
 from prism_planner.guide.reachability import MovingBody, Reachability
-from prism_planner.guide.rrt import Work, advance
+from prism_planner.guide.rrt import Work, counted
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import Choice
 
@@ -67,14 +67,8 @@ class LookAhead:
         After `stalls`, the first motion gets another route than it had. A `hasty` search soon gives up.
         """
         search = _Search(self, angles, stalls)
-        work = search.among(options)
-        for _ in range(HASTY if hasty else MOST_PAUSES + EACH_PHASE * phases):
-            if found := advance(work, 1):
-                if found[0]:
-                    return found[0]
-                break
-            yield
-        return max(search.faults, key=lambda fault: fault.progress).text()
+        found, _ = yield from counted(search.among(options), HASTY if hasty else MOST_PAUSES + EACH_PHASE * phases)
+        return found or max(search.faults, key=lambda fault: fault.progress).text()
 
     def hindrance(self, motion: Motion, angles: Floats) -> str:
         """Names what the arms are most pressed against."""

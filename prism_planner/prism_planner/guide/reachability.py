@@ -1,6 +1,7 @@
 """Asks of many imagined poses at once whether the arms can take them, and how much room they leave."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ import numpy as np
 from prism_core.limits import Limits
 from prism_core.pose import Array, Floats, Pose
 from prism_core.solids import Solids
-from prism_planner.collision.clearance import LEAST_GAP, Cargo, Clearance, Clearances, Geometry
+from prism_planner.collision.clearance import KEPT, LEAST_GAP, Cargo, Clearance, Clearances, Geometry
 from prism_planner.collision.surroundings import Fixtures
 from prism_planner.compiled import Compiled
 from prism_planner.guide.posture import joint_angles, singularity_distance
@@ -48,7 +49,7 @@ class Reachability:
     def __init__(self, scene: Scene, limits: Limits) -> None:
         self._scene, self._limits, self._clearance = scene, limits, Clearance(scene)
         self._measure = Compiled(self._clearances, f"{self._clearance.identity}{scene.tools.tips}")
-        self._geometry: dict[tuple[str, Cargo], Geometry] = {}
+        self._geometry = lru_cache(KEPT)(lambda *subject: jax.device_put(self._clearance.geometry(*subject)))
         self.surroundings = self._clearance.surroundings
         self._around: tuple[State | None, Fixtures, Cargo] = None, self.surroundings.at({}, NOTHING), ()
         self.trace = Tracer(scene, limits)
@@ -140,8 +141,6 @@ class Reachability:
         holder: int | None = None,
     ) -> Floats:
         count, chunks = len(angles), []
-        if subject not in self._geometry:
-            self._geometry[subject] = jax.device_put(self._clearance.geometry(*subject))
         frame = np.eye(len(self._scene.robot.arms) + 1)[-1 if holder is None else holder]
 
         def chunk(values: Floats, axes: int, rows: Array) -> Floats:
@@ -152,7 +151,7 @@ class Reachability:
             carried = Pose(chunk(pose.position, 1, rows), chunk(pose.rotation, 2, rows))
             posed = Pose(chunk(obstacles.pose.position, 2, rows), chunk(obstacles.pose.rotation, 3, rows))
             packing, packed = pack((angles[rows], frame, carried, obstacles._replace(pose=posed), fixtures))
-            chunks.append(np.asarray(self._measure(packing, self._geometry[subject], packed)))
+            chunks.append(np.asarray(self._measure(packing, self._geometry(*subject), packed)))
         return np.concatenate(chunks)[:count]
 
     def _clearances(self, packing: Packing, geometry: Geometry, packed: Array) -> Array:

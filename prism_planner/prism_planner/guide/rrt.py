@@ -38,6 +38,17 @@ def advance(work: Work[T], pauses: int) -> tuple[T] | None:
     return None
 
 
+def counted(work: Work[T], most: float = np.inf) -> Work[tuple[T | None, int]]:
+    """Its result, or None if it has none after the `most` pauses, and how often it has paused."""
+    pauses = 0
+    while pauses < most:
+        if finished := advance(work, 1):
+            return finished[0], pauses
+        pauses += 1
+        yield
+    return None, pauses
+
+
 def lengths(path: Floats) -> Floats:
     """(n,) the distance along a path (n, size) to each of its points."""
     return np.cumulative_sum(np.linalg.norm(np.diff(path, axis=0), axis=1), include_initial=True)

@@ -143,7 +143,7 @@ def spots_on(
             poses.append(Pose(positions + origin.position, np.broadcast_to(turned, (len(positions), 3, 3))))
             costs.append(cost[fitting])
     every = np.concatenate(costs)
-    return Pose(*map(np.concatenate, zip(*poses, strict=True))), every - every.min(initial=np.inf)
+    return Pose.joined(poses), every - every.min(initial=np.inf)
 
 
 def _along_its_sides(support: Thing) -> Pose:

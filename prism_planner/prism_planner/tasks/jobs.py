@@ -52,8 +52,11 @@ class Stages(Protocol):
     def is_crowded(self, step: int) -> bool:
         """Whether it places an object where earlier steps have placed others."""
 
-    def packings(self) -> Iterator[None]:
-        """Take up each way to fill such places in turn. There is none unless a step is crowded."""
+    def packings(self) -> Sequence[Floats]:
+        """The ways to fill such places. There is none unless a step is crowded."""
+
+    def pack(self, packing: Floats | None) -> None:
+        """From now on fill them so, or with None in the first way."""
 
     def foresee(self, step: int, after: State) -> None:
         """Take note of how a step ends in the look through the whole job."""

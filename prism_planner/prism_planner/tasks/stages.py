@@ -18,6 +18,7 @@ from prism_planner.guide.branches import Fault
 from prism_planner.guide.itinerary import Itinerary
 from prism_planner.guide.lookahead import LookAhead, Options
 from prism_planner.scene.state import Choice, State
+from prism_planner.tasks import conditions as when
 from prism_planner.tasks.dry_run import at_rest, dry_run
 from prism_planner.tasks.jobs import Job, Stages
 from prism_planner.tasks.navigator import Navigator, with_cause
@@ -30,6 +31,7 @@ STILL = 0.03  # rad/s
 SECOND_THOUGHTS = 6  # how often a whole look may go back and do an earlier stage in another way
 LONG_LOOK = 600  # pauses of a look that has failed, which count as one more of those
 MOST_STAGES, MOST_CHANGES = 24, 2  # of one step: in all, and those that only change the hold
+UNDOING = 10.0  # s for each phase that undoes a miss, at the default limits
 PHASES = 12  # that a stage is taken to have, for the look-ahead's budget
 
 
@@ -96,6 +98,8 @@ class StageNavigator(Navigator):
                 self.failure = self.failure or f"{NO_GRASP}: in {phase.label}, {MAX_ATTEMPTS} attempts missed"
                 return False
             if phase.recovery and not recovering and (undoing := phase.recovery(now)):
+                overdue = when.after(UNDOING / min(1, self._task.limits.rates[0].min()))
+                undoing = [replace(each, missed=when.any_of(each.missed, overdue)) for each in undoing]
                 self._recovery = self.choice._replace(phases=undoing, then=self._step)
             self._foreseen.clear()
             self.failure = None
@@ -142,10 +146,12 @@ class StageNavigator(Navigator):
 
     def _whole(self, stages: Stages, step: int, now: State) -> rrt.Work[list[_Foreseen] | str]:
         """Where several objects go to one place, another packing is found sooner than the first is mended."""
-        for _ in stages.packings():
+        for packing in stages.packings():
+            stages.pack(packing)
             look = _Look(hasty=True)
             if not isinstance(found := (yield from self._through(stages, step, now, look)), str) or not look.cut_short:
                 return found
+        stages.pack(None)
         return (yield from self._through(stages, step, now, _Look(hasty=False)))
 
     def _through(
@@ -162,19 +168,14 @@ class StageNavigator(Navigator):
         ):
             if (then := found.choice.then) is None or found.after is None:
                 return [_Foreseen(step, now, found)]
-            if goes > (
-                most := MOST_STAGES if any(each.name == "push" for each in found.choice.phases) else MOST_CHANGES
-            ):
-                look.cut_short |= hasty
-                return (
-                    f"{found.choice.phases[-1].label} would not be done in {most + 1} goes: is its place too cramped?"
-                )
-            later, pauses = self._through(stages, then, found.after, look, (goes + 1) * (then == step)), 0
-            while not (ended := rrt.advance(later, 1)):
-                pauses += 1
-                yield
-            rest = ended[0]
-            if not isinstance(rest, str):
+            most = MOST_STAGES if any(each.name == "push" for each in found.choice.phases) else MOST_CHANGES
+            if goes > most:
+                label = found.choice.phases[-1].label
+                refusal = f"{label} would not be done in {most + 1} goes: is its place too cramped?"
+                break
+            later = self._through(stages, then, found.after, look, (goes + 1) * (then == step))
+            rest, pauses = yield from rrt.counted(later)
+            if isinstance(rest, list):
                 return [_Foreseen(step, now, found), *rest]
             refusal, look.spare = refusal or rest, look.spare - 1 - pauses // LONG_LOOK
             if look.spare < 0 or look.cut_short:

@@ -15,6 +15,7 @@ from prism_planner.scene.poses import where
 from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves
+from prism_planner.tasks.fitness import guarded_force
 from prism_planner.tasks.moves import Poses
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.steps import inserting, landing, loads
@@ -24,7 +25,7 @@ from prism_planner.tasks.steps.judges import CLEAR as TOOLS_CLEAR
 from prism_planner.tasks.steps.search import Search
 
 SETTLED, SLIPPED = 0.12, (0.018, 0.45)  # by which an object has shifted in the hand as it is lifted: rad, and m and rad
-SEATED = 8.0  # N
+SEATED, WEDGED = 8.0, 0.8  # N, and a share of the guard's force
 CAREFULLY = 0.06  # m of `lookahead`
 PATIENCE = 15.0  # s for a carry at the default limits, after which it is planned anew
 EASING, BRAKING = 0.45, 0.15  # the share of the way down that is left out of the aim, and s of its speed
@@ -58,6 +59,10 @@ def taking(search: Search, hold: Hold, idle: Pose) -> list[Phase]:
     def tips(now: State) -> Pose:
         return where(hold.arms, now.pose @ hold.tools, idle)
 
+    def wedged(now: State, aim: Aim) -> bool:
+        """Fingers that close on slanting faces press the object into its floor, ever harder."""
+        return bool(now.forces[hold.arms, 2].max() > WEDGED * guarded_force(search.task.settings))
+
     if not search.scene.tools.grip:
         reach, *closing = moves.squeeze_with_palms(tips, hold.run_in)
         closing = [replace(each, missed=when.any_of(each.missed, when.after(12))) for each in closing]
@@ -66,7 +71,10 @@ def taking(search: Search, hold: Hold, idle: Pose) -> list[Phase]:
         # A found grasp may leave only millimetres beside a finger, so the tool lines up first, and comes in slowly.
         reach = _stopping_short(reach, hold)
         closing[0] = replace(closing[0], lookahead=CAREFULLY)
-        closing += [moves.settle(terms.BETWEEN_GRIPPERS)] * int(hold.arms.sum() > 1)
+        if hold.arms.sum() > 1:
+            closing.append(moves.settle(terms.BETWEEN_GRIPPERS))
+        else:
+            closing[-1] = replace(closing[-1], missed=when.any_of(closing[-1].missed, wedged))
     return [reach, *(_recovering(each, letting_go(search, hold, hold.run_in)) for each in closing)]
 
 
@@ -135,6 +143,7 @@ def lifting(search: Search, hold: Hold, way: Sequence[Floats], ups: list[Floats]
         return [
             replace(
                 each,
+                missed=when.not_held if each.name == "lower" else each.missed,
                 about=missed.subject,
                 label=f"setting the {missed.subject} down again",
                 touches=(missed.of_subject.over,),

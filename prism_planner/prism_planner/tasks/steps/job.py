@@ -1,6 +1,6 @@
 """A list of steps as a job: which search each step takes, and when it need not be done."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -104,11 +104,11 @@ class _Stages:
     def is_crowded(self, step: int) -> bool:
         return step in self._listing.sharing(step)[1:]
 
-    def packings(self) -> Iterator[None]:
-        for packing in PACKINGS * any(map(self.is_crowded, range(len(self._listing.steps)))):
-            self._search.packing = packing
-            yield
-        self._search.packing = PACKINGS[0]
+    def packings(self) -> Sequence[Floats]:
+        return PACKINGS * any(map(self.is_crowded, range(len(self._listing.steps))))
+
+    def pack(self, packing: Floats | None) -> None:
+        self._search.packing = PACKINGS[0] if packing is None else packing
 
     def foresee(self, step: int, after: State) -> None:
         if len(self._listing.sharing(step)) > 1:
