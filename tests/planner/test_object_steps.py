@@ -353,3 +353,14 @@ def test_a_rod_that_seems_to_touch_a_wall_may_rise_along_it():
     for _ in range(20):
         planner.step(seen)
     assert (planner.status.failure, planner.status.phase) == (None, "reach")
+
+
+@pytest.mark.parametrize(("start", "yaw", "to"), [([-0.15, 0.11], 150, [0, 0.14]), ([0.15, 0.13], 180, [0.16, -0.02])])
+def test_a_tool_passes_a_tall_carton_on_its_way_to_push_it(start, yaw, to):
+    def until_it_pushes(episode):
+        if episode.planner.status.phase == "push":
+            episode.trial.fail("interrupted: it has got there")
+
+    carton = {"shape": "box", "size": [0.07, 0.16, 0.21], "mass": 0.4, "start": {"xyz": start, "yaw_deg": yaw}}
+    episode, failure, _ = run([steps.push("carton", to)], until_it_pushes, objects={"carton": carton})
+    assert (failure, episode.trial.judge.peak_force) == ("interrupted: it has got there", 0)

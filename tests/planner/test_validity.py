@@ -17,7 +17,7 @@ from prism_planner.costs import residuals, terms
 from prism_planner.costs.objective import NO_HEIGHT, Objective, Targets, square
 from prism_planner.guide.posture import joint_angles
 from prism_planner.optimize import validity
-from prism_planner.rollout.simulator import Rollouts, Start
+from prism_planner.rollout.simulator import COST_TIMES, Rollouts, Start
 from prism_planner.scene.poses import downward
 from prism_planner.tasks.jobs import check_weights, jobs_of, terms_by_phase
 from prism_planner.tasks.registry import load_task
@@ -84,7 +84,9 @@ def moving():
         rollouts = Rollouts(None, None, None, np.zeros((1, SEGMENTS, 2)), None, payload, measure(payload), None)
         began = Start(*[None] * len(Start._fields))
         began = began._replace(attachment=np.array(attachment), at_entry=np.array(entry or start))
-        targets = Targets(*[None] * len(Targets._fields))._replace(height=np.array(height), tool_speed=1.0, hands_off=0)
+        targets = Targets(*[None] * len(Targets._fields))._replace(
+            height=np.array(height), tool_speed=1.0, hands_off=np.zeros((len(COST_TIMES), 2))
+        )
         return bool(validity.valid(rollouts, began, targets, 1, led_by_best=False)[0])
 
     moving.flanges, moving.tips = scene.flanges(angles).position, scene.tips(angles).position

@@ -27,7 +27,7 @@ class Targets(NamedTuple):
         room: The gap to keep from obstacles, m. It narrows where the only way through is narrow.
         narrows: (steps, gaps) the flat `Clearances` that the route itself leaves, m. No margin is wider than these.
         regular: The same for `Rollouts.singularity`, (n,) from 0 to 1.
-        hands_off: Whether only its holders may touch the subject.
+        hands_off: (steps, arms) whether a tool that does not hold the subject must not touch it.
         height: The gap to keep between the subject and the table, m: none where it is lifted or set down.
         flying: (steps,) the same, but wider at the steps before a descent.
         rates: (3, joints) the limits on velocity, acceleration and jerk.

@@ -25,6 +25,8 @@ FACING = 0.65  # the least cosine between a face's normal and the reverse of the
 DEPTHS = 0.001, 0.008, 0.02  # m from a fingertip to the place that it is meant for: the least, a shallow one, the best
 SPARE = 0.0025, 0.008  # m between an open finger and the object: the least, and enough
 ROOM = 0.006  # m around the open gripper
+# m: a depth that holds well, and more room between the gripper's body and an object that is larger, or turns in it.
+SURE_DEPTH, IN_FRONT = 0.012, 0.007
 FROM_FLOOR = 0.0055  # m under the fingertips
 TOUCH, BEYOND = 0.0008, 0.004  # m: the depth of a contact patch, and how far past a pad's edge the slope is taken
 STEEPEST, MOST_ASKEW = 0.6, 0.3  # tangents: of that slope, and of the line between the two patches
@@ -254,20 +256,22 @@ def _fitted(tool: Tool, seed: Pose, near: Floats, all_over: Floats, up: Floats, 
         ahead = np.where(sideways[:, band] < width + ROOM, z[:, band], np.inf).min(axis=1, initial=np.inf)
         deepest = np.minimum(deepest, ahead - front - 0.7 * ROOM)
     above = seed.position @ up - floor - FROM_FLOOR - abs(tilts[:, :2]) @ (fingers.width / 2, half + 0.0125)
-    deepest = np.minimum(deepest, above / np.maximum(-tilts[:, 2], 1e-6))
+    lowest = above / np.maximum(-tilts[:, 2], 1e-6)
 
     between = abs(y) < half
     back = fingers.drawn_back(min(2 * abs(y[np.hypot(x[0], z[0]) < 0.006]).max(initial=0), fingers.stroke))
-    depths = np.minimum(deepest - back, np.array(DEPTHS[:0:-1])[:, None])
+    deepest -= back
+    roomy = np.maximum(deepest - IN_FRONT, np.minimum(deepest, SURE_DEPTH))
+    depths = np.minimum(np.minimum(roomy, lowest - back), np.array(DEPTHS[:0:-1])[:, None])
     if not (some := (depths > DEPTHS[0]) & np.array([depths[0] > 0, depths[0] > 1.5 * DEPTHS[1]])).any():
         return NONE, 0.0
     sides, depths = np.nonzero(some)[1], depths[some]
     x, z, frames = x[:, between][sides], z[:, between][sides], Pose(seed.position, seed.rotation[sides])
     pads = _closed(x, y[between], z, np.True_, fingers.width / 2, depths[:, None], FINGER_LENGTH)
     spare = half - pads.widths / 2
-    shallow = np.interp(depths, (0, 0.012, DEPTHS[2]), (0.85, 0.07, 0))
+    shallow = np.interp(depths, (0, SURE_DEPTH, DEPTHS[2]), (0.85, 0.07, 0))
     costs = 5 * pads.askew + 3 * pads.slopes + shallow + 0.3 * (1 - pads.patches / 0.015).clip(0)
-    costs += 3 * ((SPARE[1] - spare) / SPARE[1]).clip(0)
+    costs += 3 * (1 - spare / SPARE[1]).clip(0) + 0.6 * (1 - (deepest[sides] - depths) / IN_FRONT).clip(0)
     tips = Pose(frames.apply(np.c_[0 * depths, pads.centres[:, 1], depths + back]), frames.rotation)
     usable = (pads.widths > 0.0015) & (spare > SPARE[0]) & (abs(pads.centres[:, 1]) < ROOM / 2)
     grasps = Grasps(tips, frames.apply(pads.centres), pads.widths, pads.patches, costs, 0 * costs)

@@ -15,11 +15,13 @@ from prism_planner.guide.follower import RouteFollower
 from prism_planner.guide.itinerary import Leg
 from prism_planner.guide.reachability import MovingBody, Reachability
 from prism_planner.guide.route import Route
+from prism_planner.scene.hull import Part
 from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import ON_TABLE, State
 
 FLYING_HEIGHT = 0.05  # m above the table
 ON_RUN_IN = 0.02  # m from its line
+CLEAR_OF_SUBJECT = 0.011  # m; a leg that brings a tip nearer may be meant to touch
 
 
 class Goal(NamedTuple):
@@ -122,6 +124,11 @@ class Guide:
 
         # An object that is carried on a route may pass a free tool, unless that is on its way in to take it.
         passing = self._searches and carriers.any() and not (tools and (tools.via.position != tools.end.position).any())
+        hands_off = np.full((steps, len(carriers)), bool(leg and leg.joint_route) or passing)
+        if leg and tools and self._searches and not carriers.any():  # until its run-in, a tool only passes the subject
+            comes_in = (tools.via.position != tools.end.position).any(axis=1)
+            has_room = Clearances.of(leg.narrows, len(carriers)).subject[:, Part.TIPS] > CLEAR_OF_SUBJECT
+            hands_off |= np.where(comes_in, ~run_in.any(axis=-1), has_room)
         # A straight move is a short one, to a place that the phase before has found to be clear.
         room = min(one.room for one in (*self._tools, self._subject)) if self._searches else 1.5 * LEAST_ROOM
         return Targets(
@@ -134,7 +141,7 @@ class Guide:
             room=np.array(room),
             narrows=narrows,
             regular=self._regular,
-            hands_off=np.array(bool(leg and leg.joint_route) or passing),
+            hands_off=hands_off,
             height=lowest,
             flying=np.where(run_in[:, carriers].any(axis=(1, 2)), lowest, flying),
             rates=self._limits.rates,

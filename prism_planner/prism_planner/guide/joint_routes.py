@@ -10,7 +10,7 @@ from scipy.ndimage import minimum_filter1d
 from prism_core.limits import Limits
 from prism_core.pose import Array, Floats
 from prism_planner.guide import rrt
-from prism_planner.guide.margins import Margins
+from prism_planner.guide.margins import ROOMY, Margins
 from prism_planner.guide.motion import Motion
 from prism_planner.guide.reachability import Reachability
 from prism_planner.guide.rrt import Work
@@ -40,7 +40,7 @@ SHORTEST_LEVER, BENT = 0.12, 0.7  # m, and the share of its length that an arm u
 WRIST_LEVERS = 0.4, 0.15  # m: below these are all of a wrist's joints, and its last
 STEP, WINDOW = 0.025, 160  # rad between a route's points, and how many of them a plan can span
 LOOKAHEAD = 0.06, 0.2  # rad: in the narrowest places, and in the open
-ROOMY, PUSHED_TO = 0.03, 0.01  # m
+PUSHED_TO = 0.01  # m
 WITHIN_ARM = 0.004  # m; these gaps are exact, and a tool has little more as it swings past the forearm
 DELAYS = 0, 0.25  # the shares of a route for which the second arm may wait, before they must move in turn
 
@@ -89,10 +89,7 @@ class JointRoutes:
         self._robot, self._reachability, self._margins, self._motion = scene.robot, reachability, margins, motion
         self._scene = scene
         self._holder = int(motion.holders.argmax()) if motion.holders.any() else None
-        self._comfortable, self._least = margins.comfortable(motion.holders), margins.least(motion.holders)
-        # Nothing is meant to touch on the way, so the subject and the table need the room of an obstacle.
-        wide = (margins.to_subject | margins.of_tools) & np.isfinite(self._comfortable)
-        self._comfortable = np.where(wide, ROOMY, self._comfortable)
+        self._comfortable, self._least = margins.on_the_way(motion.holders), margins.least(motion.holders)
         levers = []
         for arm, tool, holds in zip(scene.robot.arms, scene.tools.each, motion.holders, strict=True):
             links = np.linalg.norm([*arm.chain.origins.position[1:], arm.chain.flange.position], axis=1)

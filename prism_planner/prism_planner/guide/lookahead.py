@@ -234,7 +234,7 @@ class _Search:
             trace = self._branches.trace(motion, start[None], whole=True)
         yield
         gaps, regular = trace.gaps[:, 0], trace.singularity[:, 0]
-        asked = np.minimum(0.6 * self._margins.comfortable(motion.holders), gaps[[0, -1]].min(axis=0) - 0.003)
+        asked = np.minimum(0.6 * self._margins.on_the_way(motion.holders), gaps[[0, -1]].min(axis=0) - 0.003)
         easy = (gaps >= asked).all() and (regular >= 0.8 * regular[-1].clip(0.3, 0.7)).all()
         arrives = abs(trace.angles[-1, 0] - end).max() < SAME_BRANCH
         return trace if easy and arrives and not self._branches.fault(trace) else None

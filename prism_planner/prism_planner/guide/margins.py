@@ -17,7 +17,7 @@ from prism_planner.scene.scene import Scene
 from prism_planner.scene.state import AWAY, State
 
 ANY = -np.inf
-LEAST, FROM_OBSTACLES = 0.004, 0.04  # m
+LEAST, ROOMY, FROM_OBSTACLES = 0.004, 0.03, 0.04  # m
 SUNK = -0.008  # m by which a carried object may seem to be inside what it is set down on
 PARTS = ("links", "wrist", "tool", "tool's tip")
 
@@ -74,6 +74,11 @@ class Margins:
     def comfortable(self, holders: Array) -> Floats:
         """(gaps,) at these, no cost holds a motion back. Only its `holders` (arms,) may touch the subject."""
         return self._comfortable[tuple(holders.tolist())]
+
+    def on_the_way(self, holders: Array) -> Floats:
+        """The same where nothing is meant to touch, so that the subject and the table need the room of an obstacle."""
+        comfortable = self.comfortable(holders)
+        return np.where((self.to_subject | self.of_tools) & np.isfinite(comfortable), ROOMY, comfortable)
 
     def _comfortable_gaps(self, holders: Array) -> Floats:
         carried = dict.fromkeys(("subject_obstacles", "subject_table", "subject_tops", "subject_sides"), FROM_OBSTACLES)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from prism_core.pose import Array
 from prism_planner.collision.clearance import LEAST_GAP
 from prism_planner.costs.objective import NO_HEIGHT, Targets
-from prism_planner.rollout.simulator import Rollouts, Start
+from prism_planner.rollout.simulator import COSTED, Rollouts, Start
 from prism_planner.scene.hull import Part
 from prism_planner.scene.objects import SIZE_TOLERANCE
 from prism_planner.scene.state import ON_TABLE
@@ -53,7 +53,8 @@ def _gaps_and_margins(rollouts: Rollouts, start: Start, targets: Targets) -> tup
     underside = jnp.where(targets.height < -error - ON_TABLE, LEAST_GAP, jnp.minimum(targets.height, LEAST_GAP))
     underside = jnp.where(targets.height <= NO_HEIGHT, -ON_TABLE, underside)
     straight = ((position - start.at_entry)[..., :2] ** 2).sum(axis=-1, keepdims=True) < STRAIGHT**2
-    hands_off, empty = targets.hands_off > 0, start.attachment == 0
+    hands_off = jnp.repeat(targets.hands_off > 0, COSTED.step, axis=0)
+    empty = start.attachment == 0
     pairs = (
         (gaps.forbidden(), LEAST_GAP),
         (gaps.subject[..., : Part.TOOL].min(axis=-1), LEAST_GAP),

@@ -21,7 +21,7 @@ from prism_planner.tasks.steps.search import Search, waiting_at
 
 MOST_HOLDS, TOO_FAR = 90, 8  # that are tried against the goals, and in a row by an arm that does not reach them
 POOR = 1.6  # s of a grasp's own cost, beyond which a change of hold is the better way
-TURNING = 0.025  # kg m, of an object's mass and its lever from one gripper
+TURNING = 0.018  # kg m, of an object's mass and its lever from one gripper
 STRAIGHT = 0.35  # rad
 PAD_EDGES = np.array([[-0.012], [0], [0.012]])  # m
 KINDS = ("pick", "carry", "place", "insert")

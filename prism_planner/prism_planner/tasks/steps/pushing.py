@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from prism_core.pose import Array, Floats, Pose
-from prism_core.robot.tools import GripperCommand, GripperStatus
+from prism_core.robot.tools import GRAVITY, GripperCommand, GripperStatus
 from prism_planner.costs import terms
 from prism_planner.guide import spots
 from prism_planner.guide.fit import Fits
@@ -30,7 +30,7 @@ SPEED, FIRST_TOUCH = 0.07, 0.025  # m/s
 ASTRAY = 0.025, 0.25  # m and rad off its track, at which a stroke ends early
 ROCKS, TILT_NOISE = 0.7, 8.0  # and so does this share of the most tilt, with more rad for each metre of a pose's noise
 SECONDS = 40  # that a metre which is left to push is worth
-BRUSHING, STRAINED = 55.0, 35.0  # N: the most as the tool draws back, and at which a stroke slows
+BRUSHING, STRAINED = 55.0, 35.0  # N: the most as the tool draws back, and at which any stroke slows
 LEAST_GAIN = 0.012  # m
 LIGHT = 0.3  # kg
 FINALISTS, OFFERED = 10, 8
@@ -173,8 +173,12 @@ def _phases(
     def ready(now: State, aim: Aim) -> bool:
         return bool(np.any(aim.run_in)) and when.tools_within(0.004, 0.04, 0.05)(now, aim)
 
+    strained, strain = False, min(STRAINED, 5 - 3 * GRAVITY[2] * np.mean(body.mass))
+
     def pushing(now: State) -> Aim:
-        strained = np.linalg.norm(now.forces[arm]) > STRAINED
+        nonlocal strained
+        # Its peaks fall between the readings, so one high one slows the rest of the stroke.
+        strained = now.time > now.entry.time and (strained or bool(np.linalg.norm(now.forces[arm]) > strain))
 
         def speed(gone: float) -> float:
             most = speeds[min(int(max(gone - stroke.lead, 0) / length * len(speeds)), len(speeds) - 1)]
@@ -223,7 +227,7 @@ def _phases(
         pace.TERMS,
         pushing,
         over,
-        missed=when.after(10 + 3 * length / min(SPEED, speeds.min())),
+        missed=when.after(10 + 3 * length / min(2 * FIRST_TOUCH, speeds.min())),
         foreseen=foreseen,
     )
     return [reach, push, Phase("retreat", terms.MOVE_TOOLS, away, when.tools_within(0.015, 0.1), force_n=BRUSHING)]
