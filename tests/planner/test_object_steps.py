@@ -364,3 +364,18 @@ def test_a_tool_passes_a_tall_carton_on_its_way_to_push_it(start, yaw, to):
     carton = {"shape": "box", "size": [0.07, 0.16, 0.21], "mass": 0.4, "start": {"xyz": start, "yaw_deg": yaw}}
     episode, failure, _ = run([steps.push("carton", to)], until_it_pushes, objects={"carton": carton})
     assert (failure, episode.trial.judge.peak_force) == ("interrupted: it has got there", 0)
+
+
+def test_the_tips_end_clear_of_a_block_that_they_have_held_deep():
+    cell = {side: {"base": {"xyz": [x, -0.62, 0], "yaw_deg": 90}} for side, x in (("left", -0.35), ("right", 0.35))}
+    cell["fixtures"] = [{"name": "shelf", "shape": "box", "size": [0.26, 0.26, 0.046], "xyz": [-0.213, 0.33, 0.023]}]
+    block = {
+        "shape": "box",
+        "size": [0.028, 0.055, 0.079],
+        "mass": 0.06,
+        "start": {"xyz": [0.194, -0.195], "yaw_deg": -23},
+    }
+    _, failure, phases = run(
+        [steps.place("block", onto="shelf")], objects={"block": block}, cell=cell, task={"time_limit_s": 20}
+    )
+    assert (failure, phases.count("clear")) == (None, 1)

@@ -11,7 +11,7 @@ from prism_planner.costs import terms
 from prism_planner.costs.objective import Term
 from prism_planner.estimate.load import CLEAR
 from prism_planner.guide.strokes import most_tilt
-from prism_planner.scene.poses import where
+from prism_planner.scene.poses import backed_off, where
 from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves
@@ -26,6 +26,7 @@ from prism_planner.tasks.steps.search import Search
 
 SETTLED, SLIPPED = 0.12, (0.018, 0.45)  # by which an object has shifted in the hand as it is lifted: rad, and m and rad
 SEATED, WEDGED = 8.0, 0.8  # N, and a share of the guard's force
+SHORT = 0.02  # m by which a retreat may end short
 CAREFULLY = 0.06  # m of `lookahead`
 PATIENCE = 15.0  # s for a carry at the default limits, after which it is planned anew
 EASING, BRAKING = 0.45, 0.15  # the share of the way down that is left out of the aim, and s of its speed
@@ -221,7 +222,8 @@ def bringing(search: Search, now: State, hold: Hold, goal: Goal, level: bool) ->
         # An object that has turned in the fingers leaves the tool another way out than was foreseen.
         undoing = [replace(clear, about=now.subject, label=f"the way from the {now.subject}")]
         leaving[-1] = replace(leaving[-1], missed=when.after(patience / 3), recovery=lambda now: undoing)
-        leaving += [clear] * (goal.retreat - 0.03 * search.scene.tools.grip < TOOLS_CLEAR + 0.01)
+        tips = backed_off(goal.pose @ hold.tools, goal.retreat).position[hold.arms]
+        leaving += [clear] * bool(search.scene.objects[now.subject].gap(goal.pose, tips).min() < TOOLS_CLEAR + SHORT)
     return [replace(carry, level=level, missed=when.any_of(carry.missed, when.after(patience))), *down, *leaving]
 
 

@@ -112,7 +112,7 @@ def _strokes(search: Search, index: int, now: State, arms: Array, goal: Floats, 
             continue
         idle = (yield from search.parked(now, own, angles.copy(), track)) or now.tools
         # What is heavy strikes the tool harder as it sticks and slips, and what is tall topples sooner.
-        most = SPEED * min(np.clip(LIGHT / np.mean(body.mass), 0.6, 1), max(most_tilt(body, now.pose) / 0.15, 0.35))
+        most = SPEED * np.clip(min(LIGHT / np.mean(body.mass), most_tilt(body, now.pose) / 0.15), 0.35, 1)
         speeds = pace.top_speeds(angles[2:-1], SAMPLE * end, search.task.limits).clip(max=most)
         phases = _phases(scene, now, arm, stroke, end, idle, speeds)
         yield Choice(phases=search.of_step(index, phases), then=index, cost=cost)
@@ -182,7 +182,7 @@ def _phases(
 
         def speed(gone: float) -> float:
             most = speeds[min(int(max(gone - stroke.lead, 0) / length * len(speeds)), len(speeds) - 1)]
-            return min(most, FIRST_TOUCH if -0.012 < gone - stroke.lead < 0.006 or strained else SPEED)
+            return min(most / (1 + strained), FIRST_TOUCH if -0.012 < gone - stroke.lead < 0.006 else SPEED)
 
         return timing.aim(
             now, timing.begin(now), lambda gone: stroke.tips(gone - stroke.lead), stroke.lead + length, speed
@@ -227,7 +227,7 @@ def _phases(
         pace.TERMS,
         pushing,
         over,
-        missed=when.after(10 + 3 * length / min(2 * FIRST_TOUCH, speeds.min())),
+        missed=when.after(10 + 3 * length / speeds.min()),
         foreseen=foreseen,
     )
     return [reach, push, Phase("retreat", terms.MOVE_TOOLS, away, when.tools_within(0.015, 0.1), force_n=BRUSHING)]
