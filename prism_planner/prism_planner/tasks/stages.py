@@ -30,7 +30,8 @@ AT_REST = 15  # pauses that a cycle has time for: each is longer than a plain lo
 STILL = 0.03  # rad/s
 SECOND_THOUGHTS = 6  # how often a whole look may go back and do an earlier stage in another way
 LONG_LOOK = 600  # pauses of a look that has failed, which count as one more of those
-MOST_STAGES, MOST_CHANGES = 24, 2  # of one step: in all, and those that only change the hold
+MOST_STROKES, MOST_CHANGES = 24, 2  # of one step, as it is foreseen: of a push, and of the hold
+FURTHER_GOES = 4  # as it turns out
 UNDOING = 10.0  # s for each phase that undoes a miss, at the default limits
 PHASES = 12  # that a stage is taken to have, for the look-ahead's budget
 
@@ -48,6 +49,10 @@ class _Look:
     hasty: bool
     cut_short: bool = False
     spare: int = SECOND_THOUGHTS
+
+
+def _most_goes(choice: Choice) -> int:
+    return MOST_STROKES if any(each.name == "push" for each in choice.phases) else MOST_CHANGES
 
 
 class StageNavigator(Navigator):
@@ -107,8 +112,9 @@ class StageNavigator(Navigator):
             assert self.choice.then is not None
             self._step = self.choice.then
             self._stages_run[self._step] += 1
-            if self._stages_run[self._step] > MOST_STAGES and self._stages.first_undone(self._step, now) == self._step:
-                self.failure = with_cause(f"{phase.label} is not done after {MOST_STAGES} goes")
+            most = _most_goes(self.choice) + FURTHER_GOES
+            if self._stages_run[self._step] > most and self._stages.first_undone(self._step, now) == self._step:
+                self.failure = with_cause(f"{phase.label} is not done after {most} goes")
                 return False
         self._legs, self._work, self._seen, self._entry = {}, None, None, None
         self._blocked, self._lost, self._retried = np.inf, False, False
@@ -168,8 +174,7 @@ class StageNavigator(Navigator):
         ):
             if (then := found.choice.then) is None or found.after is None:
                 return [_Foreseen(step, now, found)]
-            most = MOST_STAGES if any(each.name == "push" for each in found.choice.phases) else MOST_CHANGES
-            if goes > most:
+            if goes > (most := _most_goes(found.choice)):
                 label = found.choice.phases[-1].label
                 refusal = f"{label} would not be done in {most + 1} goes: is its place too cramped?"
                 break

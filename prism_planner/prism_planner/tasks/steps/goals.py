@@ -29,6 +29,7 @@ RETREATS = np.array([0.135, 0.1, 0.075, 0.05])  # m
 # plainly touch something.
 ROOMY, CRAMPED, NO_ROOM = 0.02, 6.0, -0.004
 ALIKE = 0.025  # m within which places of one rotation are one
+BLOCKED = 10.0  # s that it is worth to avoid a place into which the object could not be lowered
 OUT_OF_REACH = -0.4  # the progress of that fault
 INTENDED = 40.0  # s for each metre from where the whole job's look put an object
 TILTED = 0.35  # rad from the nearest face, beyond which a stated rotation is no way to rest
@@ -128,6 +129,9 @@ def served(
     """The best of the `options` for a subject that comes from `start`, with the arms' costs (BRANCHES, arms) so far."""
     scene, name, body = search.scene, now.subject, search.scene.objects[now.subject]
     poses, costs = options.poses, options.costs + _turning(search, hold, start, options.poses)
+    for pose in (pose for each, pose in search.blocked if each == name):
+        away = np.linalg.norm((poses.apply(body.centre) - pose.apply(body.centre))[:, :2], axis=1)
+        costs = costs + BLOCKED * (away < ALIKE) * (abs(np.sin(turn_between(pose.rotation, poses.rotation))) < 0.3)
     if options.rests and options.ways_in is None:
         poses = poses.shifted((0, 0, landing.finger_room(search, now, hold.arms, poses.rows(0), hold.tools)))
     carried, things = holding(search, now, hold), spots.things_around(scene, now)

@@ -119,6 +119,8 @@ class _Stages:
     def missed(self, choice: Choice, phase: Phase, now: State, step: int) -> int:
         if choice.grasps and phase.about:
             self._search.missed += [(phase.about, choice.grasps.pick(arm)) for arm in range(len(now.holding))]
+        if phase.name == "lower" and phase.about:
+            self._search.blocked.append((phase.about, now.poses[phase.about]))
         return self._listing.labels.index(phase.label) if phase.label in self._listing.labels else step
 
     def _ways(self, index: int, now: State) -> Ways:

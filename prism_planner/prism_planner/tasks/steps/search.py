@@ -34,6 +34,7 @@ class Search:
     Attributes:
         kept: Whatever is slow to work out, by any key.
         missed: The object and the tip's pose on it, of each grasp that has missed or slipped.
+        blocked: The object and its pose, wherever one could be lowered no further.
         heavier: For an object that could not be lifted, the least that it weighs, kg.
         tilts: By step, its object's rotation before any handover turned it.
         packing: How a support that gets several objects is filled.
@@ -44,7 +45,7 @@ class Search:
         self.task, self.scene, self.listing, self.fit, self.kept = task, task.scene, listing, Fit(lookahead), dict(kept)
         self._reachability, self._margins = lookahead.reachability, lookahead.margins
         self.surroundings = lookahead.reachability.surroundings
-        self.missed, self.heavier = list[tuple[str, Pose]](), dict[str, float]()
+        self.missed, self.blocked, self.heavier = list[tuple[str, Pose]](), list[tuple[str, Pose]](), dict[str, float]()
         self.tilts, self.packing, self.intended = dict[int, Floats](), PACKINGS[0], dict[int, Pose]()
 
     def fault(self, index: int, why: str | Callable[[], str], progress: float = -0.5) -> Fault:
