@@ -379,3 +379,29 @@ def test_the_tips_end_clear_of_a_block_that_they_have_held_deep():
         [steps.place("block", onto="shelf")], objects={"block": block}, cell=cell, task={"time_limit_s": 20}
     )
     assert (failure, phases.count("clear")) == (None, 1)
+
+
+def test_a_bar_comes_right_down_though_an_arm_is_stretched_and_its_pose_is_noisy():
+    heights = []
+    _, failure, _ = run(
+        [steps.place("bar", to={"xyz": [0.26, 0.23]}, with_="both")],
+        lambda e: e.planner.status.phase == "release" and heights.append(e.trial.plant.pose("bar").position[2]),
+        objects={"bar": {"shape": "box", "size": [0.34, 0.03, 0.036], "mass": 0.7, "start": {"xyz": [0, 0]}}},
+        conditions="rough",
+    )
+    assert failure is None
+    assert heights[0] < 0.018 + 0.003
+
+
+def test_what_hangs_just_over_the_table_is_lifted_before_it_is_carried_on():
+    listed = [steps.carry("die", to={"xyz": [-0.2, 0.1]}), steps.move(right={"xyz": [0.3, 0, 0.3]})]
+    _, failure, phases = run([*listed, steps.place("die", to={"xyz": [-0.2, -0.2]})], objects={"die": die(-0.3, 0)})
+    assert failure is None
+    assert phases[phases.index("move") :].count("lift") == 1
+
+
+@pytest.mark.parametrize("arm", ["left", "right"])
+def test_steps_go_on_from_the_rotation_that_a_move_has_chosen(arm):
+    aside = steps.move(**{arm: [0.3 if arm == "right" else -0.3, 0, 0.3]})
+    listed = [steps.pick("die"), aside, steps.place("die", [-0.2, -0.2])]
+    assert run(listed, objects={"die": die(-0.3, 0)})[1] is None

@@ -161,17 +161,19 @@ def _stretched(search: Search, hold: Hold, angles: Floats, costs: Floats) -> boo
 
 
 def lifted(search: Search, index: int, now: State, hold: Hold, served: list[Goal]) -> Work[Way | Fault]:
-    """With the way out for a subject that rests."""
+    """With the way out for a subject that rests, or that hangs so low that it would strike its floor as it turns."""
     angles, lift = [hold.angles, *(each.angles for each in served)], list[Floats]()
-    if now.height < goals.UNDER_A_ROOF / 3:
+    if now.height < goals.LIFT / 2:
         ways, costs = goals.ways_out(search, now, hold, now.pose, goals.LIFT), (served[-1] if served else hold).costs
         out = yield from goals.along(search, holding(search, now, hold), hold, now.pose, ways, costs)
-        if isinstance(out, Fits):
+        if not isinstance(out, Fits):
+            lift, kept = out[0], np.where(np.isfinite(out[1]), costs, np.inf)
+            if served:
+                served = [*served[:-1], served[-1]._replace(costs=kept)]
+            else:
+                hold = hold._replace(costs=kept)
+        elif now.height < goals.ON_ITS_FLOOR:
             return search.fault(index, lambda: f"the {now.subject} cannot be lifted: {out.hindrance()}", -0.1)
-        lift, kept = out[0], np.where(np.isfinite(out[1]), costs, np.inf)
-        hold, served = (
-            (hold, [*served[:-1], served[-1]._replace(costs=kept)]) if served else (hold._replace(costs=kept), served)
-        )
     return Way(hold, lift, served, np.concatenate(angles, axis=1))
 
 

@@ -24,6 +24,7 @@ YAWS = np.radians(np.arange(-165, 181, 15))
 AT_ONCE, ROUNDS, TRIED = 32, 2, 4  # poses that are fitted, how often, and those of them whose way in is
 LIFT, DESCENT, HIGHEST = 0.04, 0.05, 0.35  # m
 UNDER_A_ROOF, BACK_OUT = 0.015, (0.12, 0.2, 0.32)  # m up, and then sideways
+ON_ITS_FLOOR = 0.005  # m over it, within which an object is taken to rest
 RETREATS = np.array([0.135, 0.1, 0.075, 0.05])  # m
 # m around the tools, for an object that turns in the fingers, and s that it is worth. With less than NO_ROOM, m, they
 # plainly touch something.

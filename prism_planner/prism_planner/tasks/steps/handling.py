@@ -19,7 +19,7 @@ from prism_planner.tasks.fitness import guarded_force
 from prism_planner.tasks.moves import Poses
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.steps import inserting, landing, loads
-from prism_planner.tasks.steps.goals import DESCENT, Goal
+from prism_planner.tasks.steps.goals import DESCENT, ON_ITS_FLOOR, Goal
 from prism_planner.tasks.steps.holds import Hold
 from prism_planner.tasks.steps.judges import CLEAR as TOOLS_CLEAR
 from prism_planner.tasks.steps.search import Search
@@ -31,6 +31,8 @@ CAREFULLY = 0.06  # m of `lookahead`
 PATIENCE = 15.0  # s for a carry at the default limits, after which it is planned anew
 EASING, BRAKING = 0.45, 0.15  # the share of the way down that is left out of the aim, and s of its speed
 DOUBT, FEELING = 4, 0.0015  # within so many times its pose's noise of the floor, the aim leads by no more than this, m
+# Near full stretch, posture outweighs so small a lead. So what the object falls behind this speed is added to it.
+LEAST_SPEED = 0.004  # m/s
 # An object that has slid up between the fingers cannot reach its floor. After so many seconds it may fall so far, m.
 HOVERING, FALL = 2.5, 0.0045
 CREEP = 0.005  # m/s at which a lift begins, if the object may be too heavy
@@ -138,9 +140,8 @@ def lifting(search: Search, hold: Hold, way: Sequence[Floats], ups: list[Floats]
     def put_back(missed: State) -> list[Phase]:
         if not unsafe(missed, Aim()):
             return []
-        phases = _setting_down(search, hold, lambda now: missed.entry.pose, hold.run_in)[
-            1 if missed.holding.any() else 2 :
-        ]
+        spot = missed.entry.pose.shifted((0, 0, -missed.entry.height * (missed.entry.height > ON_ITS_FLOOR)))
+        phases = _setting_down(search, hold, lambda now: spot, hold.run_in)[1 if missed.holding.any() else 2 :]
         return [
             replace(
                 each,
@@ -236,6 +237,7 @@ def _setting_down(search: Search, hold: Hold, spot: Poses, retreat: float) -> li
 
 def _easing(search: Search, lower: Phase, spot: Poses, foam: float) -> Phase:
     """It aims ever lower: a plan straight to the floor overshoots by millimetres, which fingers cannot give."""
+    lag = since = 0.0
 
     def touchdown(now: State) -> Pose:
         """Where it touches down. While it is still tilted, a corner hangs lower."""
@@ -244,11 +246,14 @@ def _easing(search: Search, lower: Phase, spot: Poses, foam: float) -> Phase:
         return pose.shifted((0, 0, max(0, dip - now.of_subject.noise / 4)))
 
     def aim(now: State) -> Aim:
+        nonlocal lag, since
         pose = touchdown(now)
         left, falling = now.pose.position[2] - pose.position[2], max(0, -now.carried_velocity[2])
         short = np.clip(EASING * (left - 0.004), 0, 0.012) + min(BRAKING * falling, max(left, 0) / 3) * (not foam)
+        behind = (LEAST_SPEED + now.carried_velocity[2]) * (now.time - since)
+        lag, since = max(0, lag + behind) * (now.time > now.entry.time), now.time
         if not foam and left < DOUBT * now.of_subject.noise:  # it may touch at any moment
-            short = max(short, left - FEELING)
+            short = max(short, left - FEELING - lag)
         return Aim(payload=pose.shifted((0, 0, short - foam)))
 
     def down(now: State, aim: Aim) -> bool:
@@ -274,7 +279,8 @@ def _can_fall(search: Search, now: State, spot: Pose) -> bool:
     """Whether the subject hangs still, so little above a spot that it would land there upright."""
     body = search.scene.objects[now.subject]
     near = now.pose.distance(spot) < 0.012 and now.pose.angle(spot) < 2 * most_tilt(body, spot)
-    return near and now.height < FALL and bool(np.linalg.norm(now.carried_velocity) < 0.003)
+    low = now.height + now.of_subject.noise / 2 < FALL  # of many noisy heights, it is the least that passes
+    return near and low and bool(np.linalg.norm(now.carried_velocity) < 0.003)
 
 
 def _straight(name: str, costs: Sequence[Term], to: Poses) -> Phase:
