@@ -58,6 +58,11 @@ def at_rest(scene: Scene, now: State) -> State:
     return replace(now, obstacles=obstacles, objects=objects, **still)
 
 
+def as_reached(scene: Scene, after: State) -> State:
+    """With the tools where its angles put them: after a `move` that names no rotation, that is not as was aimed."""
+    return _at(scene, after, Aim(scene.tips(after.angles)))
+
+
 def _imagined(task: TaskBase, phase: Phase, index: int, now: State) -> tuple[list[Motion], State | None]:
     """One phase's motions, and the state after them if the phase is then over."""
     scene, motions, count = task.scene, list[Motion](), len(now.holding)

@@ -19,7 +19,7 @@ from prism_planner.guide.itinerary import Itinerary
 from prism_planner.guide.lookahead import LookAhead, Options
 from prism_planner.scene.state import Choice, State
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks.dry_run import at_rest, dry_run
+from prism_planner.tasks.dry_run import as_reached, at_rest, dry_run
 from prism_planner.tasks.jobs import Job, Stages
 from prism_planner.tasks.navigator import Navigator, with_cause
 from prism_planner.tasks.sequencer import MAX_ATTEMPTS, Sequencer
@@ -178,7 +178,8 @@ class StageNavigator(Navigator):
                 label = found.choice.phases[-1].label
                 refusal = f"{label} would not be done in {most + 1} goes: is its place too cramped?"
                 break
-            later = self._through(stages, then, found.after, look, (goes + 1) * (then == step))
+            after = as_reached(self._task.scene, found.after) if found.choice.phases[-1].by_joints else found.after
+            later = self._through(stages, then, after, look, (goes + 1) * (then == step))
             rest, pauses = yield from rrt.counted(later)
             if isinstance(rest, list):
                 return [_Foreseen(step, now, found), *rest]
