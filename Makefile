@@ -49,10 +49,9 @@ benchmark: install
 	$(SCRIPT) benchmarks/lookahead.py starts --first-seed 3000
 	$(SCRIPT) benchmarks/lookahead.py moves --count 200 --first-seed 2000
 	$(SCRIPT) benchmarks/lookahead.py unsolvable --first-seed 3000
-	$(SCRIPT) benchmarks/objects.py ycb joints peg --first-seed 7000
-	$(SCRIPT) benchmarks/objects.py bin --first-seed 8000
-	$(SCRIPT) benchmarks/objects.py shapes --count 5 --first-seed 7000
-	$(SCRIPT) benchmarks/objects.py push --count 10 --first-seed 7000
+	$(SCRIPT) benchmarks/objects.py ycb joints peg bin --first-seed 9000
+	$(SCRIPT) benchmarks/objects.py shapes --count 5 --first-seed 9000
+	$(SCRIPT) benchmarks/objects.py push --count 10 --first-seed 9000
 	$(SCRIPT) benchmarks/many_objects.py
 	$(SCRIPT) benchmarks/waits.py
 	for task in TwoArmLift 'TwoArmLift --robot Panda' TwoArmPegInHole TwoArmHandover TwoArmTransport; do \
