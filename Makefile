@@ -51,7 +51,7 @@ benchmark: install
 	$(SCRIPT) benchmarks/lookahead.py unsolvable --first-seed 3000
 	$(SCRIPT) benchmarks/objects.py ycb joints peg bin --first-seed 9000
 	$(SCRIPT) benchmarks/objects.py shapes --count 5 --first-seed 9000
-	$(SCRIPT) benchmarks/objects.py push --count 10 --first-seed 9000
+	$(SCRIPT) benchmarks/objects.py push --count 10 --first-seed 7000
 	$(SCRIPT) benchmarks/many_objects.py
 	$(SCRIPT) benchmarks/waits.py
 	for task in TwoArmLift 'TwoArmLift --robot Panda' TwoArmPegInHole TwoArmHandover TwoArmTransport; do \
