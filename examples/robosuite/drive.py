@@ -90,7 +90,7 @@ def main() -> None:
     low, high = binomtest(len(times), len(results)).proportion_ci(method="wilson")
     summary = {"env": options.env, "robot": options.robot, "episodes": len(results), "successes": len(times)}
     summary |= {"wilson_95": [round(low, 4), round(high, 4)], "horizon_s": TASKS[options.env][1]}
-    summary |= {"median_task_time_s": float(np.median(times)) if times else None, "results": results}
+    summary |= {"median_task_time_s": round(float(np.median(times)), 2) if times else None, "results": results}
     words = f"{options.env}: {len(times)} of {len(results)} ({low:.0%} to {high:.0%})"
     print(json.dumps(summary) if options.json else words + f", median {summary['median_task_time_s']} s" * bool(times))
 
