@@ -54,9 +54,11 @@ benchmark: install
 	$(SCRIPT) benchmarks/objects.py push --count 10 --first-seed 7000
 	$(SCRIPT) benchmarks/many_objects.py
 	$(SCRIPT) benchmarks/waits.py
-	for task in TwoArmLift 'TwoArmLift --robot Panda' TwoArmPegInHole TwoArmHandover TwoArmTransport; do \
+	for task in TwoArmLift 'TwoArmLift --robot Panda' TwoArmPegInHole; do \
 		examples/robosuite/run $$task --episodes 50 --first-seed 2000 || exit; \
 	done
+	examples/robosuite/run TwoArmHandover --episodes 50 --first-seed 3000
+	examples/robosuite/run TwoArmTransport --episodes 50 --first-seed 3000
 	$(SCRIPT) benchmarks/clutter.py --wall --first-seed 2000
 	$(SCRIPT) benchmarks/clutter.py --wall --cloud --first-seed 2000
 	$(SCRIPT) benchmarks/cloud_soak.py

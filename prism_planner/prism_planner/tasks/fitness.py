@@ -3,7 +3,7 @@
 import numpy as np
 
 from prism_core.errors import InputError
-from prism_core.robot.tools import GRAVITY
+from prism_core.robot.tools import GRAVITY, Tools
 from prism_core.settings import Settings
 from prism_core.settings.schema import unknown
 from prism_core.solids import Solids
@@ -13,6 +13,7 @@ from prism_planner.scene.scene import Scene
 FINGER_ROOM = 0.01  # m by which open fingers must be wider than what they take
 STIFFEST = 6000.0  # N/m at each tool; rigid fingers wedge a rigid object against the table, with over 100 N
 FORCE_SHARE = 0.75
+CLOSING_MARGIN = 28.0  # N beyond what the finger that touches first can push with, the force of both
 HARDEST = 45.0  # N of squeeze; with the object's weight, a wrist then stays under its guard
 SQUEEZE = 18.0  # N at the least, which leaves the palms a few millimetres of error before they lose hold
 # How many times what friction just needs: for acceleration, and for the torque of a centre of mass that is off.
@@ -23,6 +24,11 @@ def guarded_force(settings: Settings) -> float:
     """The contact force at which the planner backs off, N: well short of the limit at which the arms are stopped."""
     limit = settings.limits.force_n
     return max(0.55 * limit, min(55.0, 0.8 * limit))
+
+
+def closing_force(settings: Settings, tools: Tools) -> float:
+    """The same while fingers close, N."""
+    return max(guarded_force(settings), tools.grip * (2 * max(each.force for each in tools.each) + CLOSING_MARGIN))
 
 
 def palm_squeeze(body: Body, carriers: int, settings: Settings, mass: float | None = None) -> float:

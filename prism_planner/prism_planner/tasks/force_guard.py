@@ -15,10 +15,9 @@ from prism_planner.estimate.wrench import MAX_BIAS, sensor
 from prism_planner.scene.poses import backed_off
 from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
-from prism_planner.tasks.fitness import guarded_force
+from prism_planner.tasks.fitness import closing_force, guarded_force
 from prism_planner.tasks.phase import Aim, Condition, Phase
 
-CLOSING_MARGIN = 28.0  # N beyond what the finger that touches first can push with, the force of both
 HISTORY = 30  # cycles
 CLEAR, LET_GO = 0.005, 0.02  # m: back from where a free tool last felt nothing, and from the object
 PATIENCE = 2.5  # s for each phase
@@ -30,7 +29,7 @@ class ForceGuard:
 
     def __init__(self, settings: Settings, tools: Tools) -> None:
         self._tools, self._limit = tools, guarded_force(settings)
-        self._closing_limit = max(self._limit, tools.grip * (2 * max(t.force for t in tools.each) + CLOSING_MARGIN))
+        self._closing_limit = closing_force(settings, tools)
         self._jolted = False
         self._safe: deque[State] = deque(maxlen=HISTORY)
 

@@ -15,7 +15,7 @@ from prism_planner.scene.poses import backed_off, where
 from prism_planner.scene.state import State
 from prism_planner.tasks import conditions as when
 from prism_planner.tasks import moves
-from prism_planner.tasks.fitness import guarded_force
+from prism_planner.tasks.fitness import closing_force
 from prism_planner.tasks.moves import Poses
 from prism_planner.tasks.phase import Aim, Phase
 from prism_planner.tasks.steps import inserting, landing, loads
@@ -25,7 +25,7 @@ from prism_planner.tasks.steps.judges import CLEAR as TOOLS_CLEAR
 from prism_planner.tasks.steps.search import Search
 
 SETTLED, SLIPPED = 0.12, (0.018, 0.45)  # by which an object has shifted in the hand as it is lifted: rad, and m and rad
-SEATED, WEDGED = 8.0, 0.8  # N, and a share of the guard's force
+SEATED, WEDGED = 8.0, (24.0, 8.0)  # N, and N short of the guard's force: at first, and after a miss
 SHORT = 0.02  # m by which a retreat may end short
 CAREFULLY = 0.06  # m of `lookahead`
 PATIENCE = 15.0  # s for a carry at the default limits, after which it is planned anew
@@ -63,8 +63,12 @@ def taking(search: Search, hold: Hold, idle: Pose) -> list[Phase]:
         return where(hold.arms, now.pose @ hold.tools, idle)
 
     def wedged(now: State, aim: Aim) -> bool:
-        """Fingers that close on slanting faces press the object into its floor, ever harder."""
-        return bool(now.forces[hold.arms, 2].max() > WEDGED * guarded_force(search.task.settings))
+        """Fingers that close on slanting faces press the object into its floor, ever harder.
+
+        Fingers on a linkage advance as they close, and so press in any grasp. Hence later grasps may press more.
+        """
+        spare = WEDGED[any(name == now.subject for name, _ in search.missed)]
+        return bool(now.forces[hold.arms, 2].max() > closing_force(search.task.settings, search.scene.tools) - spare)
 
     if not search.scene.tools.grip:
         reach, *closing = moves.squeeze_with_palms(tips, hold.run_in)
