@@ -19,7 +19,7 @@ def ways(search: Search, index: int, now: State) -> Ways:
     yield from _by_any_means(search, work._replace(fussy=True), now)
     yield from _by_any_means(search, work, now)
     # What has turned in the fingers may have no way on from there, and yet have one once it is taken anew.
-    if now.holding.any() and any(name == now.subject for name, _ in search.missed):
+    if now.holding.any() and search.has_missed(now.subject):
         yield from (way for way in transfers.setting_down(search, index, now, True) if not isinstance(way, Fault))
 
 

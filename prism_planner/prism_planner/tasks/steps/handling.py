@@ -67,7 +67,7 @@ def taking(search: Search, hold: Hold, idle: Pose) -> list[Phase]:
 
         Fingers on a linkage advance as they close, and so press in any grasp. Hence later grasps may press more.
         """
-        spare = WEDGED[any(name == now.subject for name, _ in search.missed)]
+        spare = WEDGED[search.has_missed(now.subject)]
         return bool(now.forces[hold.arms, 2].max() > closing_force(search.task.settings, search.scene.tools) - spare)
 
     if not search.scene.tools.grip:

@@ -102,7 +102,7 @@ def squeeze_for(
         forces = MARGIN * np.max(
             [needed(search, now.subject, grasps, load.most, each, ups, arms.sum() > 1) for each in centres], axis=0
         )
-        slipped = any(name == now.subject for name, _ in search.missed)
+        slipped = search.has_missed(now.subject)
         for arm, force in zip(np.flatnonzero(arms).tolist(), forces, strict=True):
             allowed, tool = levels(search, now.subject, arm), search.scene.tools.each[arm]
             commands[arm] = next(

@@ -65,6 +65,10 @@ class Search:
             for each in phases
         ]
 
+    def has_missed(self, name: str) -> bool:
+        """Whether a grasp of this object has missed or slipped."""
+        return any(each == name for each, _ in self.missed)
+
     def after(self, index: int) -> int | None:
         """The next step, if there is one."""
         return index + 1 if index + 1 < len(self.listing.steps) else None
