@@ -62,7 +62,10 @@ benchmark: install
 	$(SCRIPT) benchmarks/clutter.py --wall --first-seed 2000
 	$(SCRIPT) benchmarks/clutter.py --wall --cloud --first-seed 2000
 	$(SCRIPT) benchmarks/cloud_soak.py
-	$(SCRIPT) benchmarks/clutter.py --moving --episodes 20
+	$(SCRIPT) benchmarks/clutter.py --moving --episodes 40 --first-seed 2000
+	$(SCRIPT) benchmarks/clutter.py --moving --any-course --episodes 40 --first-seed 2000
+	$(SCRIPT) benchmarks/stops.py $(TASKS) examples/steps/pot.yaml --first-seed 2000
+	$(BENCH) box --config benchmarks/box_all_ones.yaml
 	for search in bayes random; do \
 		$(BIN)/prism tune box --config benchmarks/box_all_ones.yaml --search $$search --out results/$$search && \
 		$(BENCH) box --episodes 50 --config results/$$search/weights.yaml || exit; \

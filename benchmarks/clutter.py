@@ -81,15 +81,34 @@ def crossing(settings: Settings, seed: int, survey: Reachability) -> tuple[Obsta
     return wall, Obstacle(name="crossing", shape="sphere", radius=0.05, xyz=xyz.tolist(), velocity=velocity.tolist())
 
 
+def stray(settings: Settings, seed: int) -> tuple[Obstacle, ...]:
+    """The same at 0.05 to 0.25 m/s, from any side, through the space where the arms work. It may head for a base."""
+    rng = np.random.default_rng([seed, 7])
+    heading = rng.normal(size=3)
+    heading[2] = -0.4 * abs(heading[2])
+    velocity = heading / np.linalg.norm(heading) * rng.uniform(0.05, 0.25)
+    xyz = rng.uniform((-0.2, -0.25, 0.3), (0.2, 0.25, 0.5)) - velocity * rng.uniform(2.5, 5.5)
+    sphere = Obstacle(name="stray", shape="sphere", radius=0.05, xyz=xyz.tolist(), velocity=velocity.tolist())
+    return *Ball(settings).layout(seed).obstacles, sphere
+
+
 def main(
-    episodes: int = 30, first_seed: int = 1000, moving: bool = False, wall: bool = False, cloud: bool = False
+    episodes: int = 30,
+    first_seed: int = 1000,
+    moving: bool = False,
+    any_course: bool = False,
+    wall: bool = False,
+    cloud: bool = False,
 ) -> None:
     """With `wall` the task's own wall stays, among the clutter. With `cloud`, a camera alone tells of the obstacles."""
     seen = {"clouds": ["/points"], "camera": {"hides_obstacles": True}} if cloud else {}
     settings, results = Settings.model_validate(seen), []
     survey = Reachability(Ball(settings).scene, Limits.of(settings))
     for seed in range(first_seed, first_seed + episodes):
-        obstacles = cluttered(settings, seed, survey, wall) if not moving else crossing(settings, seed, survey)
+        if moving:
+            obstacles = stray(settings, seed) if any_course else crossing(settings, seed, survey)
+        else:
+            obstacles = cluttered(settings, seed, survey, wall)
         laid_out = settings.model_copy(update={"obstacles": obstacles})
         results.append(Episode(Planner("ball", laid_out), seed).run("ball"))
         record = results[-1].record

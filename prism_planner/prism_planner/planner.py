@@ -25,6 +25,7 @@ from prism_planner.costs.objective import Objective
 from prism_planner.estimate.estimator import Estimator
 from prism_planner.estimate.obstacles import MOST_BOXES
 from prism_planner.estimate.occupancy import OccupancyMap
+from prism_planner.guide.evasion import evading
 from prism_planner.guide.itinerary import Outlook
 from prism_planner.guide.reachability import Reachability
 from prism_planner.motion.braking import hard_stop
@@ -42,6 +43,7 @@ from prism_planner.tasks.task_base import TaskBase
 from prism_planner.user_code import blamed
 
 TO_COST_TIMES = spline.travel(np.eye(spline.POINTS), COST_TIMES)
+BRISK = 0.3  # rad/s; from a slower motion, a search that stops each joint by itself hardly leaves the path
 
 
 class Planner:
@@ -102,17 +104,15 @@ class Planner:
         if not splicer.is_stop(anchor):
             job.watch(now)
 
-        # 3. Choose the phase, once the job has been looked through. Waiting, and a halt's exact stop, need no search.
+        # 3. Choose the phase, once the job has been looked through. Waiting, and most of a halt, need no search.
         step = job.advance(now)
-        if step is None or (job.halting and (splicer.slow_enough(anchor) or job.status.blind)):
-            plan = splicer.stop(anchor) if step else splicer.splice(anchor, anchor.points)
-            if step and not plan.points.any():
-                job.settle()
+        if plan := self._halting(anchor, step) if step else splicer.splice(anchor, anchor.points):
             job.status = replace(job.status, plan_s=time.perf_counter() - began)
             return plan
+        assert step
 
         # 4. Turn its aim into a target for each step of the horizon, and its terms into weights.
-        problem = self._problem(job, step, anchor)
+        problem = evading(self._problem(job, step, anchor), step.now, self.survey)
 
         # 5. Search: propose plans, project them onto the limits, roll them out, and keep the best valid one.
         self.last_search = self.search.sampler(anchor.latency_periods), problem, self._progress
@@ -240,6 +240,16 @@ class Planner:
         """The settings as plain data, every default filled in. With `job` as the task they give this planner again."""
         scene = {} if job not in ERRANDS else {"scene": self.task.source}
         return self.settings.model_dump(mode="json") | {"task": self.task.parameters.model_dump(mode="json") | scene}
+
+    def _halting(self, anchor: Plan, step: Step) -> Plan | None:
+        """A halt keeps to the path that was checked. Only two arms with one object leave it, for their grip's sake."""
+        job, splicer = self._execution, self._splicer
+        if job.halting and (splicer.slow_enough(anchor) or job.status.blind):
+            if not (plan := splicer.stop(anchor)).points.any():
+                job.settle()
+            return plan
+        waits_at_speed = step.phase.name == "halt" and abs(step.now.velocity).max() > BRISK
+        return splicer.slow_down(anchor) if (job.halting or waits_at_speed) and not step.now.held_by_both else None
 
     def _problem(self, job: Execution, step: Step, anchor: Plan) -> Problem:
         return Problem(

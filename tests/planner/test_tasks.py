@@ -116,6 +116,14 @@ def test_a_stop_keeps_hold_and_the_task_resumes_from_it(planner_for, seconds):
     assert (record["failure"], phases(record)) == (None, ["carry"])
 
 
+@pytest.mark.parametrize("seconds", [0.8, 0.95])
+def test_a_stop_on_the_way_to_the_payload_does_not_strike_it(planner_for, seconds):
+    episode = Episode(planner_for("tray", "conditions=rough"), seed=1000)
+    assert episode.perform("tray", lambda: episode.time >= seconds) is None
+    assert episode.time < seconds + 1.8
+    assert episode.trial.judge.peak_force < 5
+
+
 def test_the_ball_passes_between_a_block_and_a_beam(planner_for):
     beam = "{name: beam, shape: capsule, radius: 0.02, length: 0.3, xyz: [0, 0, 0.62], wxyz: [0.7071, 0, 0.7071, 0]}"
     block = "{name: block, shape: box, size: [0.6, 0.04, 0.25], xyz: [0, 0, 0.125]}"

@@ -36,11 +36,11 @@ def to_each(points: Array, solid: Solids) -> Array:
 def to_nearest(points: Array, solids: Solids) -> Array:
     """From points (3, n, batch) to the nearest of the solids, posed (batch, m): (n, batch) m.
 
-    Any at the end whose radius is negative are not in use, and cost nothing.
+    Any at the end whose radius is -FAR or less are not in use, and cost nothing.
     """
     poses = jax.tree.map(lambda each: jnp.moveaxis(each, 0, -1), solids.pose)
     (points, poses), far = materialised((points, poses)), jnp.full(points.shape[1:], FAR)
-    count, each_solid = (solids.radius >= 0).sum(), solids._replace(pose=poses)
+    count, each_solid = (solids.radius > -FAR).sum(), solids._replace(pose=poses)
     return over_first(count, each_solid, lambda nearest, one: jnp.minimum(nearest, to_each(points, one)), far)
 
 

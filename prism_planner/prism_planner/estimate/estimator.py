@@ -166,6 +166,10 @@ class Estimator:
         """Names a joint that does not follow its commands."""
         return self._strayed and f"{TRACKING}: {self._strayed}"
 
+    def unsure_of_obstacles(self, now: State) -> bool:
+        """Whether it is too early to say which of them move."""
+        return self._obstacles.unsure(now.time)
+
     def untrusted(self, now: State) -> str | None:
         """Names a cloud or an object whose pose is too old to plan on, or cannot be right."""
         if self._screen.flaw:

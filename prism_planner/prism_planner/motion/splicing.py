@@ -78,6 +78,11 @@ class Splicer:
             or exact_stop(anchor.points, anchor.latency_periods, self._limits, LAST_BRAKING) is not None
         )
 
+    def slow_down(self, anchor: Plan) -> Plan:
+        """As `stop`, but the next cycle may slow it further, or take another way."""
+        points = exact_stop(anchor.points, anchor.latency_periods, self._limits)
+        return self.splice(anchor, anchor.points if points is None else points)
+
     def stop(self, anchor: Plan) -> Plan:
         """Slows to rest on the running plan's path. Where the limits leave no room for that yet, that plan goes on."""
         stopping = self.is_stop(anchor)

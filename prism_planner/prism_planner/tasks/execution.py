@@ -121,7 +121,7 @@ class Execution:
         if self._sequencer is None:
             if untrusted := self._estimator.untrusted(now):  # while it looks ahead, too
                 navigator.failure = f"{BAD_POSE}: {untrusted}"
-            elif not navigator.ready(now):
+            elif self._estimator.unsure_of_obstacles(now) or not navigator.ready(now):
                 self.status = Status(LOOKING, distance_to_go=self._distance_to_go(now, None), step=self.status.step)
                 return halt_step(now) if self._begun else None
             if failure := navigator.failure:
