@@ -393,6 +393,28 @@ def test_a_bar_comes_right_down_though_an_arm_is_stretched_and_its_pose_is_noisy
     assert heights[0] < 0.018 + 0.003
 
 
+@pytest.mark.parametrize(
+    ("closed_by", "borne", "phase"), [(0.008, 14, "release"), (0.008, 0, "lower"), (0, 14, "lower")]
+)
+def test_fingers_open_at_once_on_what_has_slid_through_them_onto_its_floor(closed_by, borne, phase):
+    job = steps.job([steps.place("die", [-0.2, -0.2])], objects={"die": die(-0.3, 0) | {"mass": 0.5}})
+    episode, lowering = Episode(Planner(job), 0), []
+    sense = episode.trial.sensors.arms
+
+    def read(true):  # the tracker has yet to show the slip
+        arms = sense(true)
+        if episode.planner.status.phase != "lower":
+            return arms
+        left, right = arms.grippers
+        grippers = left._replace(opening=left.opening - closed_by), right
+        return replace(arms, grippers=grippers, wrenches=arms.wrenches - borne * np.outer([1, 0], np.eye(6)[2]))
+
+    episode.trial.sensors.arms = read
+    episode.on_cycle = lambda e: (lowering or e.planner.status.phase == "lower") and lowering.append(e.time)
+    episode.perform(job.name, lambda: len(lowering) > 1)
+    assert episode.cycles[-1][1].phase == phase
+
+
 def test_what_hangs_just_over_the_table_is_lifted_before_it_is_carried_on():
     listed = [steps.carry("die", to={"xyz": [-0.2, 0.1]}), steps.move(right={"xyz": [0.3, 0, 0.3]})]
     _, failure, phases = run([*listed, steps.place("die", to={"xyz": [-0.2, -0.2]})], objects={"die": die(-0.3, 0)})

@@ -26,6 +26,7 @@ from prism_planner.tasks.steps.search import Search
 
 SETTLED, SLIPPED = 0.12, (0.018, 0.45)  # by which an object has shifted in the hand as it is lifted: rad, and m and rad
 SEATED, WEDGED = 8.0, (24.0, 8.0)  # N, and N short of the guard's force: at first, and after a miss
+SLID = 0.005  # m by which fingers close on an object that they held already, if it has slid between them
 SHORT = 0.02  # m by which a retreat may end short
 CAREFULLY = 0.06  # m of `lookahead`
 PATIENCE = 15.0  # s for a carry at the default limits, after which it is planned anew
@@ -267,9 +268,17 @@ def _easing(search: Search, lower: Phase, spot: Poses, foam: float) -> Phase:
             return True
         low = now.pose.position[2] - pose.position[2] < 0.0012
         supported = (now.forces - now.entry.forces)[now.holding, 2].sum() > moves.SUPPORTED
+        if supported and now.forces[now.holding, 2].sum() > 0 and _slid(now):  # the floor bears it all
+            return True
         return bool(low or supported) and lower.until(now, Aim(payload=pose.shifted((0, 0, -foam or 0.001))))
 
     return replace(lower, aim=aim, until=down, foreseen=lambda now: [Aim(payload=spot(now))])
+
+
+def _slid(now: State) -> bool:
+    """The fingers tell of it at once, where the estimate of a held object's pose lags."""
+    closed_by = [before.opening - each.opening for each, before in zip(now.grippers, now.entry.grippers, strict=True)]
+    return bool((now.holding & (np.array(closed_by) > SLID)).any())
 
 
 def _rolled(search: Search, now: State, pose: Pose, tool: Pose) -> Pose:
