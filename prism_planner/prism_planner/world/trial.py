@@ -64,7 +64,7 @@ class Trial:
         self.judge = Judge(self.plant)
         self.object_names = settings.tracked(task.scene.objects, layout.obstacles)
         self.sensors = disturbances.Sensors(self.plant, self.object_names, rough, sensor_rng)
-        self.camera = settings.camera and DepthCamera(self.plant.model, settings.camera, seed)
+        self.camera = DepthCamera(self.plant.model, settings.camera, seed) if settings.camera else None
         self.goal, self._next_goal = layout.goal, None
         if rough and isinstance(task, Task) and not task.needs_more_arms:
             self._next_goal = disturbances.moved_goal(task, layout, goal_rng)
