@@ -75,7 +75,7 @@ benchmark: install
 	$(SCRIPT) benchmarks/released.py
 	$(SCRIPT) benchmarks/beside_judo.py
 	$(BIN)/prism speed --backend cpu
-	$(SCRIPT) benchmarks/gpu.py
+	$(SCRIPT) benchmarks/gpu.py --backend mjx-jax --task ball --episodes 1 --samples 48 --seconds 1
 	$(SCRIPT) benchmarks/scaling.py
 	$(SCRIPT) benchmarks/projection.py
 	$(SCRIPT) benchmarks/ros_real_time.py --episodes 1
