@@ -5,14 +5,13 @@ import numpy as np
 from prism_core import spline
 from prism_core.pose import Floats
 from prism_core.solids import FAR
-from prism_core.spline import PERIOD, POINTS, SEGMENTS
 from prism_planner.collision.clearance import LEAST_GAP, Clearances
 from prism_planner.guide.reachability import CAUTION, Reachability
 from prism_planner.optimize.problem import Problem
+from prism_planner.rollout.simulator import STEP_TIMES
 from prism_planner.scene.state import State
 
-TIMES = PERIOD * np.arange(SEGMENTS)
-TO_TIMES = spline.travel(np.eye(POINTS), TIMES)
+TO_STEP_TIMES = spline.travel(np.eye(spline.POINTS), STEP_TIMES)
 MOST_ROOM = 0.1  # m that may be added to the costs' margin, which holds for the obstacles at rest too
 
 
@@ -25,7 +24,7 @@ def evading(problem: Problem, now: State, survey: Reachability) -> Problem:
     if not (moving := now.obstacle_velocity.any(axis=1)).any():
         return problem
     obstacles, start, targets, arms = (
-        now.obstacles_after(TIMES, CAUTION),
+        now.obstacles_after(STEP_TIMES, CAUTION),
         problem.start,
         problem.targets,
         len(now.holding),
@@ -35,7 +34,7 @@ def evading(problem: Problem, now: State, survey: Reachability) -> Problem:
     subject = start.resting if holder is None else start.in_hand.pick(holder)
 
     def least_gap(points: Floats) -> float:
-        gaps = Clearances.of(survey.measure(now.angles + TO_TIMES @ points.T, now, subject, holder, alone), arms)
+        gaps = Clearances.of(survey.measure(now.angles + TO_STEP_TIMES @ points.T, now, subject, holder, alone), arms)
         return min(gaps.obstacles.min(), gaps.subject_obstacles.min())
 
     shortfall = max(0, 2 * LEAST_GAP - max(least_gap(problem.anchor), least_gap(problem.brake)))

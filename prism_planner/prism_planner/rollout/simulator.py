@@ -22,7 +22,8 @@ from prism_planner.scene.spec import arm_addresses, place_fingers
 from prism_planner.scene.state import State
 
 COSTED = slice(1, None, 2)  # gaps are checked at every step, and costs at every other
-COST_TIMES = PERIOD * np.arange(SEGMENTS)[COSTED]
+STEP_TIMES = PERIOD * np.arange(SEGMENTS)
+COST_TIMES = STEP_TIMES[COSTED]
 TURN = 1e-3  # rad by which a joint is nudged for its slopes
 THINNEST = np.array([0.06, 0.045, 0.03, 0.018])  # m, about the least radius of each `Part`
 PARKED = 20.0  # m; objects that physics does not move wait out the rollout up here, touching nothing
@@ -120,7 +121,7 @@ class Simulator:
             now.in_hand,
             resting,
             now.entry.pose.position,
-            now.obstacles_after(PERIOD * np.arange(SEGMENTS)),
+            now.obstacles_after(STEP_TIMES),
             self._clearance.surroundings.of(now),
             self._clearance.geometry(now.subject, self._clearance.cargo(now)),
         )
